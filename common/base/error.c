@@ -1,0 +1,61 @@
+#include "base/error.h"
+
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Formats into a copy first, so that the arguments may point into the error itself. */
+__attribute__((format(printf, 3, 0))) static void compose(struct error *error, const char *cause, const char *format,
+                                                          va_list arguments)
+{
+    int saved = errno;
+    struct error composed;
+    vsnprintf(composed.text, sizeof composed.text, format, arguments);
+    size_t used = strlen(composed.text);
+    if (cause)
+        snprintf(composed.text + used, sizeof composed.text - used, ": %s", cause);
+    *error = composed;
+    errno = saved;
+}
+
+void error_set(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    compose(error, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void error_set_errno(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    compose(error, strerror(errno), format, arguments);
+    va_end(arguments);
+}
+
+void error_prefix(struct error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    compose(error, error->text, format, arguments);
+    va_end(arguments);
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_vformat(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *shown = text_printable(message, strlen(message));
+    dprintf(STDERR_FILENO, "%s: %s\n", program_invocation_short_name, shown);
+}
+
+int report(const struct error *error, int status)
+{
+    say("%s", error->text);
+    return status;
+}

@@ -1,0 +1,144 @@
+#include "base/file.h"
+
+#include "base/bounds.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+bool fd_read_all(int fd, size_t limit, struct buffer *content, struct error *error)
+{
+    char block[16 * KIB];
+    for (size_t total = 0;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, block, sizeof block));
+        if (got < 0)
+            return fail_errno(error, "cannot be read");
+        total += (size_t)got;
+        if (total > limit || !buffer_append(content, block, (size_t)got)) {
+            errno = EFBIG;
+            return fail(error, "is larger than the limit of %zu bytes", limit);
+        }
+        if (got == 0)
+            return true;
+    }
+}
+
+bool fd_read_exact(int fd, void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        errno = 0;
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, length - done));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool fd_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, length - done));
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else
+            return false;
+    }
+    return true;
+}
+
+void fd_set_nonblocking(int fd)
+{
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+}
+
+int fd_from_memory(const void *data, size_t length, struct error *error)
+{
+    AUTO_CLOSE int fd = memfd_create("sharness", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || !fd_write_all(fd, data, length) || lseek(fd, 0, SEEK_SET) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0) {
+        error_set_errno(error, "cannot make a file in memory");
+        return -1;
+    }
+    return fd_take(&fd);
+}
+
+int file_open(const char *path, struct error *error)
+{
+    uint64_t passed;
+    int fd;
+    if (text_starts(path, "fd:") && text_to_number(path + 3, INT_MAX, &passed))
+        fd = fcntl((int)passed, F_SETFD, FD_CLOEXEC) < 0 ? -1 : (int)passed;
+    else
+        fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        error_set_errno(error, "%s: cannot be opened", path);
+    return fd;
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *content, struct error *error)
+{
+    AUTO_CLOSE int fd = file_open(path, error);
+    return fd >= 0 && (fd_read_all(fd, limit, content, error) || fail_within(error, "%s", path));
+}
+
+bool file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *temporary = text_format("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "%s: cannot be written", path);
+    if (!fd_write_all(fd, data, length) || fchmod(fd, mode) < 0 || fsync(fd) < 0 || rename(temporary, path) < 0) {
+        error_set_errno(error, "%s: cannot be written", path);
+        unlink(temporary);
+        return false;
+    }
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int folder = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (folder >= 0 && fsync(folder) == 0) || fail_errno(error, "%s: cannot be flushed to disk", parent);
+}
+
+bool file_poke(int folder, const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+bool folder_make(const char *path, mode_t mode, struct error *error)
+{
+    AUTO_FREE char *partial = text_format("%s/", path);
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, mode) < 0 && errno != EEXIST)
+            return fail_errno(error, "%s: cannot be created", partial);
+        *slash = '/';
+    }
+    return path_is_folder(path) || fail(error, "%s: is not a folder", path);
+}
+
+bool tree_remove(int folder, const char *name)
+{
+    if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (fchmodat(folder, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
+        return true;
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return false;
+    fd_take(&fd);
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (!path_is_dots(entry->d_name))
+            tree_remove(dirfd(listing), entry->d_name);
+    closedir(listing);
+    return unlinkat(folder, name, AT_REMOVEDIR) == 0;
+}

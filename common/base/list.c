@@ -1,0 +1,108 @@
+#include "base/list.h"
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <string.h>
+
+void list_adopt(struct list *list, char *text)
+{
+    if (!list->items)
+        list->items = array_grow(NULL, 0, sizeof *list->items);
+    list->items = array_grow(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = text;
+}
+
+void list_add(struct list *list, const char *text)
+{
+    list_adopt(list, text_copy(text));
+}
+
+void list_printf(struct list *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    list_adopt(list, text_vformat(format, arguments));
+    va_end(arguments);
+}
+
+void list_add_once(struct list *list, const char *text)
+{
+    if (!list_has(list, text))
+        list_add(list, text);
+}
+
+void list_split(struct list *list, const char *text, char separator)
+{
+    while (*text) {
+        const char *end = strchrnul(text, separator);
+        if (end > text)
+            list_adopt(list, text_slice(text, (size_t)(end - text)));
+        text = *end ? end + 1 : end;
+    }
+}
+
+bool list_has(const struct list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equal(list->items[i], text))
+            return true;
+    return false;
+}
+
+static int compare_items(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void list_sort(struct list *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof *list->items, compare_items);
+}
+
+char *list_join(const struct list *list, const char *separator)
+{
+    struct buffer joined = {0};
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(&joined, "%s%s", i ? separator : "", list->items[i]);
+    return buffer_take(&joined);
+}
+
+void list_free(struct list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct list){0};
+}
+
+static bool entry_has_name(const char *entry, const char *name)
+{
+    return text_starts(entry, name) && entry[strlen(name)] == '=';
+}
+
+void environment_set(struct list *environment, const char *name, const char *value)
+{
+    char *entry = value ? text_format("%s=%s", name, value) : NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < environment->count; i++) {
+        char *item = TAKE(environment->items[i]);
+        if (entry_has_name(item, name))
+            free(item);
+        else
+            environment->items[kept++] = item;
+    }
+    environment->count = kept;
+    if (entry)
+        list_adopt(environment, entry);
+}
+
+const char *environment_get(const struct list *environment, const char *name)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (entry_has_name(environment->items[i], name))
+            return environment->items[i] + strlen(name) + 1;
+    return NULL;
+}

@@ -1,0 +1,87 @@
+#include "base/process.h"
+
+#include "base/list.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+
+int process_exit_code(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+int process_wait(pid_t pid)
+{
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? EXIT_FAILURE : process_exit_code(status);
+}
+
+char *process_find(const char *name, const char *search_path)
+{
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? text_copy(name) : NULL;
+    AUTO_LIST folders = {0};
+    list_split(&folders, search_path ? search_path : "/usr/local/bin:/usr/bin:/bin", ':');
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *candidate = path_join(folders.items[i], name);
+        if (access(candidate, X_OK) == 0 && !path_is_folder(candidate))
+            return TAKE(candidate);
+    }
+    return NULL;
+}
+
+void process_close_others(const int *keep, size_t count)
+{
+    for (unsigned first = STDERR_FILENO + 1;;) {
+        unsigned next = ~0U;
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= (int)first && (unsigned)keep[i] < next)
+                next = (unsigned)keep[i];
+        /* A descriptor that stays open could be a way out of a sandbox. */
+        if (next > first && close_range(first, next - 1, 0) < 0)
+            abort();
+        if (next == ~0U)
+            return;
+        first = next + 1;
+    }
+}
+
+void process_reset_signals(void)
+{
+    for (int number = 1; number < SIGRTMIN; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int64_t clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void clock_timestamp(char text[TIMESTAMP_SIZE])
+{
+    struct timespec now;
+    struct tm parts;
+    clock_gettime(CLOCK_REALTIME, &now);
+    size_t used = strftime(text, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
+    snprintf(text + used, TIMESTAMP_SIZE - used, ".%03dZ", (int)(now.tv_nsec / 1000000));
+}
