@@ -1,0 +1,191 @@
+#include "policy/policy.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <string.h>
+
+void ports_add(struct ports *ports, unsigned port)
+{
+    ports->bits[port / 8] |= (uint8_t)(1U << port % 8);
+}
+
+bool ports_have(const struct ports *ports, unsigned port)
+{
+    return ports->bits[port / 8] >> port % 8 & 1;
+}
+
+static const struct shape *const shape_port_list = OBJECT_OF({"connect_tcp_ports", LIST_OF(&shape_port), true});
+
+static void check_network(struct inspection *inspection, const json_t *value)
+{
+    if (json_is_object(value))
+        inspection_visit(inspection, shape_port_list, value);
+    else if (!text_equal(json_string_value(value), "none") || json_string_length(value) != strlen("none"))
+        inspection_problem(inspection, "must be \"none\" or {\"connect_tcp_ports\": [...]}");
+}
+
+static void check_true(struct inspection *inspection, const json_t *value)
+{
+    if (!json_is_true(value))
+        inspection_problem(inspection, "must be true (version 0 always sets it)");
+}
+
+static const struct shape shape_paths = {.type = SHAPE_LIST, .element = &shape_path};
+
+static const struct field policy_fields[] = {
+    {"pbp", SHAPE(.type = SHAPE_INTEGER, .minimum = 1, .maximum = 1), true},
+    {"id", &shape_id, true},
+    {"layer", &shape_free_text},
+    {"notes", &shape_free_text},
+    {"files", OBJECT_OF({"read", &shape_paths}, {"write", &shape_paths}, {"exec", &shape_paths}), true},
+    {"network", SHAPE(.check = check_network), true},
+    {"process", OBJECT_OF({"no_new_privs", SHAPE(.check = check_true)}, {"max_memory_mb", &shape_count},
+                          {"max_pids", &shape_count})},
+    {0},
+};
+const struct shape shape_policy = {.type = SHAPE_OBJECT, .fields = policy_fields};
+
+static void check_layers(struct inspection *inspection, const json_t *value)
+{
+    if (!json_is_array(value))
+        inspection_visit(inspection, &shape_policy, value);
+    else if (json_array_size(value) == 0)
+        inspection_problem(inspection, "a list of policies must not be empty");
+    else
+        inspection_visit(inspection, LIST_OF(&shape_policy), value);
+}
+const struct shape shape_layers = {.check = check_layers};
+
+static void check_offline(struct inspection *inspection, const json_t *value)
+{
+    size_t before = inspection->problems->count;
+    check_layers(inspection, value);
+    if (inspection->problems->count > before)
+        return;
+    AUTO_POLICY policy = {0};
+    policy_from_json(value, &policy);
+    if (policy.network)
+        inspection_problem(inspection, "its \"network\" must be \"none\": the only way out is through sharness.net");
+}
+const struct shape shape_offline_layers = {.check = check_offline};
+
+static void read_layer(const json_t *json, struct policy *policy)
+{
+    const json_t *files = json_object_get(json, "files"), *process = json_object_get(json, "process");
+    const json_t *ports = json_object_get(json_object_get(json, "network"), "connect_tcp_ports");
+    *policy = (struct policy){
+        .id = text_copy(member_text(json, "id")),
+        .network = ports != NULL,
+        .max_memory_mb = member_integer(process, "max_memory_mb", NO_CAP),
+        .max_pids = member_integer(process, "max_pids", NO_CAP),
+    };
+    member_list(files, "read", &policy->read);
+    member_list(files, "write", &policy->write);
+    member_list(files, "exec", &policy->exec);
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        ports_add(&policy->ports, (unsigned)json_integer_value(json_array_get(ports, i)));
+}
+
+bool paths_cover(const struct list *paths, const char *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_within(path, paths->items[i]))
+            return true;
+    return false;
+}
+
+/* Two trees overlap only where one holds the other, so the overlap is each path that the other side covers. */
+static void narrow_paths(struct list *paths, const struct list *layer)
+{
+    struct list both = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        if (paths_cover(layer, paths->items[i]))
+            list_add_once(&both, paths->items[i]);
+    for (size_t i = 0; i < layer->count; i++)
+        if (paths_cover(paths, layer->items[i]))
+            list_add_once(&both, layer->items[i]);
+    list_free(paths);
+    *paths = both;
+}
+
+static void spell_out_reads(struct policy *policy)
+{
+    for (size_t i = 0; i < policy->write.count; i++)
+        list_add_once(&policy->read, policy->write.items[i]);
+    for (size_t i = 0; i < policy->exec.count; i++)
+        list_add_once(&policy->read, policy->exec.items[i]);
+}
+
+static int64_t tighter_cap(int64_t left, int64_t right)
+{
+    return left == NO_CAP || (right != NO_CAP && right < left) ? right : left;
+}
+
+static void narrow(struct policy *policy, struct policy *layer)
+{
+    AUTO_FREE char *id = policy->id;
+    policy->id = text_format("%s+%s", id, layer->id);
+    spell_out_reads(policy);
+    spell_out_reads(layer);
+    narrow_paths(&policy->read, &layer->read);
+    narrow_paths(&policy->write, &layer->write);
+    narrow_paths(&policy->exec, &layer->exec);
+    policy->network = policy->network && layer->network;
+    for (size_t i = 0; i < sizeof policy->ports.bits; i++)
+        policy->ports.bits[i] &= layer->ports.bits[i];
+    policy->max_memory_mb = tighter_cap(policy->max_memory_mb, layer->max_memory_mb);
+    policy->max_pids = tighter_cap(policy->max_pids, layer->max_pids);
+}
+
+void policy_from_json(const json_t *layers, struct policy *policy)
+{
+    read_layer(json_is_array(layers) ? json_array_get(layers, 0) : layers, policy);
+    for (size_t i = 1; i < json_array_size(layers); i++) {
+        AUTO_POLICY layer = {0};
+        read_layer(json_array_get(layers, i), &layer);
+        narrow(policy, &layer);
+    }
+    struct error error;
+    if (!document_hash(layers, policy->hash, &error))
+        abort(); /* shape_layers admits nothing that has no canonical form */
+}
+
+json_t *policy_load(const char *path, bool *unreadable, struct error *error)
+{
+    AUTO(json_t) *json = document_load(path, unreadable, error);
+    AUTO_LIST problems = {0};
+    if (!json || schema_check(&shape_policy, json, &problems))
+        return TAKE(json);
+    error_set(error, "%s: %s", path, problems.items[0]);
+    return NULL;
+}
+
+json_t *policy_to_json(const struct policy *policy)
+{
+    AUTO(json_t) *ports = json_array();
+    for (unsigned port = 1; port <= UINT16_MAX; port++)
+        if (ports_have(&policy->ports, port))
+            json_array_append_new(ports, json_integer(port));
+    json_t *process = json_pack("{s:b}", "no_new_privs", true);
+    if (policy->max_memory_mb != NO_CAP)
+        json_object_set_new(process, "max_memory_mb", json_integer(policy->max_memory_mb));
+    if (policy->max_pids != NO_CAP)
+        json_object_set_new(process, "max_pids", json_integer(policy->max_pids));
+    size_t id_length = 0; /* joined ids can pass the 200 characters that an id may have */
+    for (size_t characters = 0; policy->id[id_length]; id_length++)
+        if ((policy->id[id_length] & 0xc0) != 0x80 && ++characters > 200)
+            break;
+    return json_pack("{s:i, s:s%, s:{s:o, s:o, s:o}, s:o, s:o}", "pbp", 1, "id", policy->id, id_length, "files", "read",
+                     json_list(&policy->read), "write", json_list(&policy->write), "exec", json_list(&policy->exec),
+                     "network", policy->network ? json_pack("{s:O}", "connect_tcp_ports", ports) : json_string("none"),
+                     "process", process);
+}
+
+void policy_free(struct policy *policy)
+{
+    free(TAKE(policy->id));
+    list_free(&policy->read);
+    list_free(&policy->write);
+    list_free(&policy->exec);
+}

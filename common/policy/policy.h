@@ -1,0 +1,44 @@
+/* Policy v0: what one process tree may read, write, run and reach. */
+#pragma once
+
+#include "policy/schema.h"
+
+#include <stdint.h>
+
+/* In a policy this path stands for the workspace. */
+#define POLICY_WORKSPACE "/work"
+#define NO_CAP (-1)
+
+/* A set of TCP ports. */
+struct ports {
+    uint8_t bits[65536 / 8];
+};
+void ports_add(struct ports *ports, unsigned port);
+bool ports_have(const struct ports *ports, unsigned port);
+
+struct policy {
+    char *id;
+    char hash[HASH_SIZE];
+    struct list read, write, exec; /* as listed: `write` and `exec` each imply `read` */
+    bool network;                  /* false for "none" */
+    struct ports ports;
+    int64_t max_memory_mb, max_pids; /* or NO_CAP */
+};
+
+extern const struct shape shape_policy;
+/* A policy, or a list of them that is composed by intersection. */
+extern const struct shape shape_layers;
+/* The same, with "network": "none" in effect. */
+extern const struct shape shape_offline_layers;
+
+/* From a value that passed shape_layers. A list is hashed as that list, and its ids are joined with '+'. */
+void policy_from_json(const json_t *layers, struct policy *policy);
+/* Reads and validates one policy file. NULL on failure; the error names the file and its first problem. */
+json_t *policy_load(const char *path, bool *unreadable, struct error *error);
+/* The rules in force as one v0 policy. */
+json_t *policy_to_json(const struct policy *policy);
+/* Whether a path of the list is `path` or a folder above it. */
+bool paths_cover(const struct list *paths, const char *path);
+void policy_free(struct policy *policy);
+
+#define AUTO_POLICY CLEANUP(policy_free) struct policy
