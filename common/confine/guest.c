@@ -1,0 +1,166 @@
+#include "confine/guest.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { FIRST_PORT = 61000 };
+
+static const char *const proxy_variables[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"};
+static const char *const trust_variables[] = {"SSL_CERT_FILE",       "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO",
+                                              "REQUESTS_CA_BUNDLE",  "npm_config_cafile", "PIP_CERT",
+                                              "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"};
+static const char *const endpoint_variables[] = {
+    "NO_PROXY",           "no_proxy",           "ALL_PROXY",           "all_proxy",           "NODE_USE_ENV_PROXY",
+    "ANTHROPIC_BASE_URL", "SHARNESS_AI_FS_URL", "SHARNESS_AI_NET_URL", "SHARNESS_AI_BASH_URL"};
+
+unsigned guest_port(enum role_id role)
+{
+    return FIRST_PORT + role;
+}
+
+static void add_identity_files(struct view *view)
+{
+    bool own_ids = geteuid() != 0;
+    unsigned uid = own_ids ? geteuid() : GUEST_ID, gid = own_ids && getegid() ? getegid() : GUEST_ID;
+    AUTO_FREE char *users = text_format("root:x:0:0:root:/root:/bin/sh\n" GUEST_USER ":x:%u:%u::" GUEST_HOME
+                                        ":/bin/bash\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
+                                        uid, gid);
+    AUTO_FREE char *groups = text_format("root:x:0:\n" GUEST_USER ":x:%u:\nnogroup:x:65534:\n", gid);
+    view_add(view, VIEW_FILE, "/etc/passwd", users, RIGHT_READ);
+    view_add(view, VIEW_FILE, "/etc/group", groups, RIGHT_READ);
+    view_add(view, VIEW_FILE, "/etc/hosts", "127.0.0.1 localhost sharness\n::1 ip6-localhost\n", RIGHT_READ);
+    view_add(view, VIEW_FILE, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", RIGHT_READ);
+}
+
+static bool grant_each(struct view *view, const json_t *grants, const char *key, unsigned rights, struct error *error)
+{
+    AUTO_LIST paths = {0};
+    member_list(grants, key, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        struct stat status;
+        bool fits = stat(paths.items[i], &status) < 0 ||
+                    (rights & RIGHT_CONNECT ? S_ISSOCK(status.st_mode) : S_ISCHR(status.st_mode));
+        if (!fits)
+            return fail(error, "grants.%s lists %s, which is another kind of file", key, paths.items[i]);
+        if (!view_grant(view, paths.items[i], rights, error))
+            return false;
+    }
+    return true;
+}
+
+/* Each extra is "PATH", which is shown read-only, or "PATH\nSOURCE", which gets the workspace's rights. */
+static bool add_extras(const struct guest *guest, struct view *view, struct error *error)
+{
+    bool writes = paths_cover(&guest->policy->write, POLICY_WORKSPACE);
+    if (!writes && !paths_cover(&guest->policy->read, POLICY_WORKSPACE))
+        return true;
+    for (size_t i = 0; guest->workspace_extras && i < guest->workspace_extras->count; i++) {
+        const char *extra = guest->workspace_extras->items[i], *source = strchr(extra, '\n');
+        AUTO_FREE char *path = text_slice(extra, strcspn(extra, "\n"));
+        if (source)
+            view_add(view, VIEW_GRANT, path, source + 1, RIGHT_READ | (writes ? RIGHT_WRITE : 0));
+        else if (!view_grant(view, path, RIGHT_READ, error))
+            return false;
+    }
+    return true;
+}
+
+bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error *error)
+{
+    sandbox_plan(sandbox, guest->policy);
+    sandbox->account = guest->account;
+    struct view *view = &sandbox->view;
+    view->workspace = guest->workspace;
+    view->workspace_source = guest->workspace_source;
+
+    unsigned rights =
+        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_cover(&guest->policy->exec, "/tmp") ? RIGHT_EXEC : 0);
+    view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights);
+    view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, GUEST_HOME, guest->home, rights);
+    view_add(view, VIEW_TMPFS, "/dev/shm", NULL, RIGHT_READ | RIGHT_WRITE);
+    add_identity_files(view);
+    if (guest->trust)
+        view_add(view, VIEW_FILE, GUEST_TRUST, guest->trust, RIGHT_READ);
+    view_guard(view, guest->state, guest->manifest_path);
+
+    AUTO_LIST private = {0};
+    list_add(&private, "/tmp");
+    list_add(&private, GUEST_HOME);
+    return view_grant_policy(view, guest->policy, &private, error) && add_extras(guest, view, error) &&
+           grant_each(view, guest->grants, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
+           grant_each(view, guest->grants, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
+}
+
+bool guest_make_folder(const char *path, const struct account *account, struct error *error)
+{
+    struct stat status;
+    if (!folder_make(path, 0700, error))
+        return false;
+    /* One that another account has filled keeps its owner: the view maps that owner to this account. */
+    if (account_is_root() && stat(path, &status) == 0 && status.st_uid == 0 &&
+        lchown(path, account->file_uid, account->file_gid) < 0)
+        return fail_errno(error, "cannot give %s to the sandbox's user", path);
+    return true;
+}
+
+static void set_all(struct list *environment, const char *const *names, size_t count, const char *value)
+{
+    for (size_t i = 0; i < count; i++)
+        environment_set(environment, names[i], value);
+}
+
+static void set_injected(const struct manifest *manifest, struct list *environment, const char *value)
+{
+    const json_t *hosts = json_object_get(manifest_section(manifest, ROLE_NET), "hosts");
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const char *name = member_text(json_object_get(json_array_get(hosts, i), "inject"), "env");
+        if (name)
+            environment_set(environment, name, value);
+    }
+}
+
+void guest_environment(const struct manifest *manifest, const struct policy *policy, bool reaches_net,
+                       struct list *environment)
+{
+    environment_set(environment, "HOME", GUEST_HOME);
+    environment_set(environment, "USER", GUEST_USER);
+    environment_set(environment, "LOGNAME", GUEST_USER);
+    environment_set(environment, "SHARNESS_AI_MANIFEST_HASH", manifest->hash);
+    environment_set(environment, "SHARNESS_AI_POLICY_HASH", policy->hash);
+    environment_set(environment, "SHARNESS_AI_POLICY_ID", policy->id);
+    environment_set(environment, "NO_PROXY", "localhost,127.0.0.1,::1");
+    environment_set(environment, "no_proxy", "localhost,127.0.0.1,::1");
+    if (!reaches_net)
+        return;
+    AUTO_FREE char *proxy = text_format("http://127.0.0.1:%u", guest_port(ROLE_NET));
+    set_all(environment, proxy_variables, COUNT(proxy_variables), proxy);
+    set_all(environment, trust_variables, COUNT(trust_variables), GUEST_TRUST);
+    environment_set(environment, "SHARNESS_AI_NET_URL", proxy);
+    environment_set(environment, "NODE_USE_ENV_PROXY", "1");
+    set_injected(manifest, environment, GUEST_DUMMY_CREDENTIAL);
+}
+
+void guest_environment_clear(const struct manifest *manifest, struct list *environment)
+{
+    set_all(environment, proxy_variables, COUNT(proxy_variables), NULL);
+    set_all(environment, trust_variables, COUNT(trust_variables), NULL);
+    set_all(environment, endpoint_variables, COUNT(endpoint_variables), NULL);
+    set_injected(manifest, environment, NULL);
+}
+
+void guest_environment_apply(const json_t *rules, struct list *environment)
+{
+    AUTO_LIST passed = {0};
+    member_list(rules, "pass", &passed);
+    for (size_t i = 0; i < passed.count; i++)
+        if (getenv(passed.items[i]))
+            environment_set(environment, passed.items[i], getenv(passed.items[i]));
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(rules, "set"), name, value)
+        environment_set(environment, name, json_string_value(value));
+}

@@ -1,0 +1,42 @@
+/* What the app and the commands of a session have in common: their view, their loopback and their variables. */
+#pragma once
+
+#include "confine/sandbox.h"
+#include "policy/manifest.h"
+
+#define GUEST_USER "sharness"
+#define GUEST_HOME "/home/" GUEST_USER
+#define GUEST_BIN "/.sharness/bin" /* the shell client and forwarded programs */
+#define GUEST_TRUST "/.sharness/ca.pem"
+/* The bridge's socket for the shell client, in the app's own network namespace. */
+#define GUEST_SHELL_SOCKET "unix:@sharness-shell"
+/* Stands where a program expects a credential. */
+#define GUEST_DUMMY_CREDENTIAL "sharness-holds-the-real-one"
+
+/* The loopback port on which a guest reaches a role. They lie above the kernel's ephemeral range. */
+unsigned guest_port(enum role_id role);
+
+/* All borrowed. Paths are the host's, and free of symlinks. */
+struct guest {
+    const struct policy *policy;
+    const json_t *grants; /* optional: its "sockets" and "devices" are added to the view */
+    struct account account;
+    const char *workspace, *workspace_source;
+    const struct list *workspace_extras; /* optional: see workspace_extras in workspace/workspace.h */
+    const char *tmp, *home;              /* NULL for an empty one in memory */
+    const char *state, *manifest_path;   /* optional: to hide, and to keep unwritable */
+    const char *trust;                   /* optional: net's interception certificate, as PEM */
+};
+
+/* /tmp and the home are always private and writable. They are executable if the policy's `exec` covers /tmp. */
+MUST_CHECK bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error *error);
+/* Makes a host folder for `tmp` or `home`, owned by the account. */
+MUST_CHECK bool guest_make_folder(const char *path, const struct account *account, struct error *error);
+
+/* Sets the user, home, hashes and, for a guest that may call net, the proxy, CA and `inject.env` variables. */
+void guest_environment(const struct manifest *manifest, const struct policy *policy, bool reaches_net,
+                       struct list *environment);
+/* Removes every variable that guest_environment or the launcher sets for one sandbox's own endpoints. */
+void guest_environment_clear(const struct manifest *manifest, struct list *environment);
+/* Applies a section's "env": copies its "pass" names from this process, then its "set" values. */
+void guest_environment_apply(const json_t *rules, struct list *environment);

@@ -1,0 +1,13 @@
+syscall_rules = executable(
+  'syscall-rules', 'syscall_rules.c', include_directories: common, dependencies: dependency('libseccomp'),
+  override_options: ['b_sanitize=none'],
+)
+syscall_filters = custom_target(output: 'syscall_filters.c', command: syscall_rules, capture: true)
+
+confine = declare_dependency(
+  link_with: static_library(
+    'confine', 'account.c', 'caps.c', 'guest.c', 'landlock.c', 'mounts.c', 'root.c', 'sandbox.c', 'view.c',
+    syscall_filters, dependencies: policy,
+  ),
+  dependencies: policy,
+)

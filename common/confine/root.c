@@ -1,0 +1,242 @@
+/* Builds a view as the root of a mount namespace: the first wall. */
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/mounts.h"
+#include "confine/view.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+
+struct builder {
+    const struct view *view;
+    const struct account *account;
+    bool as_root;
+    int root;
+    unsigned files_made;
+};
+
+static uint64_t attributes_for(unsigned rights)
+{
+    return MOUNT_ATTR_NOSUID | (rights & RIGHT_WRITE ? 0 : MOUNT_ATTR_RDONLY) |
+           (rights & RIGHT_EXEC ? 0 : MOUNT_ATTR_NOEXEC) | (rights & RIGHT_DEVICE ? 0 : MOUNT_ATTR_NODEV);
+}
+
+/* Root makes names as the account, so that those in a private /tmp or home stay the guest's to use. */
+static void make_name(const struct builder *builder, int folder, const char *name, mode_t type)
+{
+    if (builder->as_root) {
+        setfsgid(builder->account->file_gid);
+        setfsuid(builder->account->file_uid);
+    }
+    (void)(S_ISDIR(type) ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0));
+    if (builder->as_root) {
+        setfsuid(0);
+        setfsgid(0);
+    }
+}
+
+/* Opens a path of the view. With a `type`, it makes what is missing; nothing is ever made in a host folder. */
+static int open_place(const struct builder *builder, const char *path, mode_t type)
+{
+    int place = mount_open(builder->root, path[1] ? path + 1 : ".");
+    if (place >= 0 || errno != ENOENT || !type)
+        return place;
+    AUTO_LIST names = {0};
+    list_split(&names, path, '/');
+    place = mount_open(builder->root, ".");
+    for (size_t i = 0; place >= 0 && i < names.count; i++) {
+        AUTO_CLOSE int folder = place;
+        if ((place = mount_open(folder, names.items[i])) >= 0)
+            continue;
+        make_name(builder, folder, names.items[i], i + 1 < names.count ? S_IFDIR : type);
+        place = mount_open(folder, names.items[i]);
+    }
+    return place;
+}
+
+static bool place_tree(const struct builder *builder, int tree, const char *path, bool may_create)
+{
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) < 0)
+        return false;
+    AUTO_CLOSE int place = open_place(builder, path, may_create ? status.st_mode : 0);
+    return place >= 0 && mount_attach(tree, place);
+}
+
+static bool make_link(const struct builder *builder, const char *path, const char *target)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int folder = open_place(builder, parent, S_IFDIR);
+    return folder >= 0 && (symlinkat(target, folder, path_name(path)) == 0 || errno == EEXIST);
+}
+
+static int clone_file(struct builder *builder, const char *content, mode_t mode)
+{
+    AUTO_FREE char *name = text_format(".sharness/files/%u", builder->files_made++);
+    AUTO_CLOSE int file = openat(builder->root, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file < 0 || !fd_write_all(file, content, strlen(content)))
+        return -1;
+    fd_close(&file);
+    file = mount_open(builder->root, name);
+    return mount_clone(file);
+}
+
+/* Whether the account needs to stand in for the owner. A folder that all may use needs no such help. */
+static bool needs_idmap(const struct builder *builder, const struct view_entry *entry, const struct stat *status)
+{
+    if (builder->view->workspace && path_within(entry->path, builder->view->workspace))
+        return true;
+    mode_t needed = S_IROTH | (entry->rights & RIGHT_WRITE ? S_IWOTH : 0) | (S_ISDIR(status->st_mode) ? S_IXOTH : 0);
+    return (status->st_mode & needed) != needed || (S_ISSOCK(status->st_mode) && !(status->st_mode & S_IWOTH));
+}
+
+static int clone_source(const struct builder *builder, const struct view_entry *entry)
+{
+    AUTO_CLOSE int source = mount_open(AT_FDCWD, entry->source);
+    struct stat status;
+    if (source < 0 || fstat(source, &status) < 0)
+        return -1;
+    if (S_ISLNK(status.st_mode)) {
+        errno = ELOOP;
+        return -1;
+    }
+    int tree = mount_clone(source);
+    if (tree >= 0 && builder->as_root && needs_idmap(builder, entry, &status) &&
+        !account_idmap(builder->account, tree) && entry->rights & RIGHT_WRITE && !(entry->rights & RIGHT_DEVICE) &&
+        !(status.st_mode & S_IWOTH))
+        say("%s has no idmapped mounts, so the sandbox's uid may be unable to write there", entry->path);
+    return tree;
+}
+
+/* A mount point cannot be renamed, so each folder between a writable mount and a guarded path becomes one. */
+static bool pin_parents(const struct builder *builder, const struct view_entry *entry)
+{
+    if (!entry->parent || !(entry->parent->rights & RIGHT_WRITE))
+        return true;
+    const char *slash = entry->path + strlen(entry->parent->path);
+    while (*slash && (slash = strchr(slash + 1, '/'))) {
+        AUTO_FREE char *path = text_slice(entry->path, (size_t)(slash - entry->path));
+        AUTO_CLOSE int folder = open_place(builder, path, 0);
+        struct statx status;
+        if (folder < 0 || statx(folder, "", AT_EMPTY_PATH, 0, &status) < 0)
+            return false;
+        AUTO_CLOSE int tree = status.stx_attributes & STATX_ATTR_MOUNT_ROOT ? -1 : mount_clone(folder);
+        if (!(status.stx_attributes & STATX_ATTR_MOUNT_ROOT) && !mount_attach(tree, folder))
+            return false;
+    }
+    return true;
+}
+
+static bool build_guard(struct builder *builder, const struct view_entry *entry)
+{
+    if (!entry->parent || entry->parent->kind != VIEW_GRANT)
+        return true;
+    AUTO_CLOSE int place = open_place(builder, entry->path, 0);
+    if (place < 0)
+        return errno == ENOENT || errno == EACCES;
+    fd_close(&place);
+    struct stat status;
+    if (!pin_parents(builder, entry) || (place = open_place(builder, entry->path, 0)) < 0 || fstat(place, &status) < 0)
+        return false;
+    AUTO_CLOSE int cover = entry->kind == VIEW_READONLY ? mount_clone(place)
+                           : S_ISDIR(status.st_mode)    ? mount_create("tmpfs", NULL, INERT)
+                                                        : clone_file(builder, "", 0444);
+    return cover >= 0 && mount_restrict(cover, MOUNT_ATTR_RDONLY, 0) && mount_attach(cover, place);
+}
+
+static bool build_entry(struct builder *builder, struct view_entry *entry)
+{
+    const struct view *view = builder->view;
+    bool in_host_folder = entry->parent && entry->parent->kind == VIEW_GRANT;
+    switch (entry->kind) {
+    case VIEW_LINK:
+        /* A link is a convenience: one that has no room is left out. */
+        (void)make_link(builder, entry->path, entry->source);
+        return true;
+    case VIEW_READONLY:
+    case VIEW_HIDDEN:
+        return build_guard(builder, entry);
+    case VIEW_TMPFS:
+        entry->fd = mount_create("tmpfs", NULL, MOUNT_ATTR_NOSUID);
+        break;
+    case VIEW_FILE:
+        entry->fd = clone_file(builder, entry->source, 0444);
+        break;
+    default:
+        entry->fd = clone_source(builder, entry);
+        if (entry->fd < 0 && entry->kind == VIEW_GRANT && errno == ENOENT)
+            return true;
+    }
+    /* Covers that the session later adds to its workspace arrive here too. No other host mount does. */
+    bool follows = view->workspace_source && path_within(entry->source, view->workspace_source);
+    if (entry->fd < 0 || !mount_restrict(entry->fd, attributes_for(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
+        return false;
+    return place_tree(builder, entry->fd, entry->path, !in_host_folder) ||
+           (errno == ENOENT && in_host_folder && entry->kind != VIEW_GRANT);
+}
+
+static bool build_devices(const struct builder *builder)
+{
+    static const char *const nodes[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                        "/dev/random", "/dev/urandom", "/dev/tty"};
+    static const char *const links[][2] = {{"/dev/fd", "/proc/self/fd"},
+                                           {"/dev/stdin", "/proc/self/fd/0"},
+                                           {"/dev/stdout", "/proc/self/fd/1"},
+                                           {"/dev/stderr", "/proc/self/fd/2"},
+                                           {"/dev/ptmx", "pts/ptmx"}};
+    for (size_t i = 0; i < COUNT(nodes); i++) {
+        AUTO_CLOSE int node = open_tree(AT_FDCWD, nodes[i], OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+        if (node < 0 || !mount_restrict(node, attributes_for(RIGHT_DEVICE), MS_PRIVATE) ||
+            !place_tree(builder, node, nodes[i], true))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT(links); i++)
+        if (!make_link(builder, links[i][0], links[i][1]))
+            return false;
+    AUTO_CLOSE int terminals = mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0600", NULL},
+                                            MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    return place_tree(builder, terminals, "/dev/pts", true);
+}
+
+static bool build(struct builder *builder, struct view *view, struct error *error)
+{
+    AUTO_FREE char *uid = text_format("%u", builder->as_root ? builder->account->file_uid : geteuid());
+    /* The new root lies on top of the old one. Lookups start beneath it, so the host's paths still resolve. */
+    AUTO_CLOSE int old_root = mount_open(AT_FDCWD, "/");
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
+        (builder->root = mount_create("tmpfs", (const char *[]){"mode", "0755", "uid", uid, NULL}, INERT)) < 0 ||
+        !mount_attach(builder->root, old_root))
+        return fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")");
+    AUTO_CLOSE int files = open_place(builder, "/.sharness/files", S_IFDIR);
+    AUTO_CLOSE int proc = mount_create("proc", NULL, INERT);
+    if (!place_tree(builder, proc, "/proc", true))
+        return fail_errno(error,
+                          "cannot mount a private /proc, which a container must allow (see `sharness-ai doctor`)");
+    if (files < 0 || !build_devices(builder))
+        return fail_errno(error, "cannot build the sandbox's /dev");
+    for (size_t i = 0; i < view->count; i++)
+        if (!build_entry(builder, &view->entries[i]))
+            return fail_errno(error, "cannot mount %s in the sandbox", view->entries[i].path);
+    struct mount_attr readonly = {.attr_set = MOUNT_ATTR_RDONLY};
+    if (mount_setattr(builder->root, "", AT_EMPTY_PATH, &readonly, sizeof readonly) < 0 || fchdir(builder->root) < 0 ||
+        syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+        return fail_errno(error, "cannot switch to the sandbox's root");
+    return true;
+}
+
+bool view_enter(struct view *view, const struct account *account, struct error *error)
+{
+    struct builder builder = {.view = view, .account = account, .as_root = account_is_root(), .root = -1};
+    mode_t mask = umask(022);
+    bool built = build(&builder, view, error);
+    umask(mask);
+    fd_close(&builder.root);
+    return built;
+}

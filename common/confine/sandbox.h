@@ -1,0 +1,46 @@
+/*
+ * The confinement engine for `run`, the roles, the app and every command. In order:
+ *
+ *   sandbox_plan    from a policy; the caller may then add to the view and set the other members
+ *   sandbox_fork    namespaces and the file view, in a child that is pid 1
+ *   sandbox_renew   optional: a further child with a pid namespace and /proc of its own
+ *   sandbox_lock    caps, no capabilities, Landlock and seccomp; it cannot be undone
+ */
+#pragma once
+
+#include "confine/caps.h"
+#include "confine/view.h"
+
+struct sandbox {
+    struct view view;
+    struct account account;
+    struct caps caps;        /* the caller runs caps_prepare, before or after sandbox_fork */
+    bool host_network;       /* else a network namespace with only its own loopback */
+    struct ports ports;      /* with host_network: where it may connect */
+    bool daemon;             /* a role: an allowlist of system calls, and no exec */
+    bool shares_signals;     /* may signal the rest of its pid namespace, not only its own descendants */
+    bool without_namespaces; /* Landlock and seccomp only */
+    bool best_effort;        /* say each rule that cannot be held, and go on */
+};
+
+/* Takes the network and caps from the policy, and an unused account. The view is left to the caller. */
+void sandbox_plan(struct sandbox *sandbox, const struct policy *policy);
+/* A rule that this machine cannot enforce: an error, or with best_effort a message and true. */
+MUST_CHECK PRINTF_LIKE(3) bool sandbox_gap(const struct sandbox *sandbox, struct error *error, const char *format, ...);
+/* Whether sandbox_fork could make its namespaces here. It costs a trial sandbox. */
+bool sandbox_namespaces_work(struct error *error);
+
+/*
+ * Like fork, in a process with one thread: the child's pid, 0 in the child, or -1 (in the parent only). The parent
+ * returns once the view is built. The child runs as the account, in "/", and is killed when the parent ends. It keeps
+ * the parent's descriptors and its capabilities over the new namespaces.
+ */
+pid_t sandbox_fork(struct sandbox *sandbox, struct error *error);
+/* From the child of sandbox_fork, for a guest. Returns as sandbox_fork does. */
+pid_t sandbox_renew(struct error *error);
+/* Afterwards only standard input, output and error and the descriptors that the caller opened are left. */
+MUST_CHECK bool sandbox_lock(struct sandbox *sandbox, struct error *error);
+/* Closes this process's handles. It leaves the cgroup to cgroup_remove. */
+void sandbox_free(struct sandbox *sandbox);
+
+#define AUTO_SANDBOX CLEANUP(sandbox_free) struct sandbox

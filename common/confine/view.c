@@ -1,0 +1,251 @@
+#include "confine/view.h"
+
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MOST_SYMLINKS = 40 };
+
+DEFINE_AUTO(DIR, closedir)
+
+void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights)
+{
+    view->entries = array_grow(view->entries, view->count, sizeof *view->entries);
+    view->entries[view->count++] = (struct view_entry){
+        .kind = kind, .path = text_copy(path), .source = text_copy(source ? source : ""), .rights = rights, .fd = -1};
+}
+
+/* Resolves as realpath does, and adds each symlink on the way to the view. NULL if the path does not exist. */
+static char *resolve(struct view *view, const char *path)
+{
+    AUTO_FREE char *done = text_copy("/");
+    AUTO_FREE char *rest = text_copy(path);
+    size_t at = 0;
+    for (int links = 0; rest[at += strspn(rest + at, "/")];) {
+        AUTO_FREE char *name = text_slice(rest + at, strcspn(rest + at, "/"));
+        at += strlen(name);
+        if (text_equal(name, "."))
+            continue;
+        AUTO_FREE char *next = text_equal(name, "..") ? path_parent(done) : path_join(done, name);
+        char target[PATH_MAX] = "";
+        if (readlink(next, target, sizeof target - 1) < 0) {
+            if (errno != EINVAL)
+                return NULL;
+            free(done);
+            done = TAKE(next);
+            continue;
+        }
+        if (++links > MOST_SYMLINKS || path_within(next, "/proc"))
+            return NULL;
+        view_add(view, VIEW_LINK, next, target, 0);
+        if (target[0] == '/')
+            done[1] = '\0';
+        char *longer = text_format("%s/%s", target, rest + at);
+        free(rest);
+        rest = longer;
+        at = 0;
+    }
+    return TAKE(done);
+}
+
+/* These exist in every view in a private form, which a grant does not replace with the host's. */
+static bool is_builtin(const char *path)
+{
+    static const char *const names[] = {"/dev",       "/dev/null",   "/dev/zero",    "/dev/full",
+                                        "/dev/tty",   "/dev/random", "/dev/urandom", "/dev/ptmx",
+                                        "/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    for (size_t i = 0; i < COUNT(names); i++)
+        if (text_equal(path, names[i]))
+            return true;
+    return path_within(path, "/proc") || path_within(path, "/dev/pts") || path_within(path, "/dev/fd") ||
+           path_within(path, "/dev/shm");
+}
+
+static void add_grant(struct view *view, const char *path, unsigned rights)
+{
+    bool moved = view->workspace_source && path_within(path, view->workspace);
+    AUTO_FREE char *source =
+        moved ? text_format("%s%s", view->workspace_source, path + strlen(view->workspace)) : text_copy(path);
+    view_add(view, VIEW_GRANT, path, source, rights | (path_within(path, "/dev") ? RIGHT_DEVICE : 0));
+}
+
+/* "/" and "/home" are granted child by child, which leaves room for the sandbox's own folders beside them. */
+static void grant_children(struct view *view, const char *folder, unsigned rights, const struct list *except)
+{
+    AUTO(DIR) *listing = opendir(folder);
+    for (const struct dirent *child; listing && (child = readdir(listing));) {
+        AUTO_FREE char *path = path_join(folder, child->d_name);
+        if (path_is_dots(child->d_name) || is_builtin(path) || (except && list_has(except, path)))
+            continue;
+        AUTO_FREE char *real = resolve(view, path);
+        if (text_equal(real, path) && !text_equal(path, "/home"))
+            add_grant(view, path, rights);
+    }
+}
+
+static bool grant(struct view *view, const char *path, unsigned rights, const struct list *except, struct error *error)
+{
+    AUTO_FREE char *real = is_builtin(path) || (except && list_has(except, path)) ? NULL : resolve(view, path);
+    if (!real || is_builtin(real))
+        return true;
+    if (rights & RIGHT_WRITE && !text_equal(real, path))
+        return fail(error, "the writable path %s resolves to %s through a symlink: list that path instead", path, real);
+    if (view->workspace && path_within(path, view->workspace) && !path_within(real, view->workspace))
+        return fail(error, "%s leaves the workspace through a symlink: list %s itself if you mean it", path, real);
+    if (text_equal(real, "/"))
+        grant_children(view, "/", rights, except);
+    if (path_within("/home", real))
+        grant_children(view, "/home", rights, except);
+    else
+        add_grant(view, real, rights);
+    return true;
+}
+
+bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error)
+{
+    return grant(view, path, rights, NULL, error);
+}
+
+static bool grant_list(struct view *view, const struct list *paths, unsigned rights, const struct list *except,
+                       struct error *error)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *listed = paths->items[i];
+        AUTO_FREE char *path = view->workspace && path_within(listed, POLICY_WORKSPACE)
+                                   ? text_format("%s%s", view->workspace, listed + strlen(POLICY_WORKSPACE))
+                                   : text_copy(listed);
+        if (!grant(view, path, rights, except, error))
+            return false;
+        if (view->workspace && text_equal(listed, "/"))
+            add_grant(view, view->workspace, rights);
+    }
+    return true;
+}
+
+bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except, struct error *error)
+{
+    AUTO_LIST skipped = {0};
+    for (size_t i = 0; except && i < except->count; i++)
+        list_add(&skipped, except->items[i]);
+    if (view->workspace) {
+        /* With no rights of its own, so that a grant above the workspace shows workspace_source too. */
+        add_grant(view, view->workspace, 0);
+        if (!path_within(view->workspace, POLICY_WORKSPACE)) {
+            view_add(view, VIEW_LINK, POLICY_WORKSPACE, view->workspace, 0);
+            list_add(&skipped, POLICY_WORKSPACE);
+        }
+    }
+    return grant_list(view, &policy->read, RIGHT_READ, &skipped, error) &&
+           grant_list(view, &policy->write, RIGHT_READ | RIGHT_WRITE, &skipped, error) &&
+           grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error);
+}
+
+static void guard(struct view *view, enum view_kind kind, const char *path)
+{
+    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+    if (real)
+        view_add(view, kind, real, NULL, 0);
+}
+
+void view_guard(struct view *view, const char *state, const char *manifest)
+{
+    AUTO_FREE char *config = path_of_config();
+    AUTO_FREE char *states = path_of_states();
+    guard(view, VIEW_HIDDEN, config);
+    guard(view, VIEW_HIDDEN, states);
+    guard(view, VIEW_HIDDEN, state);
+    guard(view, VIEW_READONLY, manifest);
+
+    AUTO_FREE char *programs = path_of_program(".");
+    AUTO(DIR) *listing = opendir(programs);
+    for (const struct dirent *child; listing && (child = readdir(listing));)
+        if (text_starts(child->d_name, "sharness") && child->d_type != DT_DIR) {
+            AUTO_FREE char *path = path_join(programs, child->d_name);
+            guard(view, VIEW_READONLY, path);
+        }
+}
+
+/* A folder comes directly before its contents. */
+static int compare_entries(const void *left_entry, const void *right_entry)
+{
+    const struct view_entry *left = left_entry, *right = right_entry;
+    const unsigned char *a = (const void *)left->path, *b = (const void *)right->path;
+    while (*a && *a == *b)
+        a++, b++;
+    if (*a == *b)
+        return (int)left->kind - (int)right->kind;
+    return (*a == '/' ? 1 : *a) - (*b == '/' ? 1 : *b);
+}
+
+/* Completes an entry's rights from what lies above it, and says whether it changes anything. */
+static bool settle_entry(const struct view *view, struct view_entry *entry)
+{
+    const struct view_entry *parent = entry->parent;
+    bool in_grant = parent && parent->kind == VIEW_GRANT;
+    if (parent && parent->kind == VIEW_HIDDEN)
+        return false;
+    switch (entry->kind) {
+    case VIEW_GRANT:
+        for (const struct view_entry *above = parent; above; above = above->parent)
+            if (above->kind == VIEW_GRANT)
+                entry->rights |= above->rights;
+        return entry->rights &&
+               (!in_grant || entry->rights != parent->rights || text_equal(entry->path, view->workspace));
+    case VIEW_LINK:
+        return !in_grant;
+    case VIEW_READONLY:
+        return in_grant && parent->rights & RIGHT_WRITE;
+    default:
+        return true;
+    }
+}
+
+void view_settle(struct view *view)
+{
+    if (view->count)
+        qsort(view->entries, view->count, sizeof *view->entries, compare_entries);
+    size_t kept = 0;
+    const struct view_entry *enclosing = NULL;
+    for (size_t i = 0; i < view->count; i++) {
+        struct view_entry entry = view->entries[i], *next = i + 1 < view->count ? &view->entries[i + 1] : NULL;
+        while (enclosing && !path_within(entry.path, enclosing->path))
+            enclosing = enclosing->parent;
+        entry.parent = enclosing;
+        bool repeated = next && compare_entries(&entry, next) == 0;
+        if (repeated)
+            next->rights |= entry.rights;
+        if (repeated || !settle_entry(view, &entry)) {
+            free(entry.path);
+            free(entry.source);
+            continue;
+        }
+        view->entries[kept++] = entry;
+        if (entry.kind != VIEW_LINK && entry.kind != VIEW_READONLY)
+            enclosing = &view->entries[kept - 1];
+    }
+    view->count = kept;
+}
+
+bool view_has_rights(const struct view *view, unsigned rights)
+{
+    for (size_t i = 0; i < view->count; i++)
+        if ((view->entries[i].rights & rights) == rights)
+            return true;
+    return false;
+}
+
+void view_free(struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        free(view->entries[i].path);
+        free(view->entries[i].source);
+        fd_close(&view->entries[i].fd);
+    }
+    free(view->entries);
+    *view = (struct view){0};
+}

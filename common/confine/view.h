@@ -1,0 +1,61 @@
+/* The file view: the plan of all that exists inside a sandbox, and with which rights. */
+#pragma once
+
+#include "confine/account.h"
+#include "policy/policy.h"
+
+enum {
+    RIGHT_READ = 1 << 0,
+    RIGHT_WRITE = 1 << 1,
+    RIGHT_EXEC = 1 << 2,
+    RIGHT_CONNECT = 1 << 3, /* to the Unix sockets beneath it */
+    RIGHT_DEVICE = 1 << 4,
+};
+
+/* Of two entries with one path, the later kind lies on top. */
+enum view_kind {
+    VIEW_LINK,     /* a symlink to `source`, unless the name is taken */
+    VIEW_GRANT,    /* a host path, which also has the rights of the grants above it */
+    VIEW_PRIVATE,  /* `source`, a path that belongs to this sandbox; mount points may be made in it */
+    VIEW_TMPFS,    /* an empty folder in memory */
+    VIEW_FILE,     /* a file that holds the text `source` */
+    VIEW_READONLY, /* whatever is there cannot be changed or renamed away */
+    VIEW_HIDDEN,   /* whatever is there looks empty, and cannot be renamed away */
+};
+
+struct view_entry {
+    enum view_kind kind;
+    char *path, *source;
+    unsigned rights;
+    const struct view_entry *parent; /* set by view_settle: the mount that this entry lies in */
+    int fd;                          /* set when the view is built: what Landlock's rule is attached to */
+};
+
+/* A zeroed view is empty. /proc and the basic devices are in every view without being listed. */
+struct view {
+    struct view_entry *entries;
+    size_t count;
+    /* Borrowed and optional: what /work stands for, and the mount to take it from if not the folder itself. */
+    const char *workspace, *workspace_source;
+};
+
+void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights);
+/*
+ * Shows a host path at its own place, with the symlinks that lead to it. A missing one is skipped. Refused: a
+ * writable path that resolves elsewhere, and a path in the workspace that resolves outside it.
+ */
+MUST_CHECK bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error);
+/* Grants a policy's three lists, with /work as the workspace. `except` (optional) names paths to leave out. */
+MUST_CHECK bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except,
+                                  struct error *error);
+/* Hides the state and config folders and `state` (optional), and makes `manifest` (optional) and SHarness unwritable.
+ */
+void view_guard(struct view *view, const char *state, const char *manifest);
+/* Whether some entry has all of `rights`. Call view_settle first. */
+bool view_has_rights(const struct view *view, unsigned rights);
+void view_free(struct view *view);
+
+/* For sandbox.c. Sorts the entries, spreads rights downwards and drops what has no effect. */
+void view_settle(struct view *view);
+/* For sandbox.c. In a fresh mount and pid namespace: builds the view and makes it the root. */
+MUST_CHECK bool view_enter(struct view *view, const struct account *account, struct error *error);
