@@ -1,0 +1,27 @@
+/* Private to server.c and reply.c: one connection and the state of its present request. */
+#pragma once
+
+#include "http/server.h"
+
+struct connection {
+    struct request request; /* first, so that a request leads to its connection */
+    struct server *server;
+    struct connection *previous, *next;
+    struct stream *stream; /* NULL once it is upgraded */
+    enum role_id caller;
+    char *label, *tunnel;
+    bool admitted, closing, tunnel_has_tls;
+    enum waiting { WAIT_HANDSHAKE, WAIT_IDLE, WAIT_HEAD, WAIT_BODY, WAIT_HANDLER, WAIT_READER, WAIT_LINGER } waiting;
+    size_t last_queued;
+
+    struct exchange {
+        request_handler *progress;
+        void (*release)(void *context);
+        void *context;
+        size_t collect_limit;
+        bool dispatched, collecting, invited, started, ended, chunked, bodiless, last;
+    } exchange;
+};
+
+/* Lets the server take its next step from the event loop. */
+void connection_wake(struct connection *connection);

@@ -1,0 +1,20 @@
+llhttp = dependency('libllhttp', required: false)
+if not llhttp.found()
+  # Debian 12 and Ubuntu 24.04 ship llhttp as C sources, in node-llhttp.
+  llhttp_include = include_directories('/usr/share/include/llhttp', is_system: true)
+  llhttp = declare_dependency(
+    include_directories: llhttp_include,
+    link_with: static_library(
+      'llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c', '/usr/share/llhttp/llhttp.c',
+      include_directories: llhttp_include, c_args: '-w',
+    ),
+  )
+endif
+
+http = declare_dependency(
+  link_with: static_library(
+    'http', 'acceptor.c', 'client.c', 'headers.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
+    dependencies: [tls, libevent, llhttp],
+  ),
+  dependencies: [tls, libevent],
+)

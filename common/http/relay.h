@@ -1,0 +1,13 @@
+/* The work of a bridge: plain connections from a sandbox, carried to a role over mutual TLS. It parses nothing. */
+#pragma once
+
+#include "http/client.h"
+
+struct relay;
+
+/* Takes over the listener. `peer` and `label` (optional; see mutual_connect) are copied. */
+struct relay *relay_new(struct event_base *loop, int listener, const struct peer *peer, const char *label);
+/* The same to a plain endpoint, for a granted or published port. */
+struct relay *relay_new_plain(struct event_base *loop, int listener, const struct endpoint *endpoint);
+/* Closes the listener and its connections. Accepts NULL. */
+void relay_free(struct relay *relay);

@@ -1,0 +1,271 @@
+#include "http/stream.h"
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "tls/mutual.h"
+
+#include <openssl/err.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define RECORD_BYTES (16 * KIB)
+#define PLAIN_READ_BYTES (64 * KIB)
+
+struct stream {
+    int fd;
+    SSL *tls, *next_tls;
+    struct evbuffer *input, *output;
+    struct event *readable, *writable, *deadline;
+    stream_notify *notify;
+    void *context;
+    const char *failure;
+    short waiting; /* EV_READ and EV_WRITE: what this step found itself blocked on */
+    bool stepping, ended, finishing, finished;
+};
+
+/* Notes what a TLS call that did not succeed is waiting for, or why it failed. */
+static void note_tls_result(struct stream *stream, int result)
+{
+    int saved = errno, reason = SSL_get_error(stream->tls, result);
+    if (reason == SSL_ERROR_WANT_READ || reason == SSL_ERROR_WANT_WRITE) {
+        stream->waiting |= reason == SSL_ERROR_WANT_READ ? EV_READ : EV_WRITE;
+        return;
+    }
+    const char *text = mutual_refusal(stream->tls);
+    text = text ? text : ERR_reason_error_string(ERR_peek_last_error());
+    stream->failure = text                                   ? text
+                      : reason == SSL_ERROR_SYSCALL && saved ? strerror(saved)
+                                                             : "the connection was closed";
+    ERR_clear_error();
+}
+
+static void note_socket_error(struct stream *stream, short direction)
+{
+    if (errno == EAGAIN || errno == EINTR)
+        stream->waiting |= direction;
+    else
+        stream->failure = strerror(errno);
+}
+
+static void send_output(struct stream *stream)
+{
+    for (size_t length; (length = evbuffer_get_length(stream->output));) {
+        if (!stream->tls) {
+            if (evbuffer_write(stream->output, stream->fd) < 0)
+                return note_socket_error(stream, EV_WRITE);
+            continue;
+        }
+        length = length < RECORD_BYTES ? length : RECORD_BYTES;
+        int sent = SSL_write(stream->tls, evbuffer_pullup(stream->output, (ssize_t)length), (int)length);
+        if (sent <= 0)
+            return note_tls_result(stream, sent);
+        evbuffer_drain(stream->output, (size_t)sent);
+    }
+    if (!stream->finishing || stream->finished)
+        return;
+    int result = stream->tls ? SSL_shutdown(stream->tls) : 0;
+    if (result < 0)
+        return note_tls_result(stream, result);
+    shutdown(stream->fd, SHUT_WR);
+    stream->finished = true;
+}
+
+static void receive_input(struct stream *stream)
+{
+    while (!stream->ended && evbuffer_get_length(stream->input) < LIMIT_QUEUED_BYTES) {
+        /* A buffer on the stack keeps idle connections free of memory. */
+        char data[PLAIN_READ_BYTES];
+        ssize_t length = stream->tls ? SSL_read(stream->tls, data, sizeof data) : read(stream->fd, data, sizeof data);
+        if (length > 0)
+            evbuffer_add(stream->input, data, (size_t)length);
+        else if (stream->tls ? SSL_get_error(stream->tls, (int)length) == SSL_ERROR_ZERO_RETURN : length == 0)
+            stream->ended = true;
+        else
+            return stream->tls ? note_tls_result(stream, (int)length) : note_socket_error(stream, EV_READ);
+    }
+}
+
+static void adopt_tls(struct stream *stream, SSL *tls)
+{
+    BIO *below = must(stream->tls ? BIO_new(BIO_f_ssl()) : BIO_new_socket(stream->fd, BIO_NOCLOSE));
+    if (stream->tls)
+        BIO_set_ssl(below, stream->tls, BIO_CLOSE);
+    SSL_set_bio(tls, below, below);
+    SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+    SSL_set_read_ahead(tls, 1);
+    stream->tls = tls;
+}
+
+static void transfer(struct stream *stream, bool may_read)
+{
+    if (stream->next_tls) {
+        send_output(stream);
+        if (evbuffer_get_length(stream->input))
+            stream->failure = "data arrived before the tunnel was open";
+        if (stream->failure || evbuffer_get_length(stream->output))
+            return;
+        adopt_tls(stream, TAKE(stream->next_tls));
+    }
+    if (!stream_is_ready(stream)) {
+        int result = SSL_do_handshake(stream->tls);
+        if (result <= 0)
+            return note_tls_result(stream, result);
+        may_read = true;
+    }
+    send_output(stream);
+    /* After a failed write too: the peer's last words usually say why it closed. */
+    if (may_read || stream->failure)
+        receive_input(stream);
+    else
+        stream->waiting |= EV_READ;
+}
+
+static void set_event(struct event *event, bool wanted)
+{
+    if (wanted)
+        event_add(event, NULL);
+    else
+        event_del(event);
+}
+
+static void step(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd;
+    struct stream *stream = context;
+    if (what & EV_TIMEOUT && !stream->failure)
+        stream->failure = "timed out";
+    bool was_reading = event_pending(stream->readable, EV_READ, NULL);
+    stream->waiting = 0;
+    stream->stepping = true;
+    if (!stream->failure)
+        transfer(stream, what & EV_READ || !was_reading);
+    stream->stepping = false;
+    /* Each event is changed only when it must be, since deleting one also cancels a pending wake. */
+    bool reads = !stream->failure && stream->waiting & EV_READ, writes = !stream->failure && stream->waiting & EV_WRITE;
+    if (reads != was_reading)
+        set_event(stream->readable, reads);
+    if (writes != (event_pending(stream->writable, EV_WRITE, NULL) != 0))
+        set_event(stream->writable, writes);
+    if (stream->notify)
+        stream->notify(stream->context);
+}
+
+void stream_wake(struct stream *stream)
+{
+    if (!stream->stepping)
+        event_active(stream->writable, EV_WRITE, 0);
+}
+
+static void on_output(struct evbuffer *buffer, const struct evbuffer_cb_info *change, void *stream)
+{
+    (void)buffer;
+    if (change->n_added && !change->orig_size)
+        stream_wake(stream);
+}
+
+static void on_input(struct evbuffer *buffer, const struct evbuffer_cb_info *change, void *stream)
+{
+    if (change->orig_size >= LIMIT_QUEUED_BYTES && evbuffer_get_length(buffer) < LIMIT_QUEUED_BYTES)
+        stream_wake(stream);
+}
+
+struct stream *stream_new(struct event_base *loop, int fd, SSL *tls)
+{
+    struct stream *stream = allocate(sizeof *stream);
+    stream->fd = fd;
+    stream->input = must(evbuffer_new());
+    stream->output = must(evbuffer_new());
+    must(evbuffer_add_cb(stream->input, on_input, stream));
+    must(evbuffer_add_cb(stream->output, on_output, stream));
+    stream->readable = must(event_new(loop, fd, EV_READ | EV_PERSIST, step, stream));
+    stream->writable = must(event_new(loop, fd, EV_WRITE | EV_PERSIST, step, stream));
+    stream->deadline = must(evtimer_new(loop, step, stream));
+    if (tls)
+        adopt_tls(stream, tls);
+    stream_wake(stream);
+    return stream;
+}
+
+void stream_watch(struct stream *stream, stream_notify *notify, void *context)
+{
+    stream->notify = notify;
+    stream->context = context;
+    stream_wake(stream);
+}
+
+void stream_free(struct stream *stream)
+{
+    if (!stream)
+        return;
+    event_free(stream->readable);
+    event_free(stream->writable);
+    event_free(stream->deadline);
+    evbuffer_free(stream->input);
+    evbuffer_free(stream->output);
+    SSL_free(stream->tls);
+    SSL_free(stream->next_tls);
+    ERR_clear_error();
+    close(stream->fd);
+    free(stream);
+}
+
+struct evbuffer *stream_input(const struct stream *stream)
+{
+    return stream->input;
+}
+
+struct evbuffer *stream_output(const struct stream *stream)
+{
+    return stream->output;
+}
+
+bool stream_is_full(const struct stream *stream)
+{
+    return evbuffer_get_length(stream->output) >= LIMIT_QUEUED_BYTES;
+}
+
+bool stream_is_ready(const struct stream *stream)
+{
+    return !stream->next_tls && (!stream->tls || SSL_is_init_finished(stream->tls));
+}
+
+bool stream_has_ended(const struct stream *stream)
+{
+    return stream->ended || stream->failure;
+}
+
+bool stream_has_finished(const struct stream *stream)
+{
+    return stream->finished || stream->failure;
+}
+
+const char *stream_failure(const struct stream *stream)
+{
+    return stream->failure;
+}
+
+SSL *stream_tls(const struct stream *stream)
+{
+    return stream->tls;
+}
+
+void stream_finish(struct stream *stream)
+{
+    if (!stream->finishing)
+        stream_wake(stream);
+    stream->finishing = true;
+}
+
+void stream_start_tls(struct stream *stream, SSL *tls)
+{
+    stream->next_tls = tls;
+    stream_wake(stream);
+}
+
+void stream_deadline(struct stream *stream, int seconds)
+{
+    if (seconds)
+        event_add(stream->deadline, &(struct timeval){.tv_sec = seconds});
+    else
+        event_del(stream->deadline);
+}
