@@ -1,0 +1,42 @@
+/* The secret scanner. Its result is a pure function of the text, the rules and the key. Use it from one thread. */
+#pragma once
+
+#include "base/secret.h"
+#include "policy/manifest.h"
+
+struct filter;
+
+/* The built-in rules, with the manifest's (optional) own rules and allowed values. `key` is 32 bytes. */
+struct filter *filter_new(const struct manifest *manifest, const unsigned char *key, struct error *error);
+/* Also matches this exact value, under the name `kind`. */
+void filter_add_exact(struct filter *filter, const char *kind, const struct secret *value);
+/* Accepts NULL. */
+void filter_free(struct filter *filter);
+
+struct finding {
+    size_t start, end; /* of the secret alone */
+    const char *kind;  /* lives as long as the filter */
+};
+
+/* Sets *findings (the caller frees it) to the secrets in order, none overlapping, and returns their number. */
+size_t filter_find(struct filter *filter, const char *text, size_t length, struct finding **findings);
+/* Appends the text with each secret replaced, and returns their number. */
+size_t filter_replace(struct filter *filter, const char *text, size_t length, struct buffer *filtered);
+/* Appends [filtered:<kind>:<tag>] for a finding in `text`. */
+void filter_placeholder(const struct filter *filter, const char *text, const struct finding *finding,
+                        struct buffer *placeholder);
+/* The first placeholder in the text, and its length; or NULL. */
+const char *placeholder_find(const char *text, size_t length, size_t *placeholder_length);
+
+/* Filters text that arrives in pieces, in bounded memory. Each call appends what is now safe to pass on. */
+struct filter_stream;
+
+struct filter_stream *filter_stream_new(struct filter *filter);
+void filter_stream_push(struct filter_stream *stream, const char *data, size_t length, struct buffer *filtered);
+/* The writer has paused: passes on all but what may be the start of a secret, so that a prompt appears. */
+void filter_stream_pause(struct filter_stream *stream, struct buffer *filtered);
+void filter_stream_finish(struct filter_stream *stream, struct buffer *filtered);
+/* How many secrets it has replaced. */
+size_t filter_stream_count(const struct filter_stream *stream);
+/* Accepts NULL. */
+void filter_stream_free(struct filter_stream *stream);

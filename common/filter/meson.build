@@ -1,0 +1,1 @@
+filter = declare_dependency()

@@ -1,0 +1,24 @@
+/* How llm and net get a secret from kms: sealed to a one-time key, and kept in guarded memory for a bounded time. */
+#pragma once
+
+#include "base/secret.h"
+#include "role/role.h"
+
+struct keys;
+struct key_wait;
+
+/* A named secret, or a vault's key for one operation. */
+struct key_name {
+    const char *secret;
+    const char *vault, *op;
+};
+
+/* Either `value`, borrowed for the call, or `refusal`, a sentence for the user, with the HTTP status that suits it. */
+typedef void key_done(const struct secret *value, int status, const char *refusal, void *context);
+
+struct keys *keys_new(struct role *role);
+void keys_free(struct keys *keys);
+/* `done` is called once, from the event loop and never from this call, unless the wait is cancelled first. */
+struct key_wait *keys_get(struct keys *keys, const struct key_name *name, key_done *done, void *context);
+/* Accepts NULL. */
+void keys_cancel(struct key_wait *wait);

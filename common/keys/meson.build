@@ -1,0 +1,1 @@
+keys = declare_dependency()

@@ -1,0 +1,106 @@
+#include "role/approvals.h"
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "role/audit.h"
+
+#include <sodium.h>
+
+struct approval {
+    struct approvals *approvals;
+    struct approval *next;
+    json_t *shown;
+    struct event *timeout;
+    approval_done *done;
+    void *context;
+};
+
+struct approvals {
+    struct event_base *loop;
+    struct approval *waiting; /* oldest first */
+};
+
+struct approvals *approvals_new(struct event_base *loop)
+{
+    struct approvals *approvals = allocate(sizeof *approvals);
+    approvals->loop = loop;
+    return approvals;
+}
+
+static void unlink_first(struct approval **place)
+{
+    struct approval *approval = *place;
+    *place = approval->next;
+    event_free(approval->timeout);
+    json_decref(approval->shown);
+    free(approval);
+}
+
+void approvals_free(struct approvals *approvals)
+{
+    while (approvals->waiting)
+        unlink_first(&approvals->waiting);
+    free(approvals);
+}
+
+void approval_cancel(struct approval *approval)
+{
+    if (!approval)
+        return;
+    struct approval **place = &approval->approvals->waiting;
+    while (*place != approval)
+        place = &(*place)->next;
+    unlink_first(place);
+}
+
+static void conclude(struct approval *approval, const char *refusal)
+{
+    if (refusal)
+        audit_refuse("approval", "approve", refusal, json_copy(approval->shown));
+    else
+        audit_allow("approval", json_copy(approval->shown));
+    approval->done(refusal, approval->context);
+    approval_cancel(approval);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *approval)
+{
+    (void)fd, (void)what;
+    conclude(approval, "nobody answered `sharness-ai approve` in time");
+}
+
+struct approval *approval_ask(struct approvals *approvals, const char *kind, json_t *details, int seconds,
+                              approval_done *done, void *context)
+{
+    /* Random, so that an answer meant for one request cannot land on a later one. */
+    AUTO_FREE char *id = text_format("%08x%04x", randombytes_random(), randombytes_uniform(1 << 16));
+    AUTO(json_t) *shown = json_pack("{s:s, s:s, s:o}", "id", id, "kind", kind, "details", details);
+    struct approval **place = &approvals->waiting;
+    for (size_t count = 1; *place; place = &(*place)->next)
+        if (++count > LIMIT_PENDING_APPROVALS)
+            return NULL;
+    struct approval *approval = *place = allocate(sizeof *approval);
+    *approval = (struct approval){.approvals = approvals, .shown = TAKE(shown), .done = done, .context = context};
+    approval->timeout = must(evtimer_new(approvals->loop, on_timeout, approval));
+    event_add(approval->timeout, &(struct timeval){.tv_sec = seconds});
+    return approval;
+}
+
+json_t *approvals_list(const struct approvals *approvals)
+{
+    json_t *list = json_array();
+    for (const struct approval *at = approvals->waiting; at; at = at->next)
+        json_array_append(list, at->shown);
+    return list;
+}
+
+bool approvals_answer(struct approvals *approvals, const char *id, bool allow)
+{
+    for (struct approval *at = approvals->waiting; at; at = at->next)
+        if (text_equal(member_text(at->shown, "id"), id)) {
+            conclude(at, allow ? NULL : "the person refused it");
+            return true;
+        }
+    return false;
+}

@@ -1,0 +1,196 @@
+#include "role/audit.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <pthread.h>
+#include <string.h>
+
+/* One per process, as standard output is. */
+static struct {
+    pthread_mutex_t lock;
+    enum role_id role;
+    audit_filter *filter;
+    void *filter_context;
+    json_t *recent, *counters;
+    int64_t refilled_ms, allowance, skipped;
+} audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .allowance = LIMIT_AUDIT_REFUSAL_BURST};
+
+void audit_start(enum role_id role)
+{
+    audit.role = role;
+    audit.recent = json_array();
+    audit.counters = json_object();
+}
+
+void audit_use_filter(audit_filter *filter, void *context)
+{
+    audit.filter = filter;
+    audit.filter_context = context;
+}
+
+/* Filters first and cuts afterwards, so that a cut cannot leave the start of a secret unrecognised. */
+static json_t *clean_text(const json_t *text)
+{
+    AUTO_BUFFER clean = {0};
+    if (audit.filter)
+        audit.filter(audit.filter_context, json_string_value(text), json_string_length(text), &clean);
+    else
+        buffer_append(&clean, json_string_value(text), json_string_length(text));
+    if (clean.length > LIMIT_AUDIT_TEXT_BYTES) {
+        size_t cut = clean.length - LIMIT_AUDIT_TEXT_BYTES;
+        clean.length = LIMIT_AUDIT_TEXT_BYTES;
+        buffer_printf(&clean, "[%zu more bytes]", cut);
+    }
+    return json_bytes(buffer_text(&clean), clean.length);
+}
+
+/* Recursive: as deep as the details that a role builds. */
+static json_t *clean_value(json_t *value)
+{
+    if (json_is_string(value))
+        return clean_text(value);
+    json_t *clean = json_is_object(value) ? json_object() : json_is_array(value) ? json_array() : json_incref(value);
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member) {
+        AUTO(json_t) *name = json_string(key);
+        AUTO(json_t) *clean_name = clean_text(name);
+        json_object_set_new(clean, json_string_value(clean_name), clean_value(member));
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_append_new(clean, clean_value(json_array_get(value, i)));
+    return clean;
+}
+
+static void count(const char *series, uint64_t amount)
+{
+    json_object_set_new(audit.counters, series,
+                        json_integer(member_integer(audit.counters, series, 0) + (json_int_t)amount));
+}
+
+static void count_event(const char *event, const char *verdict)
+{
+    AUTO_FREE char *series = text_format("sharness_events_total{role=\"%s\",event=\"%s\",verdict=\"%s\"}",
+                                         role_name(audit.role), event, verdict ? verdict : "none");
+    count(series, 1);
+}
+
+static void write_line(const char *event, const char *verdict, json_t *details)
+{
+    char time[TIMESTAMP_SIZE];
+    clock_timestamp(time);
+    AUTO(json_t) *head = json_pack("{s:s, s:s, s:s, s:s*}", "time", time, "role", role_name(audit.role), "event", event,
+                                   "verdict", verdict);
+    if (audit.skipped)
+        json_object_set_new(head, "skipped", json_integer(audit.skipped));
+    audit.skipped = 0;
+    AUTO(json_t) *line = json_copy(head);
+    if (details)
+        json_object_update_missing_new(line, clean_value(details));
+    AUTO_FREE char *text = must(json_dumps(line, JSON_COMPACT));
+    if (strlen(text) >= LIMIT_AUDIT_LINE_BYTES) {
+        json_object_set_new(head, "cut", json_true());
+        free(text);
+        text = must(json_dumps(head, JSON_COMPACT));
+    }
+    size_t length = strlen(text);
+    if (json_array_size(audit.recent) == LIMIT_AUDIT_RECENT_LINES)
+        json_array_remove(audit.recent, 0);
+    json_array_append_new(audit.recent, json_stringn_nocheck(text, length));
+    text[length] = '\n';
+    if (!fd_write_all(STDOUT_FILENO, text, length + 1)) {
+        say("stopping: the audit line cannot be written: %s", strerror(errno));
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static bool take_refusal_allowance(void)
+{
+    int64_t now = clock_ms(), earned = (now - audit.refilled_ms) * LIMIT_AUDIT_REFUSALS_PER_SECOND / 1000;
+    if (earned) {
+        audit.refilled_ms = now;
+        audit.allowance =
+            audit.allowance + earned < LIMIT_AUDIT_REFUSAL_BURST ? audit.allowance + earned : LIMIT_AUDIT_REFUSAL_BURST;
+    }
+    if (!audit.allowance)
+        return false;
+    audit.allowance--;
+    return true;
+}
+
+static void record(const char *event, const char *verdict, json_t *details)
+{
+    pthread_mutex_lock(&audit.lock);
+    count_event(event, verdict);
+    if (text_equal(verdict, "refuse") && !take_refusal_allowance())
+        audit.skipped++;
+    else
+        write_line(event, verdict, details);
+    pthread_mutex_unlock(&audit.lock);
+    json_decref(details);
+}
+
+void audit_note(const char *event, json_t *details)
+{
+    record(event, NULL, details);
+}
+
+void audit_allow(const char *event, json_t *details)
+{
+    record(event, "allow", details);
+}
+
+void audit_refuse(const char *event, const char *rule, const char *message, json_t *details)
+{
+    details = details ? details : json_object();
+    json_object_set_new(details, "rule", json_text(rule));
+    json_object_set_new(details, "message", json_text(message));
+    record(event, "refuse", details);
+}
+
+void audit_flush(void)
+{
+    if (audit.skipped)
+        audit_note("skipped", NULL);
+}
+
+json_t *audit_recent(void)
+{
+    json_t *lines = json_array();
+    pthread_mutex_lock(&audit.lock);
+    for (size_t i = 0; i < json_array_size(audit.recent); i++)
+        json_array_append_new(lines,
+                              json_loads(json_string_value(json_array_get(audit.recent, i)), JSON_ALLOW_NUL, NULL));
+    pthread_mutex_unlock(&audit.lock);
+    return lines;
+}
+
+void metric_add(const char *name, uint64_t amount)
+{
+    AUTO_FREE char *series = text_format("sharness_%s_total{role=\"%s\"}", name, role_name(audit.role));
+    pthread_mutex_lock(&audit.lock);
+    count(series, amount);
+    pthread_mutex_unlock(&audit.lock);
+}
+
+void metrics_write(struct buffer *text)
+{
+    AUTO_LIST lines = {0};
+    const char *series;
+    json_t *value;
+    pthread_mutex_lock(&audit.lock);
+    json_object_foreach (audit.counters, series, value)
+        list_printf(&lines, "%s %lld\n", series, json_integer_value(value));
+    pthread_mutex_unlock(&audit.lock);
+    list_sort(&lines);
+    for (size_t i = 0; i < lines.count; i++) {
+        size_t name_length = strcspn(lines.items[i], "{");
+        if (i == 0 || strncmp(lines.items[i], lines.items[i - 1], name_length + 1) != 0)
+            buffer_printf(text, "# TYPE %.*s counter\n", (int)name_length, lines.items[i]);
+        buffer_append_text(text, lines.items[i]);
+    }
+}

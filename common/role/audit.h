@@ -1,0 +1,30 @@
+/*
+ * A role's audit lines and counters. Each decision is one JSON line on standard output:
+ *   {"time", "role", "event", "verdict": "allow" | "refuse", ...details}
+ * A refusal also has "rule" and "message", and "remedy" if a command would allow it. Safe to call from any thread.
+ */
+#pragma once
+
+#include "policy/manifest.h"
+
+/* Appends `text` to `filtered` with its secrets replaced. */
+typedef void audit_filter(void *context, const char *text, size_t length, struct buffer *filtered);
+
+void audit_start(enum role_id role);
+/* Every string of every later line goes through the filter. */
+void audit_use_filter(audit_filter *filter, void *context);
+
+/* Each takes over `details`, an object or NULL. If the line cannot be written, the process ends. */
+void audit_note(const char *event, json_t *details);
+void audit_allow(const char *event, json_t *details);
+/* Beyond LIMIT_AUDIT_REFUSAL_BURST, refusals are written at a bounded rate; the next line says how many were "skipped".
+ */
+void audit_refuse(const char *event, const char *rule, const char *message, json_t *details);
+/* Writes the count of skipped refusals, if there are any. */
+void audit_flush(void);
+/* The latest lines, as a new array. */
+json_t *audit_recent(void);
+
+/* Adds to the Prometheus counter sharness_<name>_total. Events and verdicts are counted without this. */
+void metric_add(const char *name, uint64_t amount);
+void metrics_write(struct buffer *text);

@@ -1,0 +1,185 @@
+#include "role/role.h"
+
+#include "base/bounds.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "role/keeper.h"
+#include "role/service.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+enum { MOST_FLAGS = 24 };
+
+struct arguments {
+    const char *hash, *listen, *workspace, *session;
+    struct list peers;
+    bool outer_sandbox, best_effort;
+};
+
+static void print_usage(const struct role_definition *definition)
+{
+    printf("usage: %s --manifest FILE --expect-hash H --identity DIR%s\n"
+           "         [--peer ROLE=unix:PATH|tcp:HOST:PORT]... [--workspace DIR] [--outer-sandbox] [--best-effort]\n",
+           program_invocation_short_name, definition->routes ? " --listen unix:PATH|tcp:HOST:PORT" : "");
+    if (definition->usage)
+        printf("         %s\n", definition->usage);
+}
+
+static bool read_arguments(int argc, char **argv, struct role *role, struct arguments *arguments, struct error *error)
+{
+    struct flag flags[MOST_FLAGS] = {
+        {"manifest", .value = &role->manifest_path, .required = true},
+        {"expect-hash", .value = &arguments->hash, .required = true},
+        {"identity", .value = &role->identity_source, .required = true},
+        {"peer", .values = &arguments->peers},
+        {"workspace", .value = &arguments->workspace},
+        {"session", .value = &arguments->session},
+        {"outer-sandbox", .present = &arguments->outer_sandbox},
+        {"best-effort", .present = &arguments->best_effort},
+    };
+    size_t count = 0;
+    while (flags[count].name)
+        count++;
+    if (role->definition->routes)
+        flags[count++] = (struct flag){"listen", .value = &arguments->listen, .required = true};
+    for (const struct flag *own = role->definition->flags; own && own->name && count < MOST_FLAGS - 1; own++)
+        flags[count++] = *own;
+    return options_parse(argc, argv, flags, NULL, false, error);
+}
+
+static bool load(struct role *role, const struct arguments *arguments, struct error *error)
+{
+    enum role_id id = role->definition->id;
+    if (!manifest_load(role->manifest_path, &role->manifest, NULL, error) ||
+        !manifest_expect(&role->manifest, arguments->hash, error))
+        return false;
+    if (!(role->section = manifest_section(&role->manifest, id)))
+        return fail(error, "the manifest has no component %s", role_name(id));
+    if (arguments->session && !(role->session = document_load(arguments->session, NULL, error)))
+        return false;
+    if (arguments->workspace && !(role->workspace = realpath(arguments->workspace, NULL)))
+        return fail_errno(error, "cannot use the workspace %s", arguments->workspace);
+    /* The bridge speaks for the app and needs none of the app's files. */
+    if (id == ROLE_APP)
+        role->policy = (struct policy){.max_memory_mb = NO_CAP, .max_pids = NO_CAP};
+    else
+        policy_from_json(json_object_get(role->section, "policy"), &role->policy);
+    return true;
+}
+
+/* The socket's folder is shown, not the socket, so that a callee that restarts is found again. */
+static bool show_socket(struct sandbox *sandbox, struct peer *peer, struct error *error)
+{
+    AUTO_FREE char *parent = path_parent(peer->endpoint.name);
+    AUTO_FREE char *folder = realpath(parent, NULL);
+    if (!folder)
+        return fail_errno(error, "cannot find the folder of %s", peer->endpoint.name);
+    AUTO_FREE char *inside = text_format("/.sharness/peers/%s", role_name(peer->role));
+    AUTO_FREE char *socket = path_join(sandbox->without_namespaces ? folder : inside, path_name(peer->endpoint.name));
+    view_add(&sandbox->view, VIEW_PRIVATE, inside, folder, RIGHT_CONNECT);
+    snprintf(peer->endpoint.name, sizeof peer->endpoint.name, "%s", socket);
+    return true;
+}
+
+static bool add_peer(struct role *role, const char *argument, struct error *error)
+{
+    const char *address = strchr(argument, '=');
+    AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
+    struct peer *peer = &role->peers[role_from_name(name)];
+    if (!address || !manifest_allows(&role->manifest, role->definition->id, peer->role))
+        return fail(error, "--peer %s: write ROLE=ADDRESS, for a role that the manifest lets %s call", argument,
+                    role_name(role->definition->id));
+    if (!endpoint_parse(address + 1, &peer->endpoint, error))
+        return false;
+    if (peer->endpoint.kind == ENDPOINT_UNIX)
+        return show_socket(&role->sandbox, peer, error);
+    role->sandbox.host_network = true;
+    ports_add(&role->sandbox.ports, peer->endpoint.port);
+    return true;
+}
+
+static bool plan(struct role *role, const struct arguments *arguments, struct error *error)
+{
+    struct sandbox *sandbox = &role->sandbox;
+    sandbox_plan(sandbox, &role->policy);
+    sandbox->daemon = true;
+    sandbox->without_namespaces = arguments->outer_sandbox;
+    sandbox->best_effort = arguments->best_effort;
+    sandbox->view.workspace = role->workspace;
+    sandbox->view.workspace_source = member_text(role->session, "workspace_source");
+    if (arguments->outer_sandbox)
+        say("--outer-sandbox: Landlock and seccomp confine this role; its namespaces and uid are the container's job");
+    const char *account = member_text(role->session, "account");
+    if (account && !account_parse(account, &sandbox->account, error))
+        return false;
+    for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
+        role->peers[id].role = id;
+    for (size_t i = 0; i < arguments->peers.count; i++)
+        if (!add_peer(role, arguments->peers.items[i], error))
+            return false;
+    return true;
+}
+
+/* After `prepare`, which may have chosen another source for the workspace. */
+static bool plan_files(struct role *role, struct error *error)
+{
+    struct view *view = &role->sandbox.view;
+    view_guard(view, member_text(role->session, "state"),
+               role->session ? member_text(role->session, "manifest_path") : role->manifest_path);
+    AUTO_FREE char *identity = realpath(role->identity_source, NULL);
+    if (identity)
+        view_add(view, VIEW_HIDDEN, identity, NULL, 0);
+    AUTO_LIST except = {0};
+    if (!role->workspace)
+        list_add(&except, POLICY_WORKSPACE);
+    return view_grant_policy(view, &role->policy, &except, error);
+}
+
+static int run(int argc, char **argv, struct role *role, struct arguments *arguments)
+{
+    const struct role_definition *definition = role->definition;
+    struct error error;
+    if (!read_arguments(argc, argv, role, arguments, &error))
+        return report(&error, EXIT_USAGE);
+    if (!load(role, arguments, &error))
+        return report(&error, EXIT_REFUSED);
+    audit_start(definition->id);
+    if (!plan(role, arguments, &error) || (definition->prepare && !definition->prepare(role, &error)) ||
+        !plan_files(role, &error))
+        return report(&error, EXIT_UNENFORCEABLE);
+    AUTO_CLOSE int listener = arguments->listen ? socket_listen(arguments->listen, &error) : -1;
+    if (arguments->listen && listener < 0)
+        return report(&error, EXIT_UNENFORCEABLE);
+    if (!caps_prepare(&role->sandbox.caps, NULL))
+        say(CAPS_RLIMIT_NOTICE);
+    AUTO_CLOSE int keeper = keeper_fork(role, &error);
+    if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
+        return report(&error, EXIT_UNENFORCEABLE);
+    return service_run(role, fd_take(&listener), keeper);
+}
+
+int role_main(int argc, char **argv, const struct role_definition *definition, void *context)
+{
+    if (options_want_help(argc, argv)) {
+        print_usage(definition);
+        return 0;
+    }
+    /* No core dump, and no tracing by another process of the same user. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(SIGPIPE, SIG_IGN);
+    process_raise_descriptor_limit();
+    struct role role = {.definition = definition, .context = context};
+    struct arguments arguments = {0};
+    int status = run(argc, argv, &role, &arguments);
+    list_free(&arguments.peers);
+    sandbox_free(&role.sandbox);
+    policy_free(&role.policy);
+    manifest_free(&role.manifest);
+    json_decref(role.session);
+    free(role.workspace);
+    return status;
+}

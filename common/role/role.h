@@ -1,0 +1,86 @@
+/* The one start-up order of every daemon: load, verify, open, confine, read keys, ready, serve. */
+#pragma once
+
+#include "base/options.h"
+#include "confine/sandbox.h"
+#include "http/client.h"
+#include "http/server.h"
+#include "role/audit.h"
+
+struct role;
+struct filter;
+
+/* A request that matches no row is refused. The table ends with a zeroed row. */
+struct route {
+    const char *method; /* NULL matches any */
+    const char *path;   /* one that ends in '/' is a prefix; NULL matches any, in a tunnel too */
+    bool for_operator;  /* only the launcher may call it; the launcher may call no other row */
+    /* Set one. `handle_json` gets the whole body, at most LIMIT_CONTROL_BYTES, once it has passed `shape`. */
+    void (*handle)(struct role *role, struct request *request);
+    void (*handle_json)(struct role *role, struct request *request, const json_t *body);
+    const struct shape *shape;
+};
+
+/* Every hook is optional. */
+struct role_definition {
+    enum role_id id;          /* ROLE_APP is the bridge, which has no policy, routes or --listen */
+    const char *usage;        /* of the role's own flags */
+    const struct flag *flags; /* its own */
+    const struct route *routes;
+    /*
+     * Unconfined, with no key in memory: adds to role->sandbox and opens files. What it opens stays open in the
+     * confined process alone. It reads no secret, since the process that waits outside shares its memory up to here.
+     */
+    bool (*prepare)(struct role *role, struct error *error);
+    /* Confined, with role->loop and role->identity. The identity is wiped when it returns. */
+    bool (*start)(struct role *role, struct error *error);
+    /* After SIGHUP, with role->identity set again. */
+    bool (*reload)(struct role *role, struct error *error);
+    /* After the last request has been released. */
+    void (*stop)(struct role *role);
+};
+
+struct role {
+    const struct role_definition *definition;
+    void *context; /* the role's own */
+    struct manifest manifest;
+    const json_t *section; /* its part of the manifest */
+    struct policy policy;
+    struct sandbox sandbox;
+
+    const char *manifest_path, *identity_source; /* as given; each may be "fd:N" */
+    char *workspace;                             /* absolute and free of symlinks, or NULL */
+    /*
+     * What the launcher tells a role of its session; NULL when the role runs alone. Each member is optional.
+     *   "account"           this role's, as account_parse reads it; already in role->sandbox
+     *   "guest_account"     that of the app and the commands
+     *   "workspace_source"  the mount to take the workspace from; already in role->sandbox
+     *   "workspace_extras"  for struct guest
+     *   "workspace"         what workspace_describe gave for this role
+     *   "state", "manifest_path"   for view_guard
+     *   "folder"            the session's own folder; the app's /tmp is its "tmp"
+     *   "trust"             net's interception certificate, as PEM
+     */
+    json_t *session;
+
+    struct event_base *loop;
+    json_t *identity;
+    struct mutual *mutual;
+    struct peer peers[ROLE_COUNT];
+    struct server *server;
+    struct approvals *approvals;
+    struct filter *filter; /* after role_start_filter */
+};
+
+/* Returns the exit status. */
+int role_main(int argc, char **argv, const struct role_definition *definition, void *context);
+
+/* For `start`: makes role->filter and puts the audit lines through it. The role frees it in `stop`. */
+MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
+
+/* Answers with the protocol's error and writes the audit line, with the caller added. Takes over `details`. */
+PRINTF_LIKE(6)
+void role_refuse(struct request *request, int status, const char *event, const char *rule, json_t *details,
+                 const char *format, ...);
+/* For role.c: the server's handler. Its context is the role. */
+void role_route(struct request *request, void *context);

@@ -1,0 +1,139 @@
+/* The default-deny route table, and the routes that every role has. */
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "role/approvals.h"
+#include "role/role.h"
+
+void role_refuse(struct request *request, int status, const char *event, const char *rule, json_t *details,
+                 const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_vformat(format, arguments);
+    va_end(arguments);
+    details = details ? details : json_object();
+    json_object_set_new(details, "caller", json_string(role_name(request->caller)));
+    audit_refuse(event, rule, message, details);
+    reply_error(request, status, rule, "%s", message);
+}
+
+static void get_hello(struct role *role, struct request *request)
+{
+    reply_json(request, 200,
+               json_pack("{s:s, s:s}", "role", role_name(role->definition->id), "manifest", role->manifest.hash));
+}
+
+static void get_policy(struct role *role, struct request *request)
+{
+    reply_json(request, 200,
+               json_pack("{s:O, s:s}", "policy", json_object_get(role->section, "policy"), "hash", role->policy.hash));
+}
+
+static void get_log(struct role *role, struct request *request)
+{
+    (void)role;
+    reply_json(request, 200, json_pack("{s:o}", "lines", audit_recent()));
+}
+
+static void get_metrics(struct role *role, struct request *request)
+{
+    AUTO_BUFFER text = {0};
+    metrics_write(&text);
+    buffer_printf(&text, "# TYPE sharness_connections gauge\nsharness_connections{role=\"%s\"} %zu\n",
+                  role_name(role->definition->id), server_connections(role->server));
+    reply_bytes(request, 200, "text/plain; version=0.0.4", text.data, text.length);
+}
+
+static void get_approvals(struct role *role, struct request *request)
+{
+    reply_json(request, 200, json_pack("{s:o}", "approvals", approvals_list(role->approvals)));
+}
+
+static void post_approval(struct role *role, struct request *request, const json_t *body)
+{
+    if (approvals_answer(role->approvals, member_text(body, "id"), member_flag(body, "allow")))
+        reply_json(request, 200, json_object());
+    else
+        reply_error(request, 404, "approvals", "nothing with that id is waiting: it was answered, or it timed out");
+}
+
+static const struct route for_everyone[] = {
+    {"GET", "/v0/hello", .handle = get_hello},
+    {"GET", "/v0/policy", .handle = get_policy},
+    {0},
+};
+
+static const struct route for_operator[] = {
+    {"GET", "/v0/log", true, get_log},
+    {"GET", "/v0/metrics", true, get_metrics},
+    {"GET", "/v0/approvals", true, get_approvals},
+    {"POST", "/v0/approvals", true, .handle_json = post_approval,
+     .shape = OBJECT_OF({"id", &shape_text, true}, {"allow", &shape_boolean, true})},
+    {0},
+};
+
+static bool path_matches(const char *pattern, const struct request *request)
+{
+    if (!pattern)
+        return true;
+    return !request->tunnel &&
+           (text_ends(pattern, "/") ? text_starts(request->path, pattern) : text_equal(request->path, pattern));
+}
+
+static const struct route *find(const struct route *route, const struct request *request)
+{
+    for (; route->handle || route->handle_json; route++)
+        if ((!route->method || text_equal(route->method, request->message.method)) &&
+            path_matches(route->path, request))
+            return route;
+    return NULL;
+}
+
+struct pending {
+    struct role *role;
+    const struct route *route;
+};
+
+static void on_body(struct request *request, void *context)
+{
+    AUTO_FREE struct pending *pending = context;
+    request_attach(request, NULL, NULL, NULL);
+    size_t length = evbuffer_get_length(request->message.body);
+    json_error_t problem;
+    AUTO(json_t) *body = json_loadb(length ? (const char *)evbuffer_pullup(request->message.body, -1) : "{}",
+                                    length ? length : 2, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    AUTO_LIST problems = {0};
+    if (!body)
+        reply_error(request, 400, "body", "the body is not valid JSON: line %d, column %d", problem.line,
+                    problem.column);
+    else if (!schema_check(pending->route->shape, body, &problems))
+        reply_error(request, 400, "body", "%s", problems.items[0]);
+    else
+        pending->route->handle_json(pending->role, request, body);
+}
+
+void role_route(struct request *request, void *context)
+{
+    struct role *role = context;
+    const char *name = role_name(role->definition->id);
+    const struct route *route = find(for_everyone, request);
+    if (route)
+        return route->handle(role, request);
+    route = find(for_operator, request);
+    route = route ? route : find(role->definition->routes, request);
+    if (!route)
+        return role_refuse(request, 404, "route", "routes",
+                           json_pack("{s:s, s:o}", "method", request->message.method, "path", json_text(request->path)),
+                           "sharness.%s has no route for this method and path", name);
+    if (route->for_operator != (request->caller == ROLE_LAUNCHER))
+        return role_refuse(request, 403, "route", "operator", json_pack("{s:o}", "path", json_text(request->path)),
+                           route->for_operator ? "this route of sharness.%s is for the person, outside the session"
+                                               : "the launcher may use only the operator routes of sharness.%s",
+                           name);
+    if (route->handle)
+        return route->handle(role, request);
+    struct pending *pending = allocate(sizeof *pending);
+    *pending = (struct pending){role, route};
+    request_collect(request, LIMIT_CONTROL_BYTES, on_body, free, pending);
+}

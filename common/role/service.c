@@ -1,0 +1,94 @@
+#include "role/service.h"
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "role/approvals.h"
+#include "role/keeper.h"
+
+#include <signal.h>
+
+static void on_refusal(void *context, enum role_id claimed, const char *reason)
+{
+    (void)context;
+    AUTO_FREE char *message = text_format("a connection was refused: %s", reason);
+    audit_refuse("handshake", "edges", message, json_pack("{s:s}", "caller", role_name(claimed)));
+}
+
+static void on_drained(void *role)
+{
+    event_base_loopbreak(((struct role *)role)->loop);
+}
+
+static void on_terminate(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    struct role *role = context;
+    event_base_loopexit(role->loop, &(struct timeval){.tv_sec = role->server ? LIMIT_DRAIN_SECONDS : 0});
+    if (role->server)
+        server_drain(role->server, on_drained);
+}
+
+static void on_identity(evutil_socket_t keeper, short what, void *context)
+{
+    (void)what;
+    struct role *role = context;
+    struct error error;
+    role->identity = keeper_receive(keeper, role->definition->id, &error);
+    if (role->identity && mutual_reload(role->mutual, role->identity, &error) &&
+        (!role->definition->reload || role->definition->reload(role, &error)))
+        audit_allow("reload", NULL);
+    else
+        audit_refuse("reload", "identity", error.text, NULL);
+    identity_wipe(TAKE(role->identity));
+}
+
+static bool start(struct role *role, int keeper, struct error *error)
+{
+    const struct role_definition *definition = role->definition;
+    role->identity = keeper_receive(keeper, definition->id, error);
+    role->mutual = role->identity ? mutual_new(&role->manifest, definition->id, role->identity, error) : NULL;
+    for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
+        role->peers[id].mutual = role->mutual;
+    bool started = role->mutual && (!definition->start || definition->start(role, error));
+    identity_wipe(TAKE(role->identity));
+    return started;
+}
+
+static void serve(struct role *role, int listener, int keeper)
+{
+    AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, role));
+    AUTO(event_t) *identity = must(event_new(role->loop, keeper, EV_READ | EV_PERSIST, on_identity, role));
+    event_add(terminate, NULL);
+    event_add(identity, NULL);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    if (listener >= 0)
+        role->server =
+            server_new(&(struct server_options){role->loop, listener, role->mutual, role_route, on_refusal, role});
+    audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest.hash, "policy",
+                                  role->policy.id ? role->policy.hash : NULL));
+    event_base_dispatch(role->loop);
+    server_free(TAKE(role->server));
+    audit_flush();
+    audit_use_filter(NULL, NULL);
+    if (role->definition->stop)
+        role->definition->stop(role);
+}
+
+int service_run(struct role *role, int listener, int keeper)
+{
+    tls_initialise();
+    role->loop = must(event_base_new());
+    role->approvals = approvals_new(role->loop);
+    struct error error;
+    if (!start(role, keeper, &error))
+        return report(&error, EXIT_REFUSED);
+    serve(role, listener, keeper);
+    approvals_free(role->approvals);
+    mutual_free(role->mutual);
+    event_base_free(role->loop);
+    return 0;
+}

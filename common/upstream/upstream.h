@@ -1,0 +1,49 @@
+/* Every outbound request of llm and net: libcurl on the role's event loop, streaming both ways with back-pressure. */
+#pragma once
+
+#include "base/secret.h"
+#include "role/role.h"
+
+struct upstream;
+struct transfer;
+
+/*
+ * For `prepare`: reads the company proxy from the environment, and gives the sandbox the host's network, the proxy's
+ * port, the system's roots and `ca_file` (optional). The caller adds the ports that it will dial to sandbox.ports.
+ */
+struct upstream *upstream_prepare(struct role *role, const char *ca_file, struct error *error);
+/* For `start`. */
+MUST_CHECK bool upstream_start(struct upstream *upstream, struct event_base *loop, struct error *error);
+void upstream_free(struct upstream *upstream);
+
+/* Copied by transfer_start, except `body`. The certificate is verified and no redirect is followed. */
+struct transfer_request {
+    const char *method;
+    const char *origin; /* scheme://host:port */
+    const char *target; /* the path and query, sent as they are */
+    const struct headers *headers;
+    const char *credential_header, *credential_prefix; /* optional: one more header, whose value ends in `credential` */
+    const struct secret *credential;
+    struct evbuffer *body; /* optional and borrowed: drained as it is sent */
+    int64_t body_length;   /* or LENGTH_UNKNOWN */
+    const char *address;   /* optional: dial this, with no lookup */
+    bool may_be_private;   /* whether a non-public address may be dialled */
+    bool decompress;       /* deliver the reply's body decoded, without Content-Encoding and Content-Length */
+};
+
+/* Called from the event loop. Any of them may call transfer_cancel. */
+struct transfer_events {
+    /* `length` is the body's, or LENGTH_UNKNOWN. */
+    void (*head)(void *context, int status, const struct headers *headers, int64_t length);
+    /* Takes all of the data. Returning false pauses the transfer until transfer_resume. */
+    bool (*data)(void *context, const char *data, size_t length);
+    /* `failure` is NULL after a whole reply. `rule` names a rule that refused it, or is NULL. Then it is freed. */
+    void (*done)(void *context, const char *failure, const char *rule);
+};
+
+struct transfer *transfer_start(struct upstream *upstream, const struct transfer_request *request,
+                                const struct transfer_events *events, void *context);
+/* More of the body has arrived, or all of it if `body_is_complete`; or the reader has room again. */
+void transfer_resume(struct transfer *transfer, bool body_is_complete);
+/* Closes the request, and calls nothing more. Accepts NULL. */
+void transfer_cancel(struct transfer *transfer);

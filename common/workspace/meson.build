@@ -1,0 +1,1 @@
+workspace = declare_dependency()

@@ -1,0 +1,25 @@
+/* A session's audit log, as the launcher writes it: chained by hash, signed, and summed up at exit. */
+#pragma once
+
+#include "policy/manifest.h"
+
+struct audit_log;
+
+struct audit_log_options {
+    const char *path; /* optional: --audit; else a new file in the state folder's audit/ */
+    const char *state, *session, *workspace, *manifest_path;
+    const struct manifest *manifest;
+};
+
+/* Creates the log and writes its first line. NULL on failure. */
+struct audit_log *audit_log_open(const struct audit_log_options *options, struct error *error);
+const char *audit_log_path(const struct audit_log *log);
+/* Adds one line, without its newline, that `source` wrote. A role can speak only under its own name. */
+MUST_CHECK bool audit_log_add(struct audit_log *log, enum role_id source, const char *line, size_t length,
+                              struct error *error);
+/* Adds an event of the launcher's own. Takes over `details` (optional). */
+MUST_CHECK bool audit_log_event(struct audit_log *log, const char *event, json_t *details, struct error *error);
+/* Writes out and signs what was added. The launcher calls it after each batch of lines. */
+MUST_CHECK bool audit_log_flush(struct audit_log *log, struct error *error);
+/* Writes the last line, prints the exit summary on standard error if asked, and frees the log. */
+MUST_CHECK bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error);

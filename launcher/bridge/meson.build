@@ -1,0 +1,1 @@
+programs += {'sharness.bridge': {'sources': files('main.c'), 'dependencies': role}}

@@ -1,0 +1,45 @@
+project(
+  'sharness', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+compiler = meson.get_compiler('c')
+flags = ['-D_GNU_SOURCE', '-DSHARNESS_VERSION="@0@"'.format(meson.project_version())]
+flags += compiler.get_supported_arguments(
+  '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection', '-mbranch-protection=standard',
+  '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wformat=2', '-Wvla', '-Wmissing-prototypes',
+  '-Wno-missing-field-initializers', '-Wno-format-nonliteral',
+)
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
+endif
+add_project_arguments(flags, language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections', language: 'c')
+
+jansson = dependency('jansson')
+libevent = dependency('libevent_core')
+openssl = dependency('openssl', version: '>=3.0')
+pcre2 = dependency('libpcre2-8')
+sodium = dependency('libsodium')
+threads = dependency('threads')
+
+common = include_directories('common')
+foreach layer : ['base', 'policy', 'confine', 'tls', 'filter', 'http', 'role', 'keys', 'upstream', 'workspace']
+  subdir('common' / layer)
+endforeach
+
+# Each folder adds its programs here, so that they lie side by side in the build folder as they do once installed.
+programs = {}
+foreach folder : ['manifests', 'kms', 'net', 'fs', 'bash', 'llm', 'pki', 'launcher']
+  subdir(folder)
+endforeach
+foreach name, settings : programs
+  executable(name, kwargs: settings, install: true)
+endforeach
+
+subdir('packaging')
+if get_option('tests')
+  subdir('tests')
+endif

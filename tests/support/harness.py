@@ -1,0 +1,120 @@
+"""Runs the built programs as a person would, with a fresh home and a clean environment."""
+
+import contextlib
+import json
+import os
+import random
+import socket
+import string
+import subprocess
+import time
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SHARNESS_TEST_BUILD", SOURCE / "build")).resolve()
+# Holds the node_modules of tests/support/package.json, and bin/ with node and the other programs that tests/run fetches.
+TOOLS = Path(os.environ.get("SHARNESS_TEST_TOOLS", SOURCE / "build-tools")).resolve()
+SANITIZED = bool(os.environ.get("SHARNESS_TEST_SANITIZED"))
+ROLES = ["kms", "net", "fs", "bash", "llm"]
+
+
+def fake_secret(prefix, length, alphabet=string.ascii_letters + string.digits, seed=None):
+    return prefix + "".join(random.Random(seed).choices(alphabet, k=length))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return result
+
+
+def descendants(pid):
+    """The pids of every process beneath one."""
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, children.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+class Machine(contextlib.ExitStack):
+    """One person's home, workspace and state folder. Whatever it started is killed when it closes."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = Path(folder).resolve()
+        self.home, self.workspace, self.state = (self.folder / name for name in ("home", "project", "state"))
+        self.home.mkdir()
+        self.workspace.mkdir()
+        self.model_key = fake_secret("sk-ant-" + "api03-", 93) + "AA"
+        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.env |= {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if name in os.environ}
+        self.manifests_written = 0
+
+    def _options(self, env, options):
+        return {"cwd": self.workspace, "env": self.env | (env or {}), "text": True} | options
+
+    def run(self, argv, env=None, **options):
+        """subprocess.run in the workspace, with text output captured."""
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 100} | options
+        return subprocess.run(argv, **self._options(env, options))
+
+    def spawn(self, argv, env=None, **options):
+        """subprocess.Popen in the workspace, with three text pipes."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self.enter_context(subprocess.Popen(argv, **self._options(env, pipes | options)))
+        self.callback(process.kill)
+        return process
+
+    def cli(self, *arguments, **options):
+        return self.run([BUILD / "sharness-ai", *arguments], **options)
+
+    def manifest(self, *arguments, app="generic"):
+        """What `manifest new` prints, as a dict to change."""
+        made = self.cli("manifest", "new", "--app", app, *arguments)
+        assert made.returncode == 0, made.stderr
+        return json.loads(made.stdout)
+
+    def save(self, manifest):
+        """Writes a manifest outside the workspace, and returns its path and hash."""
+        self.manifests_written += 1
+        path = self.folder / f"manifest-{self.manifests_written}.json"
+        path.write_text(json.dumps(manifest, indent=1))
+        hashed = self.cli("manifest", "hash", path)
+        assert hashed.returncode == 0, hashed.stderr
+        return path, hashed.stdout.strip()
+
+    def launch_command(self, manifest, app, flags=(), secrets=None):
+        """The argv of a launch. `secrets` maps names to values; by default it is the fake model key."""
+        path, digest = self.save(manifest)
+        if secrets is None:
+            listed = manifest["components"].get("kms", {}).get("secrets", {})
+            secrets = {"model-key": self.model_key} if "model-key" in listed else {}
+        argv = [BUILD / "sharness-ai", "launch", "--manifest", path, "--expect-hash", digest, "--state", self.state]
+        for name, value in secrets.items():
+            (self.folder / f"{name}.secret").write_text(value)
+            argv += ["--secret", f"{name}=file:{self.folder / name}.secret"]
+        return [*argv, *flags, "--", *app]
+
+    def launch(self, manifest, *app, flags=(), secrets=None, **options):
+        """Runs a whole session."""
+        return self.run(self.launch_command(manifest, app, flags, secrets), **options)
+
+    def start(self, manifest, *app, flags=(), secrets=None, **options):
+        """Starts a session and leaves it running."""
+        return self.spawn(self.launch_command(manifest, app, flags, secrets), **options)
+
+    def audit(self):
+        """Every line of the state folder's audit logs, oldest first."""
+        logs = sorted((self.state / "audit").glob("*.jsonl"))
+        return [json.loads(line) for log in logs for line in log.read_text().splitlines()]
