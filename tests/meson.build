@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 # Each folder adds rows of name: {'sources': ..., 'dependencies': ...}.
 unit_tests = {}
+fuzzers = {}
 test_programs = {} # helpers of the end-to-end tests, built as tests/NAME
 foreach folder : ['common', 'policy', 'kms', 'net', 'fs', 'bash', 'llm', 'launcher', 'platform']
   subdir('unit' / folder)
