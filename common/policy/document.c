@@ -49,12 +49,13 @@ json_t *document_parse(const char *text, size_t length, struct error *error)
         text += 3;
         length -= 3;
     }
-    if (length >= 2 && (!text[0] || !text[1] || !memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2))) {
-        error_set(error, "the text is UTF-16 or binary: save the file as UTF-8");
-        return NULL;
-    }
     if (length == 0) {
         error_set(error, "is empty");
+        return NULL;
+    }
+    /* JSON in UTF-16 always has NUL bytes. jansson would skip one that follows a number or a literal. */
+    if (memchr(text, '\0', length)) {
+        error_set(error, "the text is UTF-16 or binary: save the file as UTF-8");
         return NULL;
     }
     json_error_t problem;

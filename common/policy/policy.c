@@ -50,8 +50,8 @@ static void check_layers(struct inspection *inspection, const json_t *value)
 {
     if (!json_is_array(value))
         inspection_visit(inspection, &shape_policy, value);
-    else if (json_array_size(value) == 0)
-        inspection_problem(inspection, "a list of policies must not be empty");
+    else if (json_array_size(value) == 0 || json_array_size(value) > LIMIT_POLICY_LAYERS)
+        inspection_problem(inspection, "a list of policies must hold from 1 to %d", LIMIT_POLICY_LAYERS);
     else
         inspection_visit(inspection, LIST_OF(&shape_policy), value);
 }
@@ -95,26 +95,62 @@ bool paths_cover(const struct list *paths, const char *path)
     return false;
 }
 
-/* Two trees overlap only where one holds the other, so the overlap is each path that the other side covers. */
+/* A folder comes directly before its contents. */
+static int compare_paths(const void *left, const void *right)
+{
+    const unsigned char *a = *(const unsigned char *const *)left, *b = *(const unsigned char *const *)right;
+    while (*a && *a == *b)
+        a++, b++;
+    return (*a == '/' ? 1 : *a) - (*b == '/' ? 1 : *b);
+}
+
+static void add_all(struct list *paths, const struct list *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        list_add(paths, more->items[i]);
+}
+
+void paths_sort(struct list *paths)
+{
+    if (paths->count)
+        qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+}
+
+/*
+ * Two trees overlap only where one holds the other, so the overlap is each path that the other side covers. One walk
+ * over both sorted lists finds those. A path beneath another stays listed, since it may be a symlink that leads out.
+ */
+void paths_intersect(const struct list *left, const struct list *right, struct list *both)
+{
+    AUTO_LIST first = {0};
+    AUTO_LIST second = {0};
+    add_all(&first, left);
+    add_all(&second, right);
+    paths_sort(&first);
+    paths_sort(&second);
+    const char *outermost[2] = {NULL, NULL}, *last = NULL;
+    for (size_t i = 0, j = 0; i < first.count || j < second.count;) {
+        bool side = i == first.count || (j < second.count && compare_paths(&second.items[j], &first.items[i]) < 0);
+        const char *path = side ? second.items[j++] : first.items[i++];
+        if (!outermost[side] || !path_within(path, outermost[side]))
+            outermost[side] = path;
+        if (outermost[!side] && path_within(path, outermost[!side]) && !text_equal(path, last))
+            list_add(both, last = path);
+    }
+}
+
 static void narrow_paths(struct list *paths, const struct list *layer)
 {
     struct list both = {0};
-    for (size_t i = 0; i < paths->count; i++)
-        if (paths_cover(layer, paths->items[i]))
-            list_add_once(&both, paths->items[i]);
-    for (size_t i = 0; i < layer->count; i++)
-        if (paths_cover(paths, layer->items[i]))
-            list_add_once(&both, layer->items[i]);
+    paths_intersect(paths, layer, &both);
     list_free(paths);
     *paths = both;
 }
 
 static void spell_out_reads(struct policy *policy)
 {
-    for (size_t i = 0; i < policy->write.count; i++)
-        list_add_once(&policy->read, policy->write.items[i]);
-    for (size_t i = 0; i < policy->exec.count; i++)
-        list_add_once(&policy->read, policy->exec.items[i]);
+    add_all(&policy->read, &policy->write);
+    add_all(&policy->read, &policy->exec);
 }
 
 static int64_t tighter_cap(int64_t left, int64_t right)
@@ -146,6 +182,8 @@ void policy_from_json(const json_t *layers, struct policy *policy)
         read_layer(json_array_get(layers, i), &layer);
         narrow(policy, &layer);
     }
+    if (json_array_size(layers) > 1)
+        policy->layers = json_incref((json_t *)layers);
     struct error error;
     if (!document_hash(layers, policy->hash, &error))
         abort(); /* shape_layers admits nothing that has no canonical form */
@@ -185,6 +223,7 @@ json_t *policy_to_json(const struct policy *policy)
 void policy_free(struct policy *policy)
 {
     free(TAKE(policy->id));
+    json_decref(TAKE(policy->layers));
     list_free(&policy->read);
     list_free(&policy->write);
     list_free(&policy->exec);

@@ -8,6 +8,7 @@
 /* In a policy this path stands for the workspace. */
 #define POLICY_WORKSPACE "/work"
 #define NO_CAP (-1)
+#define LIMIT_POLICY_LAYERS 64
 
 /* A set of TCP ports. */
 struct ports {
@@ -23,6 +24,7 @@ struct policy {
     bool network;                  /* false for "none" */
     struct ports ports;
     int64_t max_memory_mb, max_pids; /* or NO_CAP */
+    json_t *layers;                  /* the list that it was composed from, or NULL for a single policy */
 };
 
 extern const struct shape shape_policy;
@@ -39,6 +41,10 @@ json_t *policy_load(const char *path, bool *unreadable, struct error *error);
 json_t *policy_to_json(const struct policy *policy);
 /* Whether a path of the list is `path` or a folder above it. */
 bool paths_cover(const struct list *paths, const char *path);
+/* Sorts so that a folder comes directly before its contents. */
+void paths_sort(struct list *paths);
+/* Appends, sorted, the paths of either list that the other covers. */
+void paths_intersect(const struct list *left, const struct list *right, struct list *both);
 void policy_free(struct policy *policy);
 
 #define AUTO_POLICY CLEANUP(policy_free) struct policy

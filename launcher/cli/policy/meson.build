@@ -1,0 +1,2 @@
+cli_sources += files('check.c', 'layers.c', 'print.c')
+cli_dependencies += [policy]
