@@ -1,6 +1,7 @@
 #include "role/role.h"
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -15,7 +16,7 @@
 enum { MOST_FLAGS = 24 };
 
 struct arguments {
-    const char *hash, *listen, *workspace, *session;
+    const char *hash, *listen, *health, *workspace, *session;
     struct list peers;
     bool outer_sandbox, best_effort;
 };
@@ -23,7 +24,8 @@ struct arguments {
 static void print_usage(const struct role_definition *definition)
 {
     printf("usage: %s --manifest FILE --expect-hash H --identity DIR%s\n"
-           "         [--peer ROLE=unix:PATH|tcp:HOST:PORT]... [--workspace DIR] [--outer-sandbox] [--best-effort]\n",
+           "         [--peer ROLE=unix:PATH|tcp:HOST:PORT]... [--health tcp:HOST:PORT] [--workspace DIR]\n"
+           "         [--outer-sandbox] [--best-effort]\n",
            program_invocation_short_name, definition->routes ? " --listen unix:PATH|tcp:HOST:PORT" : "");
     if (definition->usage)
         printf("         %s\n", definition->usage);
@@ -36,6 +38,7 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct argu
         {"expect-hash", .value = &arguments->hash, .required = true},
         {"identity", .value = &role->identity_source, .required = true},
         {"peer", .values = &arguments->peers},
+        {"health", .value = &arguments->health},
         {"workspace", .value = &arguments->workspace},
         {"session", .value = &arguments->session},
         {"outer-sandbox", .present = &arguments->outer_sandbox},
@@ -49,6 +52,21 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct argu
     for (const struct flag *own = role->definition->flags; own && own->name && count < MOST_FLAGS - 1; own++)
         flags[count++] = *own;
     return options_parse(argc, argv, flags, NULL, false, error);
+}
+
+/* Alone, a role can only check itself: that catches the wrong release, not a changed program. */
+static bool check_code(const struct role *role, struct error *error)
+{
+    const char *pinned = member_text(role->section, "code");
+    AUTO_BUFFER program = {0};
+    if (!pinned || role->session)
+        return true;
+    if (!file_read("/proc/self/exe", LIMIT_BUFFER_BYTES, &program, error))
+        return false;
+    char hash[HASH_SIZE];
+    hash_bytes(program.data, program.length, hash);
+    return text_equal(hash, pinned) ||
+           fail(error, "this program's hash is %s, and the manifest's \"code\" pins %s", hash, pinned);
 }
 
 static bool load(struct role *role, const struct arguments *arguments, struct error *error)
@@ -68,7 +86,7 @@ static bool load(struct role *role, const struct arguments *arguments, struct er
         role->policy = (struct policy){.max_memory_mb = NO_CAP, .max_pids = NO_CAP};
     else
         policy_from_json(json_object_get(role->section, "policy"), &role->policy);
-    return true;
+    return check_code(role, error);
 }
 
 /* The socket's folder is shown, not the socket, so that a callee that restarts is found again. */
@@ -139,6 +157,13 @@ static bool plan_files(struct role *role, struct error *error)
     return view_grant_policy(view, &role->policy, &except, error);
 }
 
+static bool listen_on(const char *address, int *listener, struct error *error)
+{
+    if (address && (*listener = socket_listen(address, error)) >= 0)
+        fd_set_nonblocking(*listener); /* one from socket activation blocks */
+    return !address || *listener >= 0;
+}
+
 static int run(int argc, char **argv, struct role *role, struct arguments *arguments)
 {
     const struct role_definition *definition = role->definition;
@@ -151,15 +176,16 @@ static int run(int argc, char **argv, struct role *role, struct arguments *argum
     if (!plan(role, arguments, &error) || (definition->prepare && !definition->prepare(role, &error)) ||
         !plan_files(role, &error))
         return report(&error, EXIT_UNENFORCEABLE);
-    AUTO_CLOSE int listener = arguments->listen ? socket_listen(arguments->listen, &error) : -1;
-    if (arguments->listen && listener < 0)
+    AUTO_CLOSE int listener = -1;
+    AUTO_CLOSE int health = -1;
+    if (!listen_on(arguments->listen, &listener, &error) || !listen_on(arguments->health, &health, &error))
         return report(&error, EXIT_UNENFORCEABLE);
     if (!caps_prepare(&role->sandbox.caps, NULL))
         say(CAPS_RLIMIT_NOTICE);
     AUTO_CLOSE int keeper = keeper_fork(role, &error);
     if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
         return report(&error, EXIT_UNENFORCEABLE);
-    return service_run(role, fd_take(&listener), keeper);
+    return service_run(role, (struct service_sockets){fd_take(&listener), fd_take(&health), keeper});
 }
 
 int role_main(int argc, char **argv, const struct role_definition *definition, void *context)
@@ -168,6 +194,8 @@ int role_main(int argc, char **argv, const struct role_definition *definition, v
         print_usage(definition);
         return 0;
     }
+    if (argc == 2 && text_equal(argv[1], "--version"))
+        return printf("%s %s\n", program_invocation_short_name, SHARNESS_VERSION) < 0;
     /* No core dump, and no tracing by another process of the same user. */
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGPIPE, SIG_IGN);

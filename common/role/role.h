@@ -70,6 +70,8 @@ struct role {
     struct server *server;
     struct approvals *approvals;
     struct filter *filter; /* after role_start_filter */
+    time_t certificate_expiry;
+    bool draining; /* after SIGTERM */
 };
 
 /* Returns the exit status. */

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "role/approvals.h"
-#include "role/role.h"
+#include "role/health.h"
 
 void role_refuse(struct request *request, int status, const char *event, const char *rule, json_t *details,
                  const char *format, ...)
@@ -36,15 +36,6 @@ static void get_log(struct role *role, struct request *request)
     reply_json(request, 200, json_pack("{s:o}", "lines", audit_recent()));
 }
 
-static void get_metrics(struct role *role, struct request *request)
-{
-    AUTO_BUFFER text = {0};
-    metrics_write(&text);
-    buffer_printf(&text, "# TYPE sharness_connections gauge\nsharness_connections{role=\"%s\"} %zu\n",
-                  role_name(role->definition->id), server_connections(role->server));
-    reply_bytes(request, 200, "text/plain; version=0.0.4", text.data, text.length);
-}
-
 static void get_approvals(struct role *role, struct request *request)
 {
     reply_json(request, 200, json_pack("{s:o}", "approvals", approvals_list(role->approvals)));
@@ -66,7 +57,7 @@ static const struct route for_everyone[] = {
 
 static const struct route for_operator[] = {
     {"GET", "/v0/log", true, get_log},
-    {"GET", "/v0/metrics", true, get_metrics},
+    {"GET", "/v0/metrics", true, health_reply_metrics},
     {"GET", "/v0/approvals", true, get_approvals},
     {"POST", "/v0/approvals", true, .handle_json = post_approval,
      .shape = OBJECT_OF({"id", &shape_text, true}, {"allow", &shape_boolean, true})},

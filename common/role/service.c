@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "role/approvals.h"
+#include "role/health.h"
 #include "role/keeper.h"
 
 #include <signal.h>
@@ -20,13 +21,39 @@ static void on_drained(void *role)
     event_base_loopbreak(((struct role *)role)->loop);
 }
 
+struct service {
+    struct role *role;
+    int keeper;
+};
+
 static void on_terminate(evutil_socket_t number, short what, void *context)
 {
     (void)number, (void)what;
-    struct role *role = context;
+    const struct service *service = context;
+    struct role *role = service->role;
+    role->draining = true;
+    keeper_notify(service->keeper, NOTICE_STOPPING);
     event_base_loopexit(role->loop, &(struct timeval){.tv_sec = role->server ? LIMIT_DRAIN_SECONDS : 0});
     if (role->server)
         server_drain(role->server, on_drained);
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *service)
+{
+    (void)fd, (void)what;
+    keeper_notify(((struct service *)service)->keeper, NOTICE_ALIVE);
+}
+
+/* For an identity that mutual_reload has accepted. */
+static void note_expiry(struct role *role)
+{
+    AUTO_FREE char *name = text_format("%s.pem", role_name(role->definition->id));
+    AUTO_CREDENTIAL own = {0};
+    struct error ignored;
+    struct tm parts;
+    bool parsed = credential_parse(member_text(role->identity, name), NULL, &own, &ignored) &&
+                  ASN1_TIME_to_tm(X509_get0_notAfter(own.certificate), &parts);
+    role->certificate_expiry = parsed ? timegm(&parts) : 0;
 }
 
 static void on_identity(evutil_socket_t keeper, short what, void *context)
@@ -35,8 +62,10 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
     struct role *role = context;
     struct error error;
     role->identity = keeper_receive(keeper, role->definition->id, &error);
-    if (role->identity && mutual_reload(role->mutual, role->identity, &error) &&
-        (!role->definition->reload || role->definition->reload(role, &error)))
+    bool accepted = role->identity && mutual_reload(role->mutual, role->identity, &error);
+    if (accepted)
+        note_expiry(role);
+    if (accepted && (!role->definition->reload || role->definition->reload(role, &error)))
         audit_allow("reload", NULL);
     else
         audit_refuse("reload", "identity", error.text, NULL);
@@ -50,27 +79,37 @@ static bool start(struct role *role, int keeper, struct error *error)
     role->mutual = role->identity ? mutual_new(&role->manifest, definition->id, role->identity, error) : NULL;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
+    if (role->mutual)
+        note_expiry(role);
     bool started = role->mutual && (!definition->start || definition->start(role, error));
     identity_wipe(TAKE(role->identity));
     return started;
 }
 
-static void serve(struct role *role, int listener, int keeper)
+static void serve(struct role *role, struct service_sockets sockets)
 {
-    AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, role));
-    AUTO(event_t) *identity = must(event_new(role->loop, keeper, EV_READ | EV_PERSIST, on_identity, role));
+    struct service service = {role, sockets.keeper};
+    AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, &service));
+    AUTO(event_t) *identity = must(event_new(role->loop, sockets.keeper, EV_READ | EV_PERSIST, on_identity, role));
+    AUTO(event_t) *watchdog = must(event_new(role->loop, -1, EV_PERSIST, on_watchdog, &service));
+    long interval = notify_watchdog_microseconds();
+    if (interval)
+        event_add(watchdog, &(struct timeval){interval / 1000000, interval % 1000000});
     event_add(terminate, NULL);
     event_add(identity, NULL);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
-    if (listener >= 0)
-        role->server =
-            server_new(&(struct server_options){role->loop, listener, role->mutual, role_route, on_refusal, role});
+    if (sockets.listener >= 0)
+        role->server = server_new(
+            &(struct server_options){role->loop, sockets.listener, role->mutual, role_route, on_refusal, role});
+    struct server *health = sockets.health >= 0 ? health_serve(role, sockets.health) : NULL;
     audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest.hash, "policy",
                                   role->policy.id ? role->policy.hash : NULL));
+    keeper_notify(sockets.keeper, NOTICE_READY);
     event_base_dispatch(role->loop);
+    server_free(health);
     server_free(TAKE(role->server));
     audit_flush();
     audit_use_filter(NULL, NULL);
@@ -78,15 +117,15 @@ static void serve(struct role *role, int listener, int keeper)
         role->definition->stop(role);
 }
 
-int service_run(struct role *role, int listener, int keeper)
+int service_run(struct role *role, struct service_sockets sockets)
 {
     tls_initialise();
     role->loop = must(event_base_new());
     role->approvals = approvals_new(role->loop);
     struct error error;
-    if (!start(role, keeper, &error))
+    if (!start(role, sockets.keeper, &error))
         return report(&error, EXIT_REFUSED);
-    serve(role, listener, keeper);
+    serve(role, sockets);
     approvals_free(role->approvals);
     mutual_free(role->mutual);
     event_base_free(role->loop);

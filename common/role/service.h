@@ -3,5 +3,10 @@
 
 #include "role/role.h"
 
-/* Takes over the listener, which is -1 for the bridge. Returns the exit status. */
-int service_run(struct role *role, int listener, int keeper);
+/* Sockets that were opened before confinement. The bridge has no `listener`, and `health` is optional: then -1. */
+struct service_sockets {
+    int listener, health, keeper;
+};
+
+/* Takes over the two listeners. Returns the exit status. */
+int service_run(struct role *role, struct service_sockets sockets);
