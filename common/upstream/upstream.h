@@ -7,6 +7,9 @@
 struct upstream;
 struct transfer;
 
+/* The `rule` of a transfer that was refused because its host resolves to a non-public address. */
+#define TRANSFER_RULE_PRIVATE "net.hosts.private"
+
 /*
  * For `prepare`: reads the company proxy from the environment, and gives the sandbox the host's network, the proxy's
  * port, the system's roots and `ca_file` (optional). The caller adds the ports that it will dial to sandbox.ports.
@@ -21,7 +24,7 @@ struct transfer_request {
     const char *method;
     const char *origin; /* scheme://host:port */
     const char *target; /* the path and query, sent as they are */
-    const struct headers *headers;
+    const struct headers *headers; /* Host and the hop-by-hop ones are dropped */
     const char *credential_header, *credential_prefix; /* optional: one more header, whose value ends in `credential` */
     const struct secret *credential;
     struct evbuffer *body; /* optional and borrowed: drained as it is sent */
@@ -43,7 +46,8 @@ struct transfer_events {
 
 struct transfer *transfer_start(struct upstream *upstream, const struct transfer_request *request,
                                 const struct transfer_events *events, void *context);
-/* More of the body has arrived, or all of it if `body_is_complete`; or the reader has room again. */
+/* More of the body has arrived, or all of it if `body_is_complete`; or the reader has room again.
+ * It ends a pause, so do not call it while the reader is still full. */
 void transfer_resume(struct transfer *transfer, bool body_is_complete);
 /* Closes the request, and calls nothing more. Accepts NULL. */
 void transfer_cancel(struct transfer *transfer);

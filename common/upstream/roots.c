@@ -1,0 +1,72 @@
+#include "upstream/roots.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
+/* The entries of SYSTEM_ROOTS are links into these. */
+static const char *const link_targets[] = {"/usr/share/ca-certificates", "/usr/local/share/ca-certificates"};
+
+static bool add_file(X509_STORE *store, const char *path, struct error *error)
+{
+    AUTO_BUFFER pem = {0};
+    if (!file_read(path, LIMIT_PEM_BYTES, &pem, error))
+        return fail_within(error, "ca_file");
+    AUTO(BIO) *input = must(BIO_new_mem_buf(buffer_text(&pem), (int)pem.length));
+    size_t count = 0;
+    for (X509 *certificate; (certificate = PEM_read_bio_X509_AUX(input, NULL, NULL, "")); X509_free(certificate))
+        count += X509_STORE_add_cert(store, certificate) == 1;
+    bool reached_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+    ERR_clear_error();
+    if (!reached_end)
+        return fail(error, "ca_file: certificate %zu of %s is damaged", count + 1, path);
+    return count || fail(error, "ca_file: %s holds no certificate in PEM (-----BEGIN CERTIFICATE-----)", path);
+}
+
+static bool add_folder(X509_STORE *store, const char *path, struct view *view, struct error *error)
+{
+    AUTO_FREE char *folder = realpath(path, NULL);
+    if (folder && !X509_STORE_load_path(store, folder))
+        return tls_fail(error, folder);
+    return !folder || view_grant(view, folder, RIGHT_READ, error);
+}
+
+bool roots_prepare(struct roots *roots, const char *ca_file, struct view *view, struct error *error)
+{
+    roots->store = must(X509_STORE_new());
+    /* As curl does: a company's intermediate certificate may be the anchor. */
+    X509_STORE_set_flags(roots->store, X509_V_FLAG_PARTIAL_CHAIN);
+    AUTO_LIST folders = {0};
+    list_add(&folders, SYSTEM_ROOTS);
+    if (getenv("SSL_CERT_DIR"))
+        list_split(&folders, getenv("SSL_CERT_DIR"), ':');
+    for (size_t i = 0; i < folders.count; i++)
+        if (!add_folder(roots->store, folders.items[i], view, error))
+            return false;
+    for (size_t i = 0; i < COUNT(link_targets); i++)
+        if (!view_grant(view, link_targets[i], RIGHT_READ, error))
+            return false;
+    const char *bundle = getenv("SSL_CERT_FILE");
+    roots->bundle = bundle ? realpath(bundle, NULL) : NULL;
+    return (!roots->bundle || view_grant(view, roots->bundle, RIGHT_READ, error)) &&
+           (!ca_file || add_file(roots->store, ca_file, error));
+}
+
+bool roots_apply(struct roots *roots, SSL_CTX *context)
+{
+    AUTO_FREE char *bundle = TAKE(roots->bundle);
+    if (bundle && !X509_STORE_load_file(roots->store, bundle)) {
+        ERR_clear_error();
+        say("SSL_CERT_FILE is ignored: cannot read certificates from %s", bundle);
+    }
+    return SSL_CTX_set1_verify_cert_store(context, roots->store);
+}
+
+void roots_free(struct roots *roots)
+{
+    X509_STORE_free(roots->store);
+    free(roots->bundle);
+}

@@ -1,0 +1,18 @@
+/* The roots that outbound TLS trusts: the system's, SSL_CERT_FILE, SSL_CERT_DIR and the manifest's `ca_file`. */
+#pragma once
+
+#include "confine/view.h"
+#include "tls/certificate.h"
+
+#define SYSTEM_ROOTS "/etc/ssl/certs"
+
+struct roots {
+    X509_STORE *store;
+    char *bundle; /* SSL_CERT_FILE, until it is loaded */
+};
+
+/* Reads `ca_file` (optional), and shows the other roots in the view: they are read when a connection needs them. */
+MUST_CHECK bool roots_prepare(struct roots *roots, const char *ca_file, struct view *view, struct error *error);
+/* Makes the roots the only ones that `context` trusts. */
+MUST_CHECK bool roots_apply(struct roots *roots, SSL_CTX *context);
+void roots_free(struct roots *roots);

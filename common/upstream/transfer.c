@@ -1,0 +1,226 @@
+/* A transfer's life: libcurl's callbacks, back-pressure both ways, and its end. */
+#include "upstream/transfer.h"
+
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+#define LIMIT_REPLY_HEAD_BYTES (256 * KIB)
+
+static size_t send_body(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    if (transfer->cancelled)
+        return CURL_READFUNC_ABORT;
+    int length = evbuffer_remove(transfer->body, data, size * count);
+    transfer->body_was_read |= length > 0;
+    if (length > 0 || transfer->body_is_complete)
+        return length < 0 ? CURL_READFUNC_ABORT : (size_t)length;
+    transfer->paused = true;
+    return CURL_READFUNC_PAUSE;
+}
+
+/* libcurl starts again when a kept connection turns out to be dead, which is possible until the body is touched. */
+static int rewind_body(void *context, curl_off_t offset, int origin)
+{
+    (void)offset, (void)origin;
+    return ((struct transfer *)context)->body_was_read ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
+}
+
+static bool read_length(struct transfer *transfer, int64_t *length)
+{
+    const struct headers *headers = &transfer->headers;
+    const char *coding = headers_get(headers, "transfer-encoding"), *declared = headers_get(headers, "content-length");
+    *length = LENGTH_UNKNOWN;
+    if (coding)
+        return strcasecmp(coding, "chunked") == 0 && headers_count(headers, "transfer-encoding") == 1;
+    for (size_t i = 0; i < headers->count; i++)
+        if (strcasecmp(headers->items[i].name, "content-length") == 0 && !text_equal(headers->items[i].value, declared))
+            return false;
+    uint64_t number;
+    if (declared && !text_to_number(declared, INT64_MAX, &number))
+        return false;
+    *length = declared ? (int64_t)number : LENGTH_UNKNOWN;
+    return true;
+}
+
+static bool end_head(struct transfer *transfer)
+{
+    long status = 0;
+    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    if (status >= 100 && status < 200 && status != 101) {
+        headers_free(&transfer->headers);
+        return true;
+    }
+    int64_t length;
+    if (status < 200 || !read_length(transfer, &length))
+        return fail(&transfer->failure, "the reply of %s has a bad status or conflicting lengths", transfer->host);
+    if (transfer->decompress && headers_get(&transfer->headers, "content-encoding")) {
+        headers_remove(&transfer->headers, "content-encoding");
+        headers_remove(&transfer->headers, "content-length");
+        length = LENGTH_UNKNOWN;
+    }
+    transfer->has_head = true;
+    transfer->events.head(transfer->context, (int)status, &transfer->headers, length);
+    return true;
+}
+
+static void add_header(struct headers *headers, char *line)
+{
+    if (strchr(" \t", *line) && headers->count) { /* a folded line continues the one before */
+        struct header *last = &headers->items[headers->count - 1];
+        AUTO_FREE char *start = last->value;
+        last->value = text_format("%s %s", start, line + strspn(line, " \t"));
+        return;
+    }
+    char *value = line;
+    strsep(&value, ":");
+    if (value && header_is_valid(line, value))
+        headers_add(headers, line, value + strspn(value, " \t"));
+}
+
+static size_t receive_header(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    size_t length = size * count;
+    if (transfer->cancelled)
+        return 0;
+    if (transfer->has_head) /* trailers are dropped */
+        return length;
+    if ((transfer->head_bytes += length) > LIMIT_REPLY_HEAD_BYTES)
+        return fail(&transfer->failure, "the reply of %s has more than 256 KiB of headers", transfer->host);
+    if (length && (*data == '\r' || *data == '\n'))
+        return end_head(transfer) ? length : 0;
+    size_t end = length;
+    while (end && strchr(" \t\r\n", data[end - 1]))
+        end--;
+    AUTO_FREE char *line = text_slice(data, end);
+    add_header(&transfer->headers, line);
+    return length;
+}
+
+static size_t receive_body(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    if (transfer->cancelled || !transfer->has_head)
+        return 0;
+    if (transfer->reader_is_full) {
+        transfer->paused = true;
+        return CURL_WRITEFUNC_PAUSE;
+    }
+    if (size * count > 0)
+        transfer->reader_is_full = !transfer->events.data(transfer->context, data, size * count);
+    return size * count;
+}
+
+void transfer_free(struct transfer *transfer)
+{
+    if (transfer->added)
+        curl_multi_remove_handle(transfer->pool->multi, transfer->handle);
+    curl_easy_cleanup(transfer->handle);
+    curl_slist_free_all(transfer->sent_headers);
+    curl_slist_free_all(transfer->pinned);
+    headers_free(&transfer->headers);
+    event_free(transfer->wake);
+    LIST_REMOVE(transfer, link);
+    free(transfer->host);
+    free(transfer);
+}
+
+static void explain(struct transfer *transfer, CURLcode result)
+{
+    /* One of a name's addresses may have been refused and another dialled. */
+    if (transfer->rule && result != CURLE_COULDNT_CONNECT) {
+        transfer->rule = NULL;
+        *transfer->failure.text = '\0';
+    }
+    if (*transfer->failure.text)
+        return;
+    const char *detail = result == CURLE_OK  ? "it closed the connection before its reply was whole"
+                         : *transfer->detail ? transfer->detail
+                                             : curl_easy_strerror(result);
+    error_set(&transfer->failure, "the request to %s%s failed: %s", transfer->host,
+              transfer->is_proxied ? " through the company proxy" : "", detail);
+}
+
+void transfer_finished(void *owner, CURLcode result)
+{
+    struct transfer *transfer = owner;
+    bool is_whole = result == CURLE_OK && transfer->has_head;
+    if (!is_whole)
+        explain(transfer, result);
+    if (!transfer->cancelled)
+        transfer->events.done(transfer->context, is_whole ? NULL : transfer->failure.text,
+                              is_whole ? NULL : transfer->rule);
+    transfer->cancelled = true;
+    transfer_free(transfer);
+}
+
+static void on_wake(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct transfer *transfer = context;
+    if (transfer->cancelled)
+        return transfer_free(transfer);
+    if (!transfer->added) {
+        if (*transfer->failure.text || curl_multi_add_handle(transfer->pool->multi, transfer->handle) != CURLM_OK)
+            return transfer_finished(transfer, CURLE_FAILED_INIT);
+        transfer->added = true;
+    } else if (transfer->paused) {
+        transfer->paused = false;
+        CURLcode result = curl_easy_pause(transfer->handle, CURLPAUSE_CONT);
+        if (result != CURLE_OK)
+            return transfer_finished(transfer, result);
+    }
+    pool_run(transfer->pool);
+}
+
+struct transfer *transfer_start(struct upstream *upstream, const struct transfer_request *request,
+                                const struct transfer_events *events, void *context)
+{
+    bool may_be_private = request->may_be_private || request->address;
+    struct transfer *transfer = allocate(sizeof *transfer);
+    *transfer = (struct transfer){.upstream = upstream,
+                                  .pool = may_be_private ? &upstream->any_address : &upstream->public_only,
+                                  .events = *events,
+                                  .context = context,
+                                  .handle = must(curl_easy_init()),
+                                  .may_be_private = may_be_private,
+                                  .decompress = request->decompress,
+                                  .body = request->body};
+    LIST_INSERT_HEAD(&upstream->transfers, transfer, link);
+    CURL *handle = transfer->handle;
+    curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
+    curl_easy_setopt(handle, CURLOPT_READFUNCTION, send_body);
+    curl_easy_setopt(handle, CURLOPT_READDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(handle, CURLOPT_SEEKDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+    transfer_configure(transfer, request);
+    transfer->wake = must(evtimer_new(transfer->pool->loop, on_wake, transfer));
+    event_active(transfer->wake, EV_TIMEOUT, 0);
+    return transfer;
+}
+
+void transfer_resume(struct transfer *transfer, bool body_is_complete)
+{
+    transfer->body_is_complete |= body_is_complete;
+    transfer->reader_is_full = false;
+    if (transfer->paused)
+        event_active(transfer->wake, EV_TIMEOUT, 0);
+}
+
+void transfer_cancel(struct transfer *transfer)
+{
+    if (!transfer)
+        return;
+    transfer->cancelled = true;
+    event_active(transfer->wake, EV_TIMEOUT, 0);
+}
