@@ -1,0 +1,2 @@
+cli_sources += files('pki_init.c')
+cli_dependencies += [pki]

@@ -1,0 +1,51 @@
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "kms.h"
+
+#include <string.h>
+
+/* The message never repeats the source: a person may have put the secret itself there. */
+static bool open_source(struct kms *kms, const char *argument, struct error *error)
+{
+    const char *source = strchr(argument, '=');
+    if (!text_starts(source ? source : "", "=file:") && !text_starts(source ? source : "", "=fd:"))
+        return fail(error, "--secret takes NAME=file:PATH");
+    AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
+    const struct slot *slot = store_find(&kms->store, name);
+    if (!slot)
+        return fail(error, "--secret %s: the manifest lists no such name in components.kms.secrets or vaults", name);
+    int *fd = &kms->sources[slot - kms->store.slots];
+    if (*fd >= 0)
+        return fail(error, "--secret %s is given twice", name);
+    *fd = file_open(source + strlen(text_starts(source, "=file:") ? "=file:" : "="), error);
+    return *fd >= 0 || fail_within(error, "--secret %s", name);
+}
+
+bool given_open(struct kms *kms, struct error *error)
+{
+    kms->sources = allocate((kms->store.count + 1) * sizeof *kms->sources);
+    for (size_t i = 0; i < kms->store.count; i++)
+        kms->sources[i] = -1;
+    for (size_t i = 0; i < kms->given.count; i++)
+        if (!open_source(kms, kms->given.items[i], error))
+            return false;
+    return true;
+}
+
+bool given_read(struct kms *kms, struct error *error)
+{
+    for (size_t i = 0; i < kms->store.count; i++) {
+        struct slot *slot = &kms->store.slots[i];
+        AUTO_CLOSE int fd = fd_take(&kms->sources[i]);
+        if (fd < 0)
+            continue;
+        AUTO_SECRET *given = secret_read(fd, error);
+        AUTO_SECRET *value = given ? store_prepare(&kms->store, slot, given, error) : NULL;
+        if (!value)
+            return fail_within(error, "--secret %s", slot->name);
+        pages_set(&slot->value, secret_bytes(value), secret_length(value));
+        audit_note("secret", json_pack("{s:s, s:s}", "name", slot->name, "memory", pages_kind(&slot->value)));
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* sharness.kms: the only place where secrets rest. */
+#pragma once
+
+#include "nonces.h"
+#include "role/role.h"
+#include "store.h"
+
+/* The role's context. */
+struct kms {
+    struct list given; /* --secret NAME=SOURCE */
+    int *sources;      /* for each slot, the descriptor that its value comes from, or -1 */
+    struct store store;
+    struct nonces nonces[ROLE_COUNT];
+};
+
+extern const struct route kms_routes[];
+
+/* given.c: opens the sources of --secret before the sandbox closes, and reads them inside it. */
+MUST_CHECK bool given_open(struct kms *kms, struct error *error);
+MUST_CHECK bool given_read(struct kms *kms, struct error *error);
+
+/* release.c: POST /v0/unwrap. */
+void release_unwrap(struct role *role, struct request *request, const json_t *body);

@@ -1,0 +1,93 @@
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "keys/unwrap.h"
+#include "kms.h"
+#include "role/approvals.h"
+#include "vault.h"
+#include "verdict.h"
+
+#include <time.h>
+
+/* One request, which may outlive its handler while the person is asked. */
+struct release {
+    struct request *request;
+    json_t *body;
+    struct slot *slot;
+    struct question question;
+    struct approval *approval;
+};
+
+static json_t *describe(const struct release *release)
+{
+    const json_t *body = release->body;
+    return json_pack("{s:s*, s:s*, s:s*, s:s}", "secret", member_text(body, "secret"), "vault",
+                     member_text(body, "vault"), "op", member_text(body, "op"), "caller",
+                     role_name(release->request->caller));
+}
+
+static void refuse(const struct release *release, const char *rule, const char *message)
+{
+    role_refuse(release->request, 403, "unwrap", rule, describe(release), "%s", message);
+}
+
+static void answer(const struct release *release, const struct verdict *verdict)
+{
+    if (!verdict->allowed)
+        return refuse(release, verdict->rule, verdict->refusal.text);
+    struct slot *slot = release->slot;
+    size_t offset = text_equal(member_text(release->body, "op"), "write") ? VAULT_KEY_DIGITS : 0;
+    json_t *reply = unwrap_reply(release->body, slot->value.bytes + offset,
+                                 slot->is_vault ? VAULT_KEY_DIGITS : slot->value.length, verdict->keep_seconds);
+    if (!reply)
+        return refuse(release, "key", "nothing can be sealed to the request's key");
+    slot->uses++;
+    audit_allow("unwrap", describe(release));
+    reply_json(release->request, 200, reply);
+}
+
+static void on_approval(const char *refusal, void *context)
+{
+    struct release *release = context;
+    release->approval = NULL;
+    if (refusal) {
+        AUTO_FREE char *message = text_format("%s on the vault %s needs the person's approval, and %s",
+                                              member_text(release->body, "op"), release->slot->name, refusal);
+        return refuse(release, "kms.vaults.approve", message);
+    }
+    /* Judged again: the key may have been destroyed or used up during the wait. */
+    struct verdict verdict = verdict_unwrap(&release->question);
+    answer(release, &verdict);
+}
+
+static void release_free(void *context)
+{
+    struct release *release = context;
+    approval_cancel(release->approval);
+    json_decref(release->body);
+    free(release);
+}
+
+void release_unwrap(struct role *role, struct request *request, const json_t *body)
+{
+    struct kms *kms = role->context;
+    struct release *release = allocate(sizeof *release);
+    *release = (struct release){request, json_incref((json_t *)body), store_find(&kms->store, verdict_subject(body))};
+    request_attach(request, NULL, release_free, release);
+    json_int_t now = time(NULL);
+    release->question = (struct question){
+        .request = body,
+        .caller = request->caller,
+        .manifest_hash = role->manifest.hash,
+        .now = now,
+        .nonce = nonces_use(&kms->nonces[request->caller], member_text(body, "nonce"), now),
+        .slot = release->slot,
+    };
+    struct verdict verdict = verdict_unwrap(&release->question);
+    if (!verdict.needs_approval)
+        return answer(release, &verdict);
+    release->approval =
+        approval_ask(role->approvals, "vault", describe(release), LIMIT_APPROVAL_SECONDS, on_approval, release);
+    if (!release->approval)
+        refuse(release, "kms.vaults.approve", "too many requests are waiting: answer them with `sharness-ai approve`");
+}

@@ -1,0 +1,87 @@
+#include "store.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "vault.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static void add_slots(struct store *store, json_t *rows, bool is_vault)
+{
+    const char *name;
+    json_t *rules;
+    json_object_foreach (rows, name, rules) {
+        store->slots = array_grow(store->slots, store->count, sizeof *store->slots);
+        store->slots[store->count++] = (struct slot){name, rules, is_vault};
+    }
+}
+
+void store_open(struct store *store, const json_t *section)
+{
+    *store = (struct store){0};
+    add_slots(store, json_object_get(section, "secrets"), false);
+    add_slots(store, json_object_get(section, "vaults"), true);
+}
+
+struct slot *store_find(const struct store *store, const char *name)
+{
+    for (size_t i = 0; i < store->count; i++)
+        if (text_equal(store->slots[i].name, name))
+            return &store->slots[i];
+    return NULL;
+}
+
+const char *store_trim(const struct secret *given, size_t *length)
+{
+    const char *start = (const char *)secret_bytes(given), *end = start + secret_length(given);
+    if (text_starts(start, BYTE_ORDER_MARK))
+        start += strlen(BYTE_ORDER_MARK);
+    if (end > start && end[-1] == '\n')
+        end--;
+    if (end > start && end[-1] == '\r')
+        end--;
+    *length = (size_t)(end - start);
+    return start;
+}
+
+static bool check_value(const struct store *store, const struct slot *slot, const char *text, size_t length,
+                        struct vault_key *key, struct error *error)
+{
+    if (!length)
+        return fail(error, "the value is empty");
+    if (memchr(text, '\0', length))
+        return fail(error, "the value is UTF-16 or binary: save it as UTF-8");
+    /* Every use of a secret is in an HTTP header. */
+    if (text_has_control(text, length))
+        return fail(error, "the value has more than one line, or a control character: give the secret alone");
+    const struct slot *vault = vault_parse(text, length, key) ? store_find(store, key->id) : NULL;
+    if (slot->is_vault && vault != slot)
+        return fail(error, "the value is not this vault's key, which has the form <passphrase>:%s", slot->name);
+    if (!slot->is_vault && vault && vault->is_vault)
+        return fail(error, "the value is the key of the vault %s, which must not leave as a secret", vault->name);
+    return true;
+}
+
+struct secret *store_prepare(const struct store *store, const struct slot *slot, const struct secret *given,
+                             struct error *error)
+{
+    size_t length;
+    const char *text = store_trim(given, &length);
+    struct vault_key key;
+    if (!check_value(store, slot, text, length, &key, error))
+        return NULL;
+    struct secret *prepared = slot->is_vault ? vault_derive(&key) : secret_copy(text, length);
+    if (!prepared)
+        error_set(error, "OpenSSL cannot derive the vault's keys");
+    return prepared;
+}
+
+void store_close(struct store *store)
+{
+    for (size_t i = 0; i < store->count; i++)
+        pages_free(&store->slots[i].value);
+    free(store->slots);
+    *store = (struct store){0};
+}

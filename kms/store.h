@@ -1,0 +1,32 @@
+/* One slot for each secret and vault that the manifest lists. Nothing else can be stored. */
+#pragma once
+
+#include "pages.h"
+#include "policy/document.h"
+
+struct slot {
+    const char *name;
+    const json_t *rules; /* its row of the manifest */
+    bool is_vault;
+    struct pages value; /* of a vault: what vault_derive gave. The vault key itself is not kept. */
+    json_int_t uses;    /* a new value does not reset it */
+};
+
+struct store {
+    struct slot *slots;
+    size_t count;
+};
+
+/* `section` must outlive the store. */
+void store_open(struct store *store, const json_t *section);
+/* NULL if the manifest does not list the name. Secrets and vaults never share one. */
+struct slot *store_find(const struct store *store, const char *name);
+/*
+ * What the slot should hold for a value as a person saved it, or NULL. It drops a byte-order mark and one line ending.
+ * It reads only what never changes, so it may run on another thread; for a vault it is slow.
+ */
+struct secret *store_prepare(const struct store *store, const struct slot *slot, const struct secret *given,
+                             struct error *error);
+/* The part of a value that store_prepare uses. */
+const char *store_trim(const struct secret *given, size_t *length);
+void store_close(struct store *store);

@@ -1,0 +1,27 @@
+/* Whether a caller may have a secret or a vault's key. Pure. */
+#pragma once
+
+#include "nonces.h"
+#include "policy/manifest.h"
+#include "store.h"
+
+struct question {
+    const json_t *request; /* has passed shape_unwrap */
+    enum role_id caller;
+    const char *manifest_hash;
+    json_int_t now;
+    enum nonce_state nonce;
+    const struct slot *slot; /* or NULL */
+};
+
+/* A zeroed verdict denies. */
+struct verdict {
+    bool allowed, needs_approval;
+    int keep_seconds; /* how long the caller may reuse the value */
+    const char *rule;
+    struct error refusal;
+};
+
+struct verdict verdict_unwrap(const struct question *question);
+/* The name of the secret or vault that a request asks for. */
+const char *verdict_subject(const json_t *request);

@@ -1,0 +1,143 @@
+#include "folder.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* Every sandbox's trust store holds the interception CA, so it lasts through many renewals. */
+#define INTERCEPTION_SECONDS (3650L * 24 * 3600)
+
+static void list_names(struct list *names)
+{
+    list_split(names, "ca.pem filter.key intercept.key intercept.pem", ' ');
+    for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
+        list_printf(names, "%s.key", role_name(role));
+        list_printf(names, "%s.pem", role_name(role));
+    }
+}
+
+static bool read_present(const char *folder, const struct list *names, json_t *present, struct error *error)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_FREE char *path = path_join(folder, names->items[i]);
+        AUTO_BUFFER text = {0};
+        struct stat status;
+        if (lstat(path, &status) < 0 && errno == ENOENT)
+            continue;
+        if (!file_read(path, LIMIT_PEM_BYTES, &text, error))
+            return false;
+        json_object_set_new(present, names->items[i], json_stringn_nocheck(buffer_text(&text), text.length));
+    }
+    return true;
+}
+
+static void carry_over(const json_t *present, const char *name, json_t *files)
+{
+    json_object_set_new(files, name, json_copy(json_object_get(present, name)));
+}
+
+/* A new tag key would change every placeholder, and with it the history of every conversation. */
+static bool keep_filter_key(const json_t *present, json_t *files, struct error *error)
+{
+    unsigned char key[FILTER_KEY_BYTES];
+    if (!json_object_get(present, "filter.key"))
+        return true;
+    carry_over(present, "filter.key", files);
+    return identity_filter_key(present, key, error) || fail(error, "%s; remove it to get a new one", error->text);
+}
+
+/* One that would end before the role certificates is issued again, with the same name and key. */
+static bool keep_interception(const json_t *present, long seconds, json_t *files, struct error *error)
+{
+    bool is_present = json_object_get(present, "intercept.pem") || json_object_get(present, "intercept.key");
+    const json_t *source = is_present ? present : files;
+    const char *key = member_text(source, "intercept.key");
+    AUTO_CREDENTIAL old = {0};
+    if (!credential_parse(member_text(source, "intercept.pem"), key ? key : "", &old, error))
+        return fail(error, "intercept.pem and intercept.key: %s; remove both to get new ones", error->text);
+    if (is_present) {
+        carry_over(present, "intercept.pem", files);
+        carry_over(present, "intercept.key", files);
+        if (X509_cmp_time(X509_get0_notAfter(old.certificate), &(time_t){time(NULL) + seconds}) > 0)
+            return true;
+    }
+    char name[65] = "SHarness interception CA";
+    X509_NAME_get_text_by_NID(X509_get_subject_name(old.certificate), NID_commonName, name, sizeof name);
+    struct certificate_request request = {.common_name = name, .seconds = INTERCEPTION_SECONDS, .key = old.key};
+    AUTO_CREDENTIAL renewed = {0};
+    if (!credential_issue(NULL, &request, &renewed, error))
+        return false;
+    credential_export(&renewed, "intercept", false, files);
+    return true;
+}
+
+static bool write_file(const char *folder, const char *name, const json_t *text, struct error *error)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+    return file_replace(path, json_string_value(text), json_string_length(text), text_ends(name, ".pem") ? 0644 : 0600,
+                        error);
+}
+
+static bool back_up(const char *folder, json_t *present, const json_t *files, char **backup, struct error *error)
+{
+    const char *name;
+    json_t *text;
+    json_object_foreach (present, name, text) {
+        if (json_equal(text, json_object_get(files, name)))
+            continue;
+        if (!*backup) {
+            char now[TIMESTAMP_SIZE];
+            clock_timestamp(now);
+            if (!mkdtemp(*backup = text_format("%s/replaced-%.10s-XXXXXX", folder, now)))
+                return fail_errno(error, "%s: cannot be written", folder);
+        }
+        if (!write_file(*backup, name, text, error))
+            return false;
+    }
+    return true;
+}
+
+static bool install(const char *folder, const struct list *names, const json_t *present, const json_t *files,
+                    struct error *error)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
+        const json_t *old = json_object_get(present, name), *new = json_object_get(files, name);
+        AUTO_FREE char *path = path_join(folder, name);
+        if (old && !new && unlink(path) < 0)
+            return fail_errno(error, "%s: cannot be removed", path);
+        if (new && !json_equal(old, new) && !write_file(folder, name, new, error))
+            return false;
+    }
+    return true;
+}
+
+bool pki_write_folder(const struct manifest *manifest, const char *folder, long seconds, char **backup,
+                      struct error *error)
+{
+    *backup = NULL;
+    if (!folder_make(folder, 0700, error))
+        return false;
+    AUTO_CLOSE int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return fail_errno(error, "%s: cannot be locked", folder);
+    char session[SESSION_ID_SIZE];
+    identity_new_session(session);
+    AUTO_LIST names = {0};
+    list_names(&names);
+    AUTO_IDENTITY *present = must(json_object());
+    AUTO_IDENTITY *files = identity_issue(manifest, session, seconds, error);
+    if (!files || !read_present(folder, &names, present, error))
+        return false;
+    if (!keep_filter_key(present, files, error) || !keep_interception(present, seconds, files, error))
+        return fail_within(error, "%s", folder);
+    return back_up(folder, present, files, backup, error) && install(folder, &names, present, files, error);
+}
