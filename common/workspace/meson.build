@@ -1,1 +1,4 @@
-workspace = declare_dependency()
+workspace = declare_dependency(
+  link_with: static_library('workspace', 'rules.c', 'workspace.c', dependencies: [confine, libevent]),
+  dependencies: [confine, libevent],
+)
