@@ -1,0 +1,246 @@
+#include "audit/log.h"
+
+#include "audit/chain.h"
+#include "audit/summary.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+
+struct audit_log {
+    char *path;
+    char *manifest_path; /* NULL where `manifest allow` finds the manifest by itself */
+    int fd;
+    bool failed; /* after a short write nothing more is added, so that what is there still verifies */
+    struct secret *key;
+    struct chain chain;
+    json_t *summary;
+};
+
+static void log_free(struct audit_log *log)
+{
+    free(log->path);
+    free(log->manifest_path);
+    fd_close(&log->fd);
+    secret_free(log->key);
+    buffer_free(&log->chain.lines);
+    json_decref(log->summary);
+    free(log);
+}
+typedef struct audit_log audit_log;
+DEFINE_AUTO(audit_log, log_free)
+
+static char *new_path(const struct audit_log_options *options)
+{
+    char time[TIMESTAMP_SIZE], *kept = time;
+    clock_timestamp(time);
+    for (const char *at = time; *at; at++)
+        if (!strchr("-:.", *at))
+            *kept++ = *at;
+    *kept = '\0';
+    return text_format("%s/audit/%s-%s.jsonl", options->state, time, options->session);
+}
+
+/* A guest's /tmp is private, so listing it grants nothing of the host's. */
+static bool section_writes(const json_t *section, const char *path)
+{
+    if (!section)
+        return false;
+    AUTO_POLICY policy = {0};
+    policy_from_json(json_object_get(section, "policy"), &policy);
+    for (size_t i = 0; i < policy.write.count; i++) {
+        const char *granted = policy.write.items[i];
+        if (!text_equal(granted, "/tmp") && !path_within(granted, POLICY_WORKSPACE) && path_within(path, granted))
+            return true;
+    }
+    return false;
+}
+
+static bool within_reach(const struct audit_log_options *options, const char *path)
+{
+    if (path_within(path, options->state))
+        return false;
+    bool reached = options->workspace && path_within(path, options->workspace);
+    for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++)
+        reached = reached || section_writes(manifest_section(options->manifest, role), path);
+    const char *name;
+    json_t *profile;
+    json_object_foreach (json_object_get(manifest_section(options->manifest, ROLE_BASH), "profiles"), name, profile)
+        reached = reached || section_writes(profile, path);
+    return reached;
+}
+
+static bool check_place(const struct audit_log_options *options, struct error *error)
+{
+    AUTO_FREE char *real = realpath(options->path, NULL);
+    AUTO_FREE char *parent = path_parent(options->path);
+    AUTO_FREE char *real_parent = realpath(parent, NULL);
+    if (!real_parent)
+        return fail_errno(error, "the audit log %s cannot be written", options->path);
+    struct stat status;
+    if (!real && lstat(options->path, &status) == 0 && stat(options->path, &status) < 0)
+        return fail(error, "the audit log %s is a symlink to nothing", options->path);
+    AUTO_FREE char *named = path_join(real_parent, path_name(options->path));
+    if (within_reach(options, named) || (real && within_reach(options, real)))
+        return fail(error,
+                    "the agent could change the audit log %s: put it outside the workspace and every writable path",
+                    options->path);
+    return true;
+}
+
+/* A file that holds earlier sessions is continued, with this session chained to their last line. */
+static bool continue_chain(struct audit_log *log, struct error *error)
+{
+    struct stat status;
+    if (fstat(log->fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return true;
+    if (flock(log->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return fail(error, "another session is writing the audit log %s: choose another file", log->path);
+    if (fstat(log->fd, &status) < 0 || status.st_size == 0)
+        return true;
+    size_t size = (size_t)status.st_size, length = size < LIMIT_CHAINED_LINE_BYTES ? size : LIMIT_CHAINED_LINE_BYTES;
+    AUTO_FREE char *tail = allocate(length);
+    AUTO_CLOSE int reader = file_open(log->path, error);
+    if (reader < 0 || pread(reader, tail, length, (off_t)(size - length)) != (ssize_t)length)
+        return fail_errno(error, "cannot read the end of the audit log %s", log->path);
+    const char *newline = memrchr(tail, '\n', length - 1), *last = newline ? newline + 1 : tail;
+    size_t last_length = (size_t)(tail + length - 1 - last);
+    AUTO(json_t) *line = json_loadb(last, last_length, JSON_ALLOW_NUL, NULL);
+    if (tail[length - 1] != '\n' || !member_text(line, "prev"))
+        return fail(error, "%s exists, and does not end with a whole audit line: choose another file", log->path);
+    crypto_hash_sha256(log->chain.previous, (const unsigned char *)last, last_length);
+    return true;
+}
+
+static bool open_file(struct audit_log *log, const struct audit_log_options *options, struct error *error)
+{
+    if (options->path && !check_place(options, error))
+        return false;
+    log->fd = open(log->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+    return (log->fd >= 0 || fail_errno(error, "the audit log %s cannot be written", log->path)) &&
+           continue_chain(log, error);
+}
+
+/* A manifest that sharness-session keeps is found from the workspace. */
+static char *path_for_remedies(const char *manifest_path)
+{
+    AUTO_FREE char *config = path_of_config();
+    AUTO_FREE char *kept = path_join(config, "manifests");
+    AUTO_FREE char *real_kept = realpath(kept, NULL);
+    AUTO_FREE char *real = manifest_path ? realpath(manifest_path, NULL) : NULL;
+    return real && real_kept && path_within(real, real_kept) ? NULL : TAKE(real);
+}
+
+struct audit_log *audit_log_open(const struct audit_log_options *options, struct error *error)
+{
+    AUTO(audit_log) *log = allocate(sizeof *log);
+    *log = (struct audit_log){.path = options->path ? text_copy(options->path) : new_path(options),
+                              .manifest_path = path_for_remedies(options->manifest_path),
+                              .fd = -1,
+                              .summary = summary_new()};
+    struct audit_public_key public;
+    log->key = audit_key_open(&public, error);
+    if (!log->key || !open_file(log, options, error))
+        return NULL;
+    char key[AUDIT_KEY_TEXT_SIZE];
+    audit_key_format(&public, key);
+    json_t *start = json_pack("{s:i, s:s, s:s, s:O, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session",
+                              options->session, "manifest", options->manifest->hash, "manifest_id",
+                              json_object_get(options->manifest->json, "id"), "manifest_path",
+                              json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
+    return audit_log_event(log, "start", start, error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
+}
+
+const char *audit_log_path(const struct audit_log *log)
+{
+    return log->path;
+}
+
+static json_t *new_line(enum role_id source, const char *event)
+{
+    char time[TIMESTAMP_SIZE];
+    clock_timestamp(time);
+    return json_pack("{s:s, s:s, s:s}", "time", time, "role", role_name(source), "event", event);
+}
+
+static bool append(struct audit_log *log, enum role_id source, json_t *line, struct error *error)
+{
+    json_object_set_new(line, "role", json_string(role_name(source)));
+    json_object_del(line, "n");
+    json_object_del(line, "prev");
+    json_object_del(line, "sig");
+    summary_add(log->summary, line);
+    AUTO_FREE char *text = must(json_dumps(line, JSON_COMPACT));
+    if (strlen(text) > LIMIT_AUDIT_LINE_BYTES) {
+        AUTO(json_t) *cut = new_line(source, "oversized");
+        free(text);
+        text = must(json_dumps(cut, JSON_COMPACT));
+    }
+    chain_add(&log->chain, text);
+    return log->chain.lines.length < MIB || audit_log_flush(log, error);
+}
+
+bool audit_log_add(struct audit_log *log, enum role_id source, const char *line, size_t length, struct error *error)
+{
+    AUTO(json_t) *parsed = json_loadb(line, length, JSON_ALLOW_NUL, NULL);
+    if (json_is_object(parsed))
+        return append(log, source, parsed, error);
+    /* Its text has passed no filter, so only its size is kept. */
+    AUTO(json_t) *stand_in = new_line(source, "unreadable");
+    json_object_set_new(stand_in, "bytes", json_integer((json_int_t)length));
+    return append(log, source, stand_in, error);
+}
+
+bool audit_log_event(struct audit_log *log, const char *event, json_t *details, struct error *error)
+{
+    AUTO(json_t) *line = new_line(ROLE_LAUNCHER, event);
+    if (details)
+        json_object_update_missing_new(line, details);
+    return append(log, ROLE_LAUNCHER, line, error);
+}
+
+bool audit_log_flush(struct audit_log *log, struct error *error)
+{
+    struct buffer *lines = &log->chain.lines;
+    if (log->failed) {
+        buffer_free(lines);
+        return fail(error, "the audit log %s cannot be written", log->path);
+    }
+    if (!lines->length)
+        return true;
+    chain_sign(&log->chain, log->key);
+    log->failed = !fd_write_all(log->fd, lines->data, lines->length);
+    buffer_consume(lines, lines->length);
+    return !log->failed || fail_errno(error, "the audit log %s cannot be written", log->path);
+}
+
+static void print_exit_summary(const struct audit_log *log, int exit_code)
+{
+    AUTO_BUFFER text = {0};
+    AUTO_FREE char *path = text_printable(log->path, strlen(log->path));
+    buffer_printf(&text, "SHarness: the session ended with status %d\n", exit_code);
+    summary_write(log->summary, log->manifest_path, &text);
+    buffer_printf(&text, "  audit     %s\n", path);
+    fputs(buffer_text(&text), stderr);
+}
+
+bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error)
+{
+    AUTO(audit_log) *owned = log;
+    bool written =
+        audit_log_event(owned, "end", json_pack("{s:i}", "exit", exit_code), error) && audit_log_flush(owned, error);
+    /* EINVAL is a pipe or a terminal, which has nothing to flush. */
+    if (written && fdatasync(owned->fd) < 0 && errno != EINVAL)
+        written = fail_errno(error, "the audit log %s cannot be flushed to disk", owned->path);
+    if (print_summary)
+        print_exit_summary(owned, exit_code);
+    return written;
+}

@@ -1,0 +1,18 @@
+/* What a session did, added up from its audit lines in bounded memory. */
+#pragma once
+
+#include "policy/document.h"
+
+/* Of each of hosts, refusals and findings, this many different ones are kept; the totals count them all. */
+#define LIMIT_SUMMARY_ROWS 200
+#define LIMIT_SUMMARY_PRINTED_ROWS 12
+#define LIMIT_SUMMARY_MESSAGE_BYTES 300
+
+/*
+ * An object of totals (commands, failed_commands, requests, model_calls, tokens, filtered, file_changes, refused,
+ * found) and of three maps: hosts {name: count}, refusals {key: {role, message, remedy, count}}, findings {text: count}.
+ */
+json_t *summary_new(void);
+void summary_add(json_t *summary, const json_t *line);
+/* Lines that are safe for a terminal. `manifest_path` (optional) is added to each `manifest allow` remedy. */
+void summary_write(const json_t *summary, const char *manifest_path, struct buffer *text);

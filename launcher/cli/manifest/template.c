@@ -1,0 +1,155 @@
+#include "cli/manifest/template.h"
+
+#include "base/bounds.h"
+#include "base/embed.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/manifest/file.h"
+#include "cli/manifest/git.h"
+#include "cli/manifest/toolchains.h"
+#include "confine/caps.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+EMBEDDED(apps_json);
+EMBEDDED(session_json);
+EMBEDDED(system_json);
+
+/* The string "$name" stands for that value, and in a list a list is spliced in. Values are not looked into. */
+static json_t *substitute(json_t *template, const json_t *values)
+{
+    const char *text = json_string_value(template), *key;
+    if (text && text[0] == '$')
+        return json_deep_copy(json_object_get(values, text + 1));
+    json_t *filled = json_is_object(template) ? json_object() : json_is_array(template) ? json_array() : NULL, *member;
+    json_object_foreach (template, key, member)
+        json_object_set_new(filled, key, substitute(member, values));
+    for (size_t i = 0; i < json_array_size(template); i++) {
+        AUTO(json_t) *element = substitute(json_array_get(template, i), values);
+        if (json_is_array(element) && json_is_string(json_array_get(template, i)))
+            json_array_extend(filled, element);
+        else
+            json_array_append(filled, element);
+    }
+    return filled ? filled : json_copy(template);
+}
+
+static const char *choose_mount(void)
+{
+    AUTO_CLOSE int device = open("/dev/fuse", O_RDWR | O_CLOEXEC);
+    if (device >= 0)
+        return "fuse";
+    say("/dev/fuse cannot be opened (%s), so fs.mount is \"bind\": hidden and protected paths hold, but the app's own "
+        "writes are not logged, checked for secrets or limited in size, and placeholders in them are not restored",
+        strerror(errno));
+    return "bind";
+}
+
+/* Without a cgroup the cap would be RLIMIT_DATA, under which no sanitizer build starts. */
+static void add_memory_cap(json_t *caps)
+{
+    struct cgroup group = {0};
+    if (!cgroup_make(NULL, &group))
+        return;
+    cgroup_remove(&group);
+    enum { LEAST_MB = 4096, STEP_MB = 1024 };
+    json_int_t machine_mb = (json_int_t)((size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / MIB);
+    json_int_t share = machine_mb * 3 / 4 / STEP_MB * STEP_MB;
+    json_object_set_new(caps, "max_memory_mb", json_integer(share < LEAST_MB ? LEAST_MB : share));
+}
+
+static void add_git_setting(json_t *variables, size_t *count, const char *key, const char *value)
+{
+    AUTO_FREE char *key_name = text_format("GIT_CONFIG_KEY_%zu", *count);
+    AUTO_FREE char *value_name = text_format("GIT_CONFIG_VALUE_%zu", *count);
+    json_object_set_new(variables, "GIT_CONFIG_COUNT", json_sprintf("%zu", ++*count));
+    json_object_set_new(variables, key_name, json_string(key));
+    json_object_set_new(variables, value_name, json_text(value));
+}
+
+static void add_git_identity(json_t *variables, const char *workspace)
+{
+    static const char *const carried[] = {"user.name", "user.email"};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT(carried); i++) {
+        AUTO_FREE char *value = git_setting(member_text(variables, "PATH"), workspace, carried[i]);
+        if (value)
+            add_git_setting(variables, &count, carried[i], value);
+    }
+}
+
+static void add_toolchains(json_t *values, const char *workspace)
+{
+    AUTO_LIST system = {0};
+    AUTO_LIST usual_path = {0};
+    member_list(values, "system_exec", &system);
+    member_list(values, "system_path", &usual_path);
+    CLEANUP(toolchains_free) struct toolchains found = {0};
+    const char *search_path = getenv("PATH");
+    toolchains_find(search_path ? search_path : "", workspace, &system, &found);
+    if (found.grants.count >= LIMIT_TOOLCHAIN_GRANTS)
+        say("PATH leads to more than %d places, and the rest are left out: add what is missing with "
+            "`manifest allow --exec`",
+            LIMIT_TOOLCHAIN_GRANTS);
+    for (size_t i = 0; i < usual_path.count; i++)
+        list_add_once(&found.path, usual_path.items[i]);
+    AUTO_FREE char *path = list_join(&found.path, ":");
+    json_t *variables = json_pack("{s:o}", "PATH", json_text(path));
+    json_object_update(variables, found.variables);
+    json_object_set_new(values, "toolchains", json_list(&found.grants));
+    json_object_set_new(values, "app_variables", json_copy(variables));
+    add_git_identity(variables, workspace);
+    json_object_set_new(values, "command_variables", variables);
+}
+
+static void add_present_files(json_t *values)
+{
+    AUTO_LIST patterns = {0};
+    AUTO_LIST present = {0};
+    member_list(values, "system_read_if_present", &patterns);
+    for (size_t i = 0; i < patterns.count; i++)
+        paths_matching("/", patterns.items[i] + 1, &present);
+    AUTO(json_t) *more = json_list(&present);
+    json_array_extend(json_object_get(values, "system_read"), more);
+}
+
+static void choose(json_t *values, const char *name, const char *chosen)
+{
+    if (chosen)
+        json_object_set_new(values, name, json_text(chosen));
+}
+
+static char *id_for(const char *workspace)
+{
+    const char *name = path_name(workspace);
+    AUTO_FREE char *shown = text_printable(name, strlen(name));
+    return text_format("%.150s", *shown ? shown : "session");
+}
+
+json_t *template_fill(const struct template_choices *choices, struct error *error)
+{
+    AUTO(json_t) *apps = embedded_json(embedded_apps_json);
+    AUTO(json_t) *session = embedded_json(embedded_session_json);
+    AUTO(json_t) *values = embedded_json(embedded_system_json);
+    json_t *app = json_object_get(apps, choices->app ? choices->app : "generic");
+    if (!app)
+        return error_set(error, "--app is claude-code or generic, not '%s'", choices->app), NULL;
+    AUTO_FREE char *workspace = realpath(choices->workspace ? choices->workspace : ".", NULL);
+    if (!workspace)
+        return error_set_errno(error, "cannot use the workspace %s", choices->workspace ? choices->workspace : "."),
+               NULL;
+    AUTO_FREE char *id = id_for(workspace);
+    choose(values, "id", choices->id ? choices->id : id);
+    choose(values, "auth", choices->auth);
+    choose(values, "upstream", choices->upstream);
+    choose(values, "mount", choices->mount ? choices->mount : choose_mount());
+    add_memory_cap(json_object_get(values, "caps"));
+    add_present_files(values);
+    add_toolchains(values, workspace);
+    json_object_update_new(values, substitute(app, values));
+
+    AUTO(json_t) *json = substitute(session, values);
+    AUTO_MANIFEST checked = {0};
+    return manifest_from_json(json, &checked, error) ? TAKE(json) : NULL;
+}
