@@ -56,7 +56,8 @@ static const struct range *find_range(const struct range *range, const uint8_t *
 {
     for (;; range++) {
         unsigned whole = range->bits / 8, rest = range->bits % 8;
-        if (memcmp(bytes, range->prefix, whole) == 0 && (!rest || !((bytes[whole] ^ range->prefix[whole]) >> (8 - rest))))
+        if (memcmp(bytes, range->prefix, whole) == 0 &&
+            (!rest || !((bytes[whole] ^ range->prefix[whole]) >> (8 - rest))))
             return range;
     }
 }

@@ -95,8 +95,8 @@ static bool add_credential(struct transfer *transfer, const struct transfer_requ
     if (!length || text_has_control(value, length))
         return fail(&transfer->failure, "the secret cannot be sent in a header: it is empty or holds a line break or "
                                         "another control character");
-    AUTO_FREE char *start = text_format("%s: %s", request->credential_header,
-                                        request->credential_prefix ? request->credential_prefix : "");
+    AUTO_FREE char *start =
+        text_format("%s: %s", request->credential_header, request->credential_prefix ? request->credential_prefix : "");
     AUTO_SECRET *line = secret_new(strlen(start) + length);
     memcpy(stpcpy((char *)secret_bytes(line), start), value, length);
     add_line(transfer, (const char *)secret_bytes(line));

@@ -22,9 +22,9 @@ void upstream_free(struct upstream *upstream);
 /* Copied by transfer_start, except `body`. The certificate is verified and no redirect is followed. */
 struct transfer_request {
     const char *method;
-    const char *origin; /* scheme://host:port */
-    const char *target; /* the path and query, sent as they are */
-    const struct headers *headers; /* Host and the hop-by-hop ones are dropped */
+    const char *origin;                                /* scheme://host:port */
+    const char *target;                                /* the path and query, sent as they are */
+    const struct headers *headers;                     /* Host and the hop-by-hop ones are dropped */
     const char *credential_header, *credential_prefix; /* optional: one more header, whose value ends in `credential` */
     const struct secret *credential;
     struct evbuffer *body; /* optional and borrowed: drained as it is sent */

@@ -1,0 +1,46 @@
+/* Host names, URLs and URL paths, read strictly. Each parser returns why it refuses its input, or NULL. */
+#pragma once
+
+#include "base/cleanup.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { HOST_SIZE = 254, PORT_HTTP = 80, PORT_HTTPS = 443, LIMIT_URL_DECODINGS = 4 };
+
+struct url {
+    bool is_https;
+    char host[HOST_SIZE]; /* lower case, with no final dot; never an IP address */
+    unsigned port;
+    const char *target; /* what follows the authority; it points into the parsed text */
+};
+
+/* The refusal of an IP address in any spelling, to compare by address. */
+extern const char url_is_address[];
+
+MUST_CHECK const char *url_parse_host(const char *text, size_t length, char host[HOST_SIZE]);
+/* HOST or HOST:PORT. Without a port, url->port is left as it was. */
+MUST_CHECK const char *url_parse_authority(const char *text, size_t length, struct url *url);
+/* An absolute http or https URL. The target may be empty or start with '?' or '#'. */
+MUST_CHECK const char *url_parse(const char *text, struct url *url);
+/* Why a path and query cannot be sent in a request line, or NULL. */
+const char *url_check_target(const char *target);
+/* scheme://host, with the port unless it is the usual one. The caller frees it. */
+char *url_origin(const struct url *url);
+/* Whether a Location header may lead away from `host`. */
+bool url_leaves_host(const char *location, const char *host);
+
+/* Undoes percent escapes in place, up to LIMIT_URL_DECODINGS layers deep, and returns the new length. */
+size_t url_decode(char *text, size_t length);
+
+/* Servers disagree about what a path means. These are the two extremes; a rule must allow both. */
+struct path_readings {
+    char *literal; /* an escaped separator is no separator */
+    char *loose;   /* every escape undone, '\' as '/', no ";parameter", no empty segment */
+};
+
+/* Refuses a path that some server would resolve upwards or cut short. Free the readings either way. */
+MUST_CHECK const char *path_readings_make(const char *path, struct path_readings *readings);
+void path_readings_free(struct path_readings *readings);
+
+#define AUTO_READINGS CLEANUP(path_readings_free) struct path_readings
