@@ -1,2 +1,5 @@
-cli_sources += files('check.c', 'layers.c', 'print.c')
-cli_dependencies += [policy]
+cli_sources += files(
+  'attempt.c', 'check.c', 'doctor.c', 'hello.c', 'layers.c', 'machine.c', 'print.c', 'probe.c', 'run.c',
+  'translate.c', 'translate_claude_code.c', 'translate_kubernetes.c', 'translate_shell.c',
+)
+cli_dependencies += [foreground]
