@@ -1,1 +1,21 @@
-filter = declare_dependency()
+# Vectorscan or Hyperscan. Only the build tool links its compiler; the programs link the far smaller runtime.
+hyperscan = dependency('libhs')
+hyperscan_runtime = [
+  hyperscan.partial_dependency(compile_args: true, includes: true),
+  compiler.find_library('hs_runtime', dirs: hyperscan.get_variable('libdir')),
+]
+
+builtin_rules = custom_target(
+  output: 'builtin_rules.c',
+  input: 'rules.txt',
+  command: [executable('compile_rules', 'compile_rules.c', dependencies: [base, hyperscan]), '@INPUT@'],
+  capture: true,
+)
+
+filter = declare_dependency(
+  link_with: static_library(
+    'filter', 'base64.c', 'filter.c', 'match.c', 'private_key.c', 'stream.c', 'value.c', builtin_rules,
+    dependencies: [policy, pcre2, hyperscan_runtime],
+  ),
+  dependencies: policy,
+)

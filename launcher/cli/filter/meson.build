@@ -1,0 +1,2 @@
+cli_sources += files('scan.c')
+cli_dependencies += [filter, session_state]

@@ -1,0 +1,207 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "filter/scanner.h"
+
+#include <ctype.h>
+#include <sodium.h>
+#include <string.h>
+
+#define PLACEHOLDER_START "[filtered:"
+enum { KEY_BYTES = 32, TAG_BYTES = 4, LONGEST_KIND = 64, SHORTEST_EXACT = 8, LIMIT_RESCANS = 8 };
+
+static bool add_own_rule(struct filter *filter, const json_t *settings, struct error *error)
+{
+    const char *name = member_text(settings, "name"), *keyword = member_text(settings, "keyword");
+    int problem;
+    size_t offset;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)member_text(settings, "pattern"), PCRE2_ZERO_TERMINATED,
+                                     PCRE2_USE_OFFSET_LIMIT | PCRE2_MULTILINE | PCRE2_NEVER_UTF, &problem, &offset, NULL);
+    if (!code)
+        return fail(error, "the pattern of the filter rule %s is not a regular expression", name);
+    pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+    filter->own_rules = array_grow(filter->own_rules, filter->own_rule_count, sizeof *filter->own_rules);
+    filter->own_rules[filter->own_rule_count++] =
+        (struct own_rule){text_copy(name), keyword ? text_copy(keyword) : NULL, code};
+    return true;
+}
+
+static bool load_rules(struct filter *filter, const json_t *section, struct error *error)
+{
+    if (hs_valid_platform() != HS_SUCCESS)
+        return fail(error, "this processor lacks the vector instructions that the secret scanner needs");
+    if (hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database) ||
+        hs_alloc_scratch(filter->database, &filter->scratch[0]) ||
+        hs_alloc_scratch(filter->database, &filter->scratch[1]))
+        return fail(error, "the secret rules do not suit the installed Hyperscan (%s); rebuild SHarness", hs_version());
+    member_list(section, "allow", &filter->allowed);
+    const json_t *rules = json_object_get(section, "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        if (!add_own_rule(filter, json_array_get(rules, i), error))
+            return false;
+    return true;
+}
+
+struct filter *filter_new(const struct manifest *manifest, const unsigned char *key, struct error *error)
+{
+    struct filter *filter = allocate(sizeof *filter);
+    filter->key = secret_copy(key, KEY_BYTES);
+    filter->match = must(pcre2_match_data_create(1, NULL));
+    filter->limits = must(pcre2_match_context_create(NULL));
+    pcre2_set_match_limit(filter->limits, LIMIT_MATCH_STEPS);
+    if (load_rules(filter, manifest ? json_object_get(manifest->json, "filter") : NULL, error))
+        return filter;
+    filter_free(filter);
+    return NULL;
+}
+
+void filter_add_exact(struct filter *filter, const char *kind, const struct secret *value)
+{
+    size_t length = secret_length(value);
+    /* A stand-in such as "x" or "ollama" for a local model is no secret, and would shred ordinary text. */
+    if (length < SHORTEST_EXACT)
+        return;
+    for (size_t i = 0; i < filter->exact_value_count; i++) {
+        const struct secret *known = filter->exact_values[i].value;
+        if (secret_length(known) == length && sodium_memcmp(secret_bytes(known), secret_bytes(value), length) == 0)
+            return;
+    }
+    filter->exact_values = array_grow(filter->exact_values, filter->exact_value_count, sizeof *filter->exact_values);
+    filter->exact_values[filter->exact_value_count++] =
+        (struct exact_value){text_copy(kind), secret_copy(secret_bytes(value), length)};
+}
+
+void filter_free(struct filter *filter)
+{
+    if (!filter)
+        return;
+    for (size_t i = 0; i < builtin_rule_count; i++)
+        pcre2_code_free(filter->codes[i]);
+    for (size_t i = 0; i < filter->own_rule_count; i++) {
+        free(filter->own_rules[i].kind);
+        free(filter->own_rules[i].keyword);
+        pcre2_code_free(filter->own_rules[i].code);
+    }
+    for (size_t i = 0; i < filter->exact_value_count; i++) {
+        free(filter->exact_values[i].kind);
+        secret_free(filter->exact_values[i].value);
+    }
+    free(filter->own_rules);
+    free(filter->exact_values);
+    list_free(&filter->allowed);
+    pcre2_match_data_free(filter->match);
+    pcre2_match_context_free(filter->limits);
+    hs_free_scratch(filter->scratch[0]);
+    hs_free_scratch(filter->scratch[1]);
+    hs_free_database(filter->database);
+    secret_free(filter->key);
+    free(filter);
+}
+
+struct search {
+    struct filter *filter;
+    const char *text;
+    struct finding *findings;
+    size_t count;
+};
+
+/*
+ * A placeholder ends the text on either side of it. So that filtering twice changes nothing, the text between two
+ * secrets is searched again as the second time would see it.
+ */
+static void find_between(struct search *search, size_t start, size_t end, int rescans) /* NOLINT(misc-no-recursion) */
+{
+    if (start == end)
+        return;
+    struct pass pass = {.filter = search->filter, .text = search->text + start, .length = end - start};
+    pass_run(&pass);
+    size_t done = start;
+    for (size_t i = 0; i < pass.found.count; i++) {
+        const struct finding *found = &pass.found.items[i].finding;
+        if (rescans > 0)
+            find_between(search, done, start + found->start, rescans - 1);
+        done = start + found->end;
+        search->findings = array_grow(search->findings, search->count, sizeof *search->findings);
+        search->findings[search->count++] = (struct finding){start + found->start, done, found->kind};
+    }
+    if (pass.found.count > 0 && rescans > 0)
+        find_between(search, done, end, rescans - 1);
+    free(pass.found.items);
+}
+
+size_t filter_find(struct filter *filter, const char *text, size_t length, struct finding **findings)
+{
+    struct search search = {filter, text};
+    for (size_t at = 0; at < length;) {
+        size_t skipped = 0;
+        const char *placeholder = placeholder_find(text + at, length - at, &skipped);
+        size_t end = placeholder ? (size_t)(placeholder - text) : length;
+        find_between(&search, at, end, LIMIT_RESCANS);
+        at = end + skipped;
+    }
+    *findings = search.findings;
+    return search.count;
+}
+
+size_t filter_replace(struct filter *filter, const char *text, size_t length, struct buffer *filtered)
+{
+    AUTO_FREE struct finding *findings = NULL;
+    size_t count = filter_find(filter, text, length, &findings), done = 0;
+    for (size_t i = 0; i < count; i++) {
+        buffer_append(filtered, text + done, findings[i].start - done);
+        filter_placeholder(filter, text, &findings[i], filtered);
+        done = findings[i].end;
+    }
+    buffer_append(filtered, text + done, length - done);
+    return count;
+}
+
+void filter_placeholder(const struct filter *filter, const char *text, const struct finding *finding,
+                        struct buffer *placeholder)
+{
+    unsigned char digest[crypto_generichash_BYTES];
+    crypto_generichash_state state;
+    crypto_generichash_init(&state, secret_bytes(filter->key), KEY_BYTES, sizeof digest);
+    /* Line numbers are left out, so that a key has one tag in its file and in a numbered listing of it. */
+    for (size_t at = finding->start; at < finding->end;) {
+        const char *newline = memchr(text + at, '\n', finding->end - at);
+        size_t end = newline ? (size_t)(newline - text) + 1 : finding->end;
+        crypto_generichash_update(&state, (const unsigned char *)text + at, end - at);
+        at = end + line_number_length(text + end, finding->end - end);
+    }
+    crypto_generichash_final(&state, digest, sizeof digest);
+    char tag[2 * TAG_BYTES + 1];
+    sodium_bin2hex(tag, sizeof tag, digest, TAG_BYTES);
+    buffer_printf(placeholder, PLACEHOLDER_START "%s:%s]", finding->kind, tag);
+}
+
+/* The length of the placeholder that starts the text, or 0. */
+static size_t placeholder_length_at(const char *text, size_t length)
+{
+    size_t kind = strlen(PLACEHOLDER_START), at = kind;
+    while (at < length && at - kind < LONGEST_KIND &&
+           (isalnum((unsigned char)text[at]) || text[at] == '.' || text[at] == '_' || text[at] == '-'))
+        at++;
+    size_t close = at + 1 + (size_t)2 * TAG_BYTES;
+    if (at == kind || close >= length || text[at] != ':' || text[close] != ']')
+        return 0;
+    while (++at < close)
+        if (!isxdigit((unsigned char)text[at]) || isupper((unsigned char)text[at]))
+            return 0;
+    return close + 1;
+}
+
+const char *placeholder_find(const char *text, size_t length, size_t *placeholder_length)
+{
+    const char *end = text + length;
+    for (const char *at = text; at < end; at++) {
+        at = memmem(at, (size_t)(end - at), PLACEHOLDER_START, strlen(PLACEHOLDER_START));
+        if (!at)
+            break;
+        size_t found = placeholder_length_at(at, (size_t)(end - at));
+        if (found) {
+            *placeholder_length = found;
+            return at;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,221 @@
+/* Keywords are found with vector instructions; a rule's pattern runs only where one of its keywords is. */
+#include "base/memory.h"
+#include "filter/scanner.h"
+#include "filter/value.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { RANK_EXACT = -2, RANK_OWN = -1 };
+enum outcome { NO_MATCH, MATCH, TOO_COSTLY };
+
+static bool is_allowed(const struct filter *filter, const char *value, size_t length)
+{
+    for (size_t i = 0; i < filter->allowed.count; i++)
+        if (strlen(filter->allowed.items[i]) == length && memcmp(filter->allowed.items[i], value, length) == 0)
+            return true;
+    return false;
+}
+
+void pass_add(struct pass *pass, struct finding finding, int rank)
+{
+    if (finding.start >= finding.end)
+        return;
+    if (rank != RANK_EXACT && is_allowed(pass->filter, pass->text + finding.start, finding.end - finding.start))
+        return;
+    struct candidates *found = &pass->found;
+    found->items = array_grow(found->items, found->count, sizeof *found->items);
+    found->items[found->count++] = (struct candidate){finding, rank};
+}
+
+static const pcre2_code *builtin_code(struct filter *filter, size_t index)
+{
+    if (!filter->codes[index]) {
+        const struct rule *rule = &builtin_rules[index];
+        int problem;
+        size_t offset;
+        filter->codes[index] = must(pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
+                                                  PCRE2_USE_OFFSET_LIMIT, &problem, &offset, NULL));
+        /* Where executable memory is refused, the interpreter gives the same results. */
+        pcre2_jit_compile(filter->codes[index], PCRE2_JIT_COMPLETE);
+    }
+    return filter->codes[index];
+}
+
+/* Looks for a match that starts from `first` to `last`, and ends by `end`. One that is too costly covers it all. */
+static enum outcome search(const struct pass *pass, const pcre2_code *code, size_t first, size_t last, size_t end,
+                           struct finding *finding)
+{
+    const struct filter *filter = pass->filter;
+    pcre2_set_offset_limit(filter->limits, last);
+    int result = pcre2_match(code, (PCRE2_SPTR)pass->text, end, first, PCRE2_NOTEMPTY, filter->match, filter->limits);
+    if (result == PCRE2_ERROR_NOMATCH)
+        return NO_MATCH;
+    const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
+    finding->start = result < 0 ? first : offsets[0];
+    finding->end = result < 0 ? end : offsets[1];
+    return result < 0 ? TOO_COSTLY : MATCH;
+}
+
+static void try_builtin(struct pass *pass, int index, size_t at)
+{
+    const struct rule *rule = &builtin_rules[index];
+    struct finding finding = {.kind = rule->kind};
+    size_t first = rule->starts_earlier ? at - MIN(at, LIMIT_BEFORE_KEYWORD) : at;
+    enum outcome outcome = search(pass, builtin_code(pass->filter, (size_t)index), MAX(first, pass->rule_done[index]),
+                                  at, MIN(pass->length, at + LIMIT_MATCH_BYTES), &finding);
+    if (outcome == NO_MATCH)
+        return;
+    if (rule->check == CHECK_PEM) {
+        struct key_body body = private_key_body(pass->text, pass->length, finding.end);
+        finding = (struct finding){body.start, body.end, rule->kind};
+    }
+    bool is_secret =
+        outcome == TOO_COSTLY || value_is_secret(rule->check, pass->text + finding.start, finding.end - finding.start);
+    if (is_secret)
+        pass_add(pass, finding, index);
+    if (is_secret || rule->check == CHECK_FORMAT)
+        pass->rule_done[index] = finding.end;
+}
+
+static int on_keyword(unsigned id, unsigned long long from, unsigned long long to, unsigned flags, void *context)
+{
+    (void)from, (void)flags;
+    struct pass *pass = context;
+    const struct keyword *keyword = &builtin_keywords[id];
+    size_t at = to - keyword->length;
+    if (keyword->rule != RULE_BASE64) {
+        if (at >= pass->rule_done[keyword->rule])
+            try_builtin(pass, keyword->rule, at);
+    } else if (!pass->is_decoded && at >= pass->base64_done) {
+        pass->base64_done = base64_search(pass, at);
+    }
+    return 0;
+}
+
+static size_t line_end(const struct pass *pass, size_t at, size_t limit)
+{
+    limit = MIN(limit, pass->length);
+    const char *found = memchr(pass->text + at, '\n', limit - at);
+    return found ? (size_t)(found - pass->text) : limit;
+}
+
+/* A manifest's pattern is anyone's, so it sees one line, and a bounded part of that, at a time. */
+static size_t try_own(struct pass *pass, const struct own_rule *rule, size_t at, size_t last)
+{
+    while (at <= last && at < pass->length) {
+        struct finding finding = {.kind = rule->kind};
+        size_t end = line_end(pass, at, last + LIMIT_OWN_MATCH_BYTES);
+        if (search(pass, rule->code, at, last, end, &finding) == NO_MATCH) {
+            at = MIN(end, last) + 1;
+        } else {
+            pass_add(pass, finding, RANK_OWN);
+            at = MAX(finding.end, at + 1);
+        }
+    }
+    return at;
+}
+
+static void find_own(struct pass *pass, const struct own_rule *rule)
+{
+    size_t done = 0;
+    while (!rule->keyword && done < pass->length)
+        done = try_own(pass, rule, done, done + LIMIT_OWN_MATCH_BYTES);
+    for (size_t at = 0; rule->keyword && at < pass->length; at++) {
+        const char *found = memmem(pass->text + at, pass->length - at, rule->keyword, strlen(rule->keyword));
+        if (!found)
+            break;
+        at = (size_t)(found - pass->text);
+        const char *newline = memrchr(found - MIN(at, LIMIT_BEFORE_KEYWORD), '\n', MIN(at, LIMIT_BEFORE_KEYWORD));
+        size_t first = newline ? (size_t)(newline - pass->text) + 1 : at - MIN(at, LIMIT_BEFORE_KEYWORD);
+        done = try_own(pass, rule, MAX(first, done), line_end(pass, at, at + LIMIT_BEFORE_KEYWORD));
+    }
+}
+
+static void find_exact(struct pass *pass, const struct exact_value *exact)
+{
+    size_t size = secret_length(exact->value), at = 0;
+    const char *found;
+    while ((found = memmem(pass->text + at, pass->length - at, secret_bytes(exact->value), size))) {
+        at = (size_t)(found - pass->text) + size;
+        pass_add(pass, (struct finding){at - size, at, exact->kind}, RANK_EXACT);
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    size_t a = ((const struct candidate *)left)->finding.start, b = ((const struct candidate *)right)->finding.start;
+    return (a > b) - (a < b);
+}
+
+static void merge_overlaps(struct candidates *found)
+{
+    if (found->count < 2)
+        return;
+    qsort(found->items, found->count, sizeof *found->items, by_start);
+    struct candidate *kept = found->items;
+    for (const struct candidate *next = kept + 1; next < found->items + found->count; next++) {
+        if (next->finding.start >= kept->finding.end) {
+            *++kept = *next;
+            continue;
+        }
+        kept->finding.end = MAX(kept->finding.end, next->finding.end);
+        if (next->rank < kept->rank) {
+            kept->rank = next->rank;
+            kept->finding.kind = next->finding.kind;
+        }
+    }
+    found->count = (size_t)(kept - found->items) + 1;
+}
+
+void pass_run(struct pass *pass)
+{
+    const struct filter *filter = pass->filter;
+    if (pass->length > UINT32_MAX || hs_scan(filter->database, pass->text, (unsigned)pass->length, 0,
+                                             filter->scratch[pass->is_decoded], on_keyword, pass) != HS_SUCCESS)
+        pass_add(pass, (struct finding){0, pass->length, "unscanned"}, RANK_EXACT);
+    for (size_t i = 0; i < filter->own_rule_count; i++)
+        find_own(pass, &filter->own_rules[i]);
+    for (size_t i = 0; i < filter->exact_value_count; i++)
+        find_exact(pass, &filter->exact_values[i]);
+    merge_overlaps(&pass->found);
+}
+
+/* Where a match starts that more text could complete or extend. */
+static size_t partial_start(const struct filter *filter, const pcre2_code *code, const char *line, size_t length)
+{
+    pcre2_set_offset_limit(filter->limits, PCRE2_UNSET);
+    for (size_t at = 0; at < length;) {
+        int result = pcre2_match(code, (PCRE2_SPTR)line, length, at, PCRE2_PARTIAL_HARD, filter->match, filter->limits);
+        const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
+        if (result == PCRE2_ERROR_NOMATCH)
+            break;
+        if (result < 0)
+            return result == PCRE2_ERROR_PARTIAL ? offsets[0] : at;
+        at = MAX(offsets[1], at + 1);
+    }
+    return length;
+}
+
+size_t match_unfinished(struct filter *filter, const char *line, size_t length)
+{
+    /* A name before a value is no secret, and "Password:" is a prompt. */
+    size_t value = length, start = length;
+    while (value > 0 && !strchr(" \t\"'`:=", line[value - 1]))
+        value--;
+    for (size_t i = 0; i < builtin_rule_count; i++) {
+        size_t partial = partial_start(filter, builtin_code(filter, i), line, length);
+        start = MIN(start, strstr(builtin_rules[i].pattern, "\\K") ? MAX(partial, value) : partial);
+    }
+    for (size_t i = 0; i < filter->own_rule_count; i++) {
+        size_t partial = partial_start(filter, filter->own_rules[i].code, line, length);
+        start = MIN(start, partial);
+    }
+    for (size_t i = 0; i < filter->exact_value_count; i++) {
+        const struct secret *exact = filter->exact_values[i].value;
+        for (size_t size = 1; size <= MIN(length, secret_length(exact)); size++)
+            if (memcmp(line + length - size, secret_bytes(exact), size) == 0)
+                start = MIN(start, length - size);
+    }
+    return start;
+}
