@@ -5,7 +5,7 @@ subdir('signature')
 subdir('trust')
 subdir('session')
 
-cli_sources = files('cli/main.c')
+cli_sources = files('cli/launch.c', 'cli/main.c')
 cli_dependencies = [launcher]
 foreach group : ['audit', 'bash', 'filter', 'fs', 'kms', 'manifest', 'platform', 'policy']
   subdir('cli' / group)

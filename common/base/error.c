@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <termios.h>
 
 /* Formats into a copy first, so that the arguments may point into the error itself. */
 __attribute__((format(printf, 3, 0))) static void compose(struct error *error, const char *cause, const char *format,
@@ -50,8 +51,16 @@ void say(const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *message = text_vformat(format, arguments);
     va_end(arguments);
+    say_as(program_invocation_short_name, message);
+}
+
+void say_as(const char *program, const char *message)
+{
     AUTO_FREE char *shown = text_printable(message, strlen(message));
-    dprintf(STDERR_FILENO, "%s: %s\n", program_invocation_short_name, shown);
+    /* While a sandbox's terminal is relayed, the real one is raw. */
+    struct termios modes;
+    bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
+    dprintf(STDERR_FILENO, "%s: %s%s\n", program, shown, is_raw ? "\r" : "");
 }
 
 int report(const struct error *error, int status)

@@ -29,5 +29,6 @@ static inline bool error_false(void)
 
 /* Writes "program: message" on standard error, with control characters escaped. */
 PRINTF_LIKE(1) void say(const char *format, ...);
+void say_as(const char *program, const char *message);
 /* Says the error and returns `status`: `return report(&error, EXIT_USAGE);` */
 int report(const struct error *error, int status);

@@ -111,6 +111,13 @@ bool view_grant(struct view *view, const char *path, unsigned rights, struct err
     return grant(view, path, rights, NULL, error);
 }
 
+void view_grant_program(struct view *view, const char *path)
+{
+    AUTO_FREE char *real = resolve(view, path);
+    if (real)
+        view_add(view, VIEW_PRIVATE, real, real, RIGHT_READ | RIGHT_EXEC);
+}
+
 static bool grant_list(struct view *view, const struct list *paths, unsigned rights, const struct list *except,
                        struct error *error)
 {
@@ -152,6 +159,16 @@ static void guard(struct view *view, enum view_kind kind, const char *path)
         view_add(view, kind, real, NULL, 0);
 }
 
+void view_guard_also(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    struct stat status;
+    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    AUTO_FREE char *paths = text_format("%s\n%s", real, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "");
+    setenv(GUARD_VARIABLE, paths, true);
+}
+
 void view_guard(struct view *view, const char *state, const char *manifest)
 {
     AUTO_FREE char *config = path_of_config();
@@ -160,6 +177,10 @@ void view_guard(struct view *view, const char *state, const char *manifest)
     guard(view, VIEW_HIDDEN, states);
     guard(view, VIEW_HIDDEN, state);
     guard(view, VIEW_READONLY, manifest);
+    AUTO_LIST more = {0};
+    list_split(&more, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "", '\n');
+    for (size_t i = 0; i < more.count; i++)
+        guard(view, VIEW_HIDDEN, more.items[i]);
 
     AUTO_FREE char *programs = path_of_program(".");
     AUTO(DIR) *listing = opendir(programs);

@@ -22,6 +22,7 @@ struct foreground {
     int listeners[LIMIT_MESSAGE_FDS];
     size_t listener_count;
     int copied[3]; /* for standard output and error: a pipe whose content is copied there, or -1 */
+    struct event *copiers[3];
     struct event_base *loop;
     struct terminal *terminal;
     bool stop_was_asked, has_ended;
@@ -76,7 +77,10 @@ struct foreground *foreground_prepare(struct sandbox *sandbox, const struct prog
     *foreground = (struct foreground){.channel = channel[0], .master = -1, .copied = {-1, -1, -1}};
     if (account_is_root() && !sandbox->without_namespaces)
         share_streams(foreground, &sandbox->account, streams);
-    signal(SIGCHLD, SIG_DFL);
+    /* An inherited SIG_IGN would discard the exit status. */
+    struct sigaction on_child;
+    if (sigaction(SIGCHLD, NULL, &on_child) == 0 && on_child.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
     foreground->init = sandbox_fork(sandbox, error);
     if (foreground->init == 0) {
         close(channel[0]);
@@ -157,9 +161,10 @@ static void on_copied(evutil_socket_t pipe, short what, void *context)
     struct foreground *foreground = context;
     int stream = pipe == foreground->copied[STDOUT_FILENO] ? STDOUT_FILENO : STDERR_FILENO;
     if (copy_stream(foreground, stream))
-        event_base_once(foreground->loop, pipe, EV_READ, on_copied, foreground, NULL);
-    else /* the end, or a full disk, which the program then sees as a broken pipe */
-        fd_close(&foreground->copied[stream]);
+        return;
+    /* The end, or a full disk, which the program then sees as a broken pipe. */
+    event_del(foreground->copiers[stream]);
+    fd_close(&foreground->copied[stream]);
 }
 
 static int open_signals(void)
@@ -182,8 +187,10 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
     for (size_t i = 0; i < COUNT(events); i++)
         event_add(events[i], NULL);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
-        if (foreground->copied[stream] >= 0)
-            event_base_once(loop, foreground->copied[stream], EV_READ, on_copied, foreground, NULL);
+        if (foreground->copied[stream] >= 0) {
+            foreground->copiers[stream] = must(event_new(loop, foreground->copied[stream], EV_READ | EV_PERSIST, on_copied, foreground));
+            event_add(foreground->copiers[stream], NULL);
+        }
     if (foreground->master >= 0)
         foreground->terminal = terminal_new(loop, fd_take(&foreground->master));
     terminal_resume(foreground->terminal);
@@ -194,9 +201,12 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
         kill(foreground->init, SIGKILL);
     int code = process_wait(foreground->init);
     foreground->init = 0;
-    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         while (foreground->copied[stream] >= 0 && copy_stream(foreground, stream))
             continue;
+        if (foreground->copiers[stream])
+            event_free(TAKE(foreground->copiers[stream]));
+    }
     terminal_free(TAKE(foreground->terminal));
     for (size_t i = 0; i < COUNT(events); i++)
         event_free(events[i]);

@@ -28,5 +28,5 @@ int foreground_take_listener(struct foreground *foreground, size_t index);
  * then. Returns its exit code: 128+N for a signal, 126 if it could not be confined or executed, 127 if it is missing.
  */
 int foreground_run(struct foreground *foreground, struct event_base *loop);
-/* Kills the sandbox if it is still there. The loop must not run again afterwards. Accepts NULL. */
+/* Kills the sandbox if it is still there. Accepts NULL. */
 void foreground_free(struct foreground *foreground);

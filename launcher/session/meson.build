@@ -8,3 +8,11 @@ foreground = declare_dependency(
   ),
   dependencies: [launcher, confine, libevent],
 )
+programs += {
+  'sharness.launcher': {
+    'sources': files(
+      'admit.c', 'app.c', 'claude.c', 'daemons.c', 'loader.c', 'main.c', 'roles.c', 'secrets.c', 'session.c',
+    ),
+    'dependencies': [audit_log, foreground, session_state, signature, trust, workspace],
+  },
+}

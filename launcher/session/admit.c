@@ -1,0 +1,40 @@
+#include "base/path.h"
+#include "base/text.h"
+#include "session/session.h"
+#include "signature/signature.h"
+#include "trust/trust.h"
+
+static bool is_authorised(const struct session *session, struct error *error)
+{
+    const struct launch *launch = session->launch;
+    if (!launch->hash && !launch->root_key)
+        return trust_check(&session->manifest, launch->manifest, error);
+    if (launch->hash && !manifest_expect(&session->manifest, launch->hash, error))
+        return fail_within(error, "%s", launch->manifest);
+    return !launch->root_key || signature_check(&session->manifest, launch->manifest, launch->root_key, error);
+}
+
+static bool check_workspace(const char *workspace, struct error *error)
+{
+    AUTO_FREE char *home = path_of_home();
+    AUTO_FREE char *real_home = realpath(home, NULL);
+    if (!path_is_folder(workspace))
+        return fail(error, "the workspace %s is not a folder", workspace);
+    if (text_equal(workspace, "/") || (real_home && path_within(real_home, workspace)))
+        return fail(error, "the workspace %s holds your home: start in a project's folder, or give --workspace", workspace);
+    if (text_equal(workspace, "/tmp") || path_within(workspace, "/proc") || text_equal(workspace, "/dev"))
+        return fail(error, "the workspace cannot be %s, which each sandbox has its own copy of", workspace);
+    return true;
+}
+
+bool admit_session(struct session *session, struct error *error)
+{
+    const struct launch *launch = session->launch;
+    if (!manifest_load(launch->manifest, &session->manifest, NULL, error) || !is_authorised(session, error))
+        return false;
+    session->manifest_path = realpath(launch->manifest, NULL);
+    const char *workspace = launch->workspace ? launch->workspace : ".";
+    if (!(session->workspace_path = realpath(workspace, NULL)))
+        return fail_errno(error, "cannot use the workspace %s", workspace);
+    return check_workspace(session->workspace_path, error);
+}

@@ -1,0 +1,198 @@
+/* The app's sandbox: its view, its variables and its bridge. */
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "confine/guest.h"
+#include "session/claude.h"
+#include "session/loader.h"
+#include "session/session.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define SHELL_CLIENT "sharness-bash"
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static bool calls(const struct session *session, enum role_id callee)
+{
+    return manifest_allows(&session->manifest, ROLE_APP, callee);
+}
+
+static const json_t *app_section(const struct session *session)
+{
+    return manifest_section(&session->manifest, ROLE_APP);
+}
+
+static bool is_claude(const struct session *session)
+{
+    return text_equal(member_text(app_section(session), "kind"), "claude-code");
+}
+
+/* The path as it is executed inside, where the shell client lies over the system's shells. */
+bool app_find(struct session *session, struct error *error)
+{
+    const char *name = session->launch->app.items[0];
+    if (calls(session, ROLE_BASH) && text_equal(name, SHELL_CLIENT)) {
+        session->program = text_copy(GUEST_BIN "/" SHELL_CLIENT);
+        return true;
+    }
+    AUTO_FREE char *found = process_find(name, getenv("PATH"));
+    AUTO_FREE char *parent = found && strchr(found, '/') ? text_format("%.*s/", (int)(path_name(found) - found), found) : NULL;
+    AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
+    if (!folder)
+        return fail(error, "%s: no such command", name);
+    session->program = path_join(folder, path_name(found));
+    return true;
+}
+
+bool app_make_folders(const struct session *session, struct error *error)
+{
+    AUTO_FREE char *tmp = path_join(session->folder, "tmp");
+    AUTO_FREE char *home = path_join(session->state, "homes/app");
+    return guest_make_folder(tmp, &session->guest, error) && guest_make_folder(home, &session->guest, error);
+}
+
+/* Adds the shell client under each of its names, and lists those that replace a program of the system. */
+static void add_shell(const struct session *session, struct view *view, struct list *replaced)
+{
+    AUTO_FREE char *client = path_of_program(SHELL_CLIENT);
+    view_add(view, VIEW_PRIVATE, GUEST_BIN "/" SHELL_CLIENT, client, RIGHT_READ | RIGHT_EXEC);
+    list_add(replaced, GUEST_BIN "/" SHELL_CLIENT);
+    AUTO_LIST names = {0};
+    member_list(app_section(session), "forward", &names);
+    list_add(&names, "sh");
+    list_add(&names, "bash");
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(GUEST_BIN, names.items[i]);
+        view_add(view, VIEW_LINK, path, SHELL_CLIENT, 0);
+    }
+    char target[PATH_MAX] = "";
+    bool is_merged = readlink("/bin", target, sizeof target - 1) > 0;
+    if (is_merged)
+        view_add(view, VIEW_LINK, "/bin", target, 0);
+    static const char *const shells[] = {"/usr/bin/sh", "/usr/bin/bash", "/bin/sh", "/bin/bash"};
+    for (size_t i = 0; i < COUNT(shells); i++) {
+        list_add(replaced, shells[i]);
+        if (!is_merged || !path_within(shells[i], "/bin"))
+            view_add(view, VIEW_PRIVATE, shells[i], client, RIGHT_READ | RIGHT_EXEC);
+    }
+}
+
+static void set_url(struct list *environment, const char *name, enum role_id role)
+{
+    AUTO_FREE char *url = text_format("http://127.0.0.1:%u", guest_port(role));
+    environment_set(environment, name, url);
+}
+
+static void plan_environment(const struct session *session, const struct policy *policy, const struct list *interpreter_folders,
+                             struct list *environment)
+{
+    guest_environment_apply(json_object_get(app_section(session), "env"), environment);
+    guest_environment(&session->manifest, policy, calls(session, ROLE_NET), environment);
+    AUTO_LIST folders = {0};
+    list_add(&folders, GUEST_BIN);
+    list_add(&folders, environment_get(environment, "PATH") ? environment_get(environment, "PATH") : SYSTEM_PATH);
+    for (size_t i = 0; i < interpreter_folders->count; i++)
+        list_add(&folders, interpreter_folders->items[i]);
+    AUTO_FREE char *path = list_join(&folders, ":");
+    environment_set(environment, "PATH", path);
+    if (calls(session, ROLE_FS))
+        set_url(environment, "SHARNESS_AI_FS_URL", ROLE_FS);
+    if (calls(session, ROLE_BASH)) {
+        set_url(environment, "SHARNESS_AI_BASH_URL", ROLE_BASH);
+        environment_set(environment, "SHELL", GUEST_BIN "/" SHELL_CLIENT);
+    }
+    if (calls(session, ROLE_LLM)) {
+        set_url(environment, "ANTHROPIC_BASE_URL", ROLE_LLM);
+        environment_set(environment, "ANTHROPIC_AUTH_TOKEN", GUEST_DUMMY_CREDENTIAL);
+        /* Claude Code would ask the person about a key; other clients look for nothing else. */
+        environment_set(environment, "ANTHROPIC_API_KEY", is_claude(session) ? NULL : GUEST_DUMMY_CREDENTIAL);
+    }
+    if (is_claude(session))
+        claude_environment(environment);
+}
+
+static bool plan(const struct session *session, struct sandbox *sandbox, struct list *environment, struct error *error)
+{
+    AUTO_POLICY policy = {0};
+    policy_from_json(json_object_get(app_section(session), "policy"), &policy);
+    AUTO_FREE char *tmp = path_join(session->folder, "tmp");
+    AUTO_FREE char *home = path_join(session->state, "homes/app");
+    struct guest guest = {.policy = &policy,
+                          .grants = json_object_get(app_section(session), "grants"),
+                          .account = session->guest,
+                          .workspace = session->workspace_path,
+                          .workspace_source = workspace_source(session->workspace, ROLE_APP),
+                          .workspace_extras = workspace_extras(session->workspace, ROLE_APP),
+                          .tmp = tmp,
+                          .home = home,
+                          .state = session->state,
+                          .manifest_path = session->manifest_path,
+                          .trust = session->trust};
+    if (!guest_plan(&guest, sandbox, error))
+        return false;
+    sandbox->best_effort = session->launch->best_effort;
+    AUTO_LIST replaced = {0};
+    AUTO_LIST interpreter_folders = {0};
+    if (calls(session, ROLE_BASH))
+        add_shell(session, &sandbox->view, &replaced);
+    if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error) ||
+        (is_claude(session) && !claude_prepare_home(home, session->workspace_path, &sandbox->view, error)))
+        return false;
+    plan_environment(session, &policy, &interpreter_folders, environment);
+    if (!caps_prepare(&sandbox->caps, NULL))
+        say(CAPS_RLIMIT_NOTICE);
+    return true;
+}
+
+/* `flags` are the bridge's, one for each address. */
+static void plan_listeners(const struct session *session, struct list *addresses, struct list *flags)
+{
+    for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
+        if (calls(session, callee)) {
+            list_printf(addresses, "tcp:127.0.0.1:%u", guest_port(callee));
+            list_printf(flags, "listen=%s", role_name(callee));
+        }
+    if (calls(session, ROLE_BASH)) {
+        list_add(addresses, GUEST_SHELL_SOCKET);
+        list_add(flags, "listen=shell");
+    }
+}
+
+static bool start_bridge(struct session *session, struct foreground *app, const struct list *flags, struct error *error)
+{
+    CLEANUP(handover_free) struct handover handover = {0};
+    for (size_t i = 0; i < flags->count; i++)
+        if (!handover_add(&handover, flags->items[i], foreground_take_listener(app, i)))
+            return fail(error, "the app's sandbox gave no listener");
+    return !flags->count || role_launch(session, ROLE_APP, &handover, error);
+}
+
+int app_run(struct session *session)
+{
+    struct error error;
+    AUTO_SANDBOX sandbox = {0};
+    AUTO_LIST environment = {0};
+    AUTO_LIST addresses = {0};
+    AUTO_LIST flags = {0};
+    plan_listeners(session, &addresses, &flags);
+    AUTO_FREE char *here = realpath(".", NULL);
+    /* A FUSE view cannot be looked into before fs serves it. */
+    if (text_equal(member_text(manifest_section(&session->manifest, ROLE_FS), "mount"), "fuse") && !daemons_await(session, ROLE_FS))
+        return session->failure;
+    struct foreground *app = NULL;
+    if (plan(session, &sandbox, &environment, &error)) {
+        const char *directory = here && path_within(here, session->workspace_path) ? here : session->workspace_path;
+        environment_set(&environment, "PWD", directory);
+        struct program program = {session->program, session->launch->app.items, environment.items, directory, &addresses};
+        app = foreground_prepare(&sandbox, &program, &error);
+    }
+    if (!app || !start_bridge(session, app, &flags, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
+    if (caps_exceeded(&sandbox.caps))
+        say("the app reached its policy's %s", caps_exceeded(&sandbox.caps));
+    foreground_free(app);
+    cgroup_remove(&sandbox.caps.group);
+    return status;
+}

@@ -1,0 +1,38 @@
+/* sharness.launcher: starts, watches and ends one session, from outside every sandbox. */
+#include "base/options.h"
+#include "session/session.h"
+#include "session/usage.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+int main(int argc, char **argv)
+{
+    if (options_want_help(argc, argv))
+        return printf("usage: sharness.launcher " LAUNCH_USAGE "\n") < 0;
+    /* A closed standard stream would give its number to the next file that is opened. */
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return EXIT_UNENFORCEABLE;
+    struct launch launch = {0};
+    const struct flag flags[] = {
+        {"manifest", .value = &launch.manifest, .required = true},
+        {"expect-hash", .value = &launch.hash},
+        {"root-key", .value = &launch.root_key},
+        {"workspace", .value = &launch.workspace},
+        {"state", .value = &launch.state},
+        {"audit", .value = &launch.audit},
+        {"secret", .values = &launch.secrets},
+        {"stage", .present = &launch.stage},
+        {"best-effort", .present = &launch.best_effort},
+        {"summary", .present = &launch.summary},
+        {0},
+    };
+    struct error error;
+    bool usable = options_parse(argc, argv, flags, &launch.app, true, &error) &&
+                  (launch.app.count || fail(&error, "name the program to run after --"));
+    int status = usable ? session_run(&launch) : report(&error, EXIT_REFUSED);
+    list_free(&launch.secrets);
+    list_free(&launch.app);
+    return status;
+}

@@ -1,0 +1,108 @@
+/* What each role and the bridge is told and handed when the launcher starts it. */
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "session/session.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static void pass_descriptor(struct handover *handover, int fd)
+{
+    handover->fds = array_grow(handover->fds, handover->fd_count, sizeof *handover->fds);
+    handover->fds[handover->fd_count++] = fd;
+}
+
+bool handover_add(struct handover *handover, const char *flag, int fd)
+{
+    if (fd < 0)
+        return false;
+    list_printf(&handover->arguments, "--%s=fd:%d", flag, fd);
+    pass_descriptor(handover, fd);
+    return true;
+}
+
+void handover_free(struct handover *handover)
+{
+    list_free(&handover->arguments);
+    while (handover->fd_count)
+        close(handover->fds[--handover->fd_count]);
+    free(TAKE(handover->fds));
+}
+
+static int pack(const json_t *json, struct error *error)
+{
+    AUTO_FREE char *text = must(json_dumps(json, JSON_COMPACT));
+    return fd_from_memory(text, strlen(text), error);
+}
+
+/* The members are those of `session` in role/role.h. */
+static json_t *describe_session(const struct session *session, enum role_id role, struct handover *handover)
+{
+    struct account account = account_unused();
+    if (role == ROLE_FS) {
+        account.file_uid = session->guest.file_uid;
+        account.file_gid = session->guest.file_gid;
+    }
+    AUTO_FREE char *own = account_format(&account);
+    AUTO_FREE char *guest = account_format(&session->guest);
+    json_t *json = json_pack("{s:s, s:s, s:s, s:s*, s:s, s:s*}", "account", own, "guest_account", guest, "state", session->state,
+                             "manifest_path", session->manifest_path, "folder", session->folder, "trust", session->trust);
+    if (role != ROLE_FS && role != ROLE_BASH)
+        return json;
+    int fd = -1;
+    const struct list *extras = workspace_extras(session->workspace, role);
+    json_object_set_new(json, "workspace_source", json_string(workspace_source(session->workspace, role)));
+    json_object_set_new(json, "workspace_extras", extras ? json_list(extras) : json_array());
+    json_object_set_new(json, "workspace", workspace_describe(session->workspace, role, &fd));
+    if (fd >= 0)
+        pass_descriptor(handover, fd);
+    list_printf(&handover->arguments, "--workspace=%s", session->workspace_path);
+    return json;
+}
+
+bool role_launch(struct session *session, enum role_id role, struct handover *handover, struct error *error)
+{
+    list_printf(&handover->arguments, "--expect-hash=%s", session->manifest.hash);
+    if (session->launch->best_effort)
+        list_add(&handover->arguments, "--best-effort");
+    for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
+        if (manifest_allows(&session->manifest, role, callee))
+            list_printf(&handover->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder, role_name(callee));
+    AUTO(json_t) *description = describe_session(session, role, handover);
+    if (!description)
+        return fail(error, "the paths of the manifest and the state folder must be valid UTF-8");
+    return handover_add(handover, "identity", fd_take(&session->identities[role])) &&
+           handover_add(handover, "manifest", pack(session->manifest.json, error)) &&
+           handover_add(handover, "session", pack(description, error)) &&
+           daemon_start(session, role, handover, error);
+}
+
+/* Only the callers' sandboxes have the socket's folder in their view. */
+static int listen_for(const struct session *session, enum role_id role, struct error *error)
+{
+    AUTO_FREE char *folder = text_format("%s/%s", session->folder, role_name(role));
+    AUTO_FREE char *address = text_format("unix:%s/socket", folder);
+    if (mkdir(folder, 0700) < 0 || chmod(folder, 0755) < 0)
+        return error_set_errno(error, "cannot make %s", folder), -1;
+    return socket_listen(address, error);
+}
+
+bool roles_start(struct session *session, struct error *error)
+{
+    struct handover handovers[ROLE_COUNT] = {[ROLE_KMS] = session->secrets};
+    session->secrets = (struct handover){0};
+    bool started = true;
+    for (enum role_id role = ROLE_KMS; started && role < ROLE_COUNT; role++)
+        if (manifest_section(&session->manifest, role))
+            started = handover_add(&handovers[role], "listen", listen_for(session, role, error));
+    /* fs is first because the app's sandbox waits for it. */
+    static const enum role_id order[] = {ROLE_FS, ROLE_BASH, ROLE_NET, ROLE_LLM, ROLE_KMS};
+    for (size_t i = 0; i < COUNT(order); i++) {
+        if (started && manifest_section(&session->manifest, order[i]))
+            started = role_launch(session, order[i], &handovers[order[i]], error);
+        handover_free(&handovers[order[i]]);
+    }
+    return started;
+}

@@ -1,0 +1,104 @@
+/* A secret goes to kms through a pipe or an open file, so it is never in an argument, on disk or in this memory. */
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "session/session.h"
+
+#include <fcntl.h>
+#include <sodium.h>
+#include <string.h>
+
+/* It does not block its writer, so that a value too large for it is refused instead of hanging the launch. */
+static int open_pipe(int *write_end, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set_errno(error, "cannot make a pipe"), -1;
+    fcntl(ends[1], F_SETPIPE_SZ, 2 * LIMIT_SECRET_BYTES);
+    fd_set_nonblocking(*write_end = ends[1]);
+    return ends[0];
+}
+
+static int from_variable(const char *name, struct error *error)
+{
+    const char *value = getenv(name);
+    if (!value || !*value)
+        return error_set(error, "the variable that it names is %s", value ? "empty" : "not set"), -1;
+    AUTO_CLOSE int write_end = -1;
+    AUTO_CLOSE int read_end = open_pipe(&write_end, error);
+    size_t length = strlen(value);
+    if (read_end >= 0 && (length > LIMIT_SECRET_BYTES || write(write_end, value, length) != (ssize_t)length))
+        return error_set(error, "the value is larger than %zu bytes", LIMIT_SECRET_BYTES), -1;
+    return fd_take(&read_end);
+}
+
+static int from_file(const char *path, struct error *error)
+{
+    if (path_is_folder(path))
+        return error_set(error, "%s is a folder", path), -1;
+    view_guard_also(path);
+    return file_open(path, error);
+}
+
+/* The person's own command, such as a password manager: it runs unconfined, and may use the terminal. */
+static int from_command(const char *command, struct error *error)
+{
+    AUTO_CLOSE int write_end = -1;
+    AUTO_CLOSE int read_end = open_pipe(&write_end, error);
+    pid_t child = read_end < 0 ? -1 : fork();
+    if (child == 0) {
+        dup2(write_end, STDOUT_FILENO);
+        execl("/bin/sh", "sh", "-c", command, NULL);
+        _exit(EXIT_NO_COMMAND);
+    }
+    int status = child < 0 ? EXIT_FAILURE : process_wait(child);
+    if (status != 0)
+        return error_set(error, "its command failed with status %d", status), -1;
+    return fd_take(&read_end);
+}
+
+/* No message quotes the source, which may be a secret that was typed in its place. */
+static bool open_secret(struct session *session, const char *argument, struct error *error)
+{
+    const char *source = strchr(argument, '=');
+    AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
+    const json_t *listed = json_object_get(manifest_section(&session->manifest, ROLE_KMS), "secrets");
+    if (!source++ || !(text_starts(source, "env:") || text_starts(source, "file:") || text_starts(source, "cmd:")))
+        return fail(error, "--secret takes NAME=env:VAR, NAME=file:PATH or NAME=cmd:COMMAND, and never the value itself");
+    if (!json_object_get(listed, name))
+        return fail(error, "--secret %s: the manifest has no $.components.kms.secrets.%s", name, name);
+    const char *place = strchr(source, ':') + 1;
+    int fd = source[0] == 'e' ? from_variable(place, error) : source[0] == 'f' ? from_file(place, error) : from_command(place, error);
+    AUTO_FREE char *flag = text_format("secret=%s", name);
+    return handover_add(&session->secrets, flag, fd) || fail_within(error, "--secret %s", name);
+}
+
+/* Erases every variable that holds the value, since a script often exports one key under two names. */
+static void erase_variable(const char *name)
+{
+    char *value = getenv(name);
+    for (char **entry = environ; value && *value && *entry; entry++) {
+        char *other = strchr(*entry, '=');
+        if (other++ && other != value && text_equal(other, value))
+            sodium_memzero(other, strlen(other));
+    }
+    if (value)
+        sodium_memzero(value, strlen(value));
+    unsetenv(name);
+}
+
+bool secrets_open(struct session *session, struct error *error)
+{
+    const struct list *arguments = &session->launch->secrets;
+    for (size_t i = 0; i < arguments->count; i++)
+        if (!open_secret(session, arguments->items[i], error))
+            return false;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *source = strchr(arguments->items[i], '=') + 1;
+        if (text_starts(source, "env:"))
+            erase_variable(source + strlen("env:"));
+    }
+    return true;
+}

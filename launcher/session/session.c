@@ -1,0 +1,195 @@
+/* The steps of a session, in order. */
+#include "session/session.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "session/state.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#define CERTIFICATE_SECONDS (365L * 24 * 3600)
+
+void session_stop(struct session *session, int status, const char *format, ...)
+{
+    if (session->failure)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    session->cause = text_vformat(format, arguments);
+    va_end(arguments);
+    session->failure = status;
+    if (session->loop)
+        event_base_loopbreak(session->loop);
+}
+
+static bool open_state(struct session *session, struct error *error)
+{
+    /* The config folder must exist to be hidden: else a sandbox with a wide grant could make it and plant trust. */
+    AUTO_FREE char *config = path_of_config();
+    struct error ignored;
+    AUTO_FREE char *real_config = folder_make(config, 0700, &ignored) ? realpath(config, NULL) : NULL;
+    AUTO_FREE char *state = state_locate(session->launch->state, session->workspace_path, error);
+    if (!state || !(session->state = state_open(state, error)))
+        return false;
+    if (path_within(session->workspace_path, session->state) || (real_config && path_within(session->workspace_path, real_config)))
+        return fail(error, "the workspace %s lies in the state or config folder, which no sandbox may see", session->workspace_path);
+    identity_new_session(session->id);
+    if ((session->lock = state_begin_session(session->state, session->id, error)) < 0)
+        return false;
+    session->folder = text_format("%s/sessions/%s", session->state, session->id);
+    return true;
+}
+
+/* Where root owns the workspace, the guests keep the unused uid that their homes already have. */
+static struct account choose_guest(const struct session *session)
+{
+    struct stat workspace, home;
+    AUTO_FREE char *home_path = path_join(session->state, "homes/app");
+    if (account_is_root() && stat(session->workspace_path, &workspace) == 0 && workspace.st_uid == 0 &&
+        lstat(home_path, &home) == 0 && home.st_uid != 0 && !getpwuid(home.st_uid))
+        return (struct account){home.st_uid, home.st_uid, home.st_uid};
+    return account_for_folder(session->workspace_path);
+}
+
+static bool write_file(int folder, const char *name, const char *text, struct error *error)
+{
+    AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return (file >= 0 && fd_write_all(file, text, strlen(text))) || fail_errno(error, "cannot write the session's %s", name);
+}
+
+/* What `status`, `approve` and `kms` need in order to call the roles as the person. */
+static bool write_control_files(const struct session *session, const json_t *identity, struct error *error)
+{
+    AUTO_FREE char *manifest = must(json_dumps(session->manifest.json, JSON_COMPACT));
+    AUTO_IDENTITY *files = identity_select(identity, ROLE_LAUNCHER);
+    const char *name;
+    json_t *text;
+    json_object_foreach (files, name, text)
+        if (!write_file(session->lock, name, json_string_value(text), error))
+            return false;
+    return write_file(session->lock, "manifest.json", manifest, error);
+}
+
+/* Each role's key is left in a sealed file alone, so that none is in the memory that later forks inherit. */
+static bool issue_identities(struct session *session, struct error *error)
+{
+    unsigned char key[FILTER_KEY_BYTES];
+    char hex[2 * FILTER_KEY_BYTES + 1];
+    tls_initialise();
+    AUTO_IDENTITY *identity = identity_issue(&session->manifest, session->id, CERTIFICATE_SECONDS, error);
+    if (!identity || !state_filter_key(session->state, key, error))
+        return false;
+    json_object_set_new(identity, "filter.key", json_string(sodium_bin2hex(hex, sizeof hex, key, sizeof key)));
+    if (manifest_section(&session->manifest, ROLE_NET))
+        session->trust = text_copy(member_text(identity, "intercept.pem"));
+    for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++) {
+        AUTO_IDENTITY *files = identity_select(identity, role);
+        if (manifest_section(&session->manifest, role) && (session->identities[role] = identity_pack(files, error)) < 0)
+            return false;
+    }
+    return write_control_files(session, identity, error);
+}
+
+static void on_finding(void *context, json_t *finding, bool fatal)
+{
+    struct session *session = context;
+    const char *message = member_text(finding, "message");
+    if (fatal)
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
+    else if (!session->is_ending || !session->prints_summary)
+        say("%s", message);
+    struct error error;
+    if (!audit_log_event(session->log, "workspace", finding, &error) || !audit_log_flush(session->log, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+}
+
+static void on_child(evutil_socket_t number, short what, void *session)
+{
+    (void)number, (void)what;
+    daemons_reap(session);
+}
+
+static bool start(struct session *session, struct error *error)
+{
+    const struct launch *launch = session->launch;
+    session->log = audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
+                                                               session->manifest_path, &session->manifest},
+                                  error);
+    if (!session->log)
+        return false;
+    if (launch->audit)
+        view_guard_also(launch->audit);
+    session->guest = choose_guest(session);
+    AUTO_FREE char *scratch = path_join(session->folder, "mounts");
+    if (!issue_identities(session, error) || !folder_make(scratch, 0700, error) || !app_make_folders(session, error))
+        return false;
+    session->workspace = workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path, session->state,
+                                                                    scratch, session->guest, launch->stage, launch->best_effort},
+                                        error);
+    if (!session->workspace)
+        return false;
+    workspace_watch(session->workspace, session->loop, on_finding, session);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    return roles_start(session, error);
+}
+
+static int run(struct session *session)
+{
+    struct error error;
+    if (!admit_session(session, &error))
+        return report(&error, EXIT_REFUSED);
+    if (!app_find(session, &error))
+        return report(&error, EXIT_NO_COMMAND);
+    if (!secrets_open(session, &error) || !open_state(session, &error))
+        return report(&error, EXIT_REFUSED);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    session->loop = must(event_base_new());
+    AUTO(event_t) *children = must(evsignal_new(session->loop, SIGCHLD, on_child, session));
+    event_add(children, NULL);
+    if (!start(session, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    int status = session->failure ? session->failure : app_run(session);
+    daemons_stop(session);
+    workspace_close(session->workspace);
+    /* Said last, when the app has given the terminal back. */
+    if (session->failure) {
+        say("%s", session->cause);
+        status = session->failure;
+    }
+    bool logged = !session->log || !session->failure ||
+                  audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
+    logged = (!session->log || audit_log_close(session->log, status, session->prints_summary, &error)) && logged;
+    return logged || session->failure ? status : report(&error, EXIT_UNENFORCEABLE);
+}
+
+int session_run(const struct launch *launch)
+{
+    struct session session = {.launch = launch, .lock = -1, .prints_summary = launch->summary || isatty(STDERR_FILENO)};
+    for (size_t i = 0; i < COUNT(session.identities); i++)
+        session.identities[i] = -1;
+    int status = run(&session);
+    if (session.folder) {
+        tree_remove(AT_FDCWD, session.folder);
+        cgroup_sweep();
+    }
+    fd_close(&session.lock);
+    handover_free(&session.secrets);
+    if (session.loop)
+        event_base_free(session.loop);
+    manifest_free(&session.manifest);
+    char *texts[] = {session.manifest_path, session.workspace_path, session.program, session.state,
+                     session.folder,        session.trust,          session.cause};
+    for (size_t i = 0; i < COUNT(texts); i++)
+        free(texts[i]);
+    return status;
+}

@@ -1,0 +1,86 @@
+/* One session, as the launcher's files share it. main.c reads the arguments and session.c runs the steps. */
+#pragma once
+
+#include "audit/log.h"
+#include "session/foreground.h"
+#include "tls/identity.h"
+#include "workspace/workspace.h"
+
+/* The command line. */
+struct launch {
+    const char *manifest, *hash, *root_key, *workspace, *state, *audit;
+    struct list secrets, app;
+    bool stage, best_effort, summary;
+};
+
+/* The arguments for a daemon, and the descriptors that it inherits and the launcher then closes. */
+struct handover {
+    struct list arguments;
+    int *fds;
+    size_t fd_count;
+};
+
+/* A started role, or for ROLE_APP the bridge. */
+struct daemon {
+    struct session *session;
+    enum role_id role;
+    pid_t pid;
+    struct output {
+        struct daemon *daemon;
+        struct event *readable;
+        struct buffer partial;
+    } audit, messages;
+    bool is_ready;
+};
+
+struct session {
+    const struct launch *launch;
+    struct manifest manifest;
+    char *manifest_path, *workspace_path, *program, *state, *folder;
+    char id[SESSION_ID_SIZE];
+    struct account guest;
+    int lock; /* on `folder` */
+    struct handover secrets;    /* until kms has them */
+    int identities[ROLE_COUNT]; /* until each role has its own */
+    char *trust;
+    struct event_base *loop;
+    struct audit_log *log;
+    struct workspace *workspace;
+    struct daemon daemons[ROLE_COUNT];
+    bool prints_summary, is_ending;
+    int failure; /* the exit status, once something has stopped the session */
+    char *cause;
+};
+
+/* Returns the exit status. */
+int session_run(const struct launch *launch);
+/* Records why, unless there is an earlier cause, and breaks the loop. */
+PRINTF_LIKE(3) void session_stop(struct session *session, int status, const char *format, ...);
+
+/* admit.c: whether this manifest may run on this workspace. Sets manifest, manifest_path and workspace_path. */
+MUST_CHECK bool admit_session(struct session *session, struct error *error);
+
+/* secrets.c: turns each --secret into a descriptor for kms, and erases the variables that held one. */
+MUST_CHECK bool secrets_open(struct session *session, struct error *error);
+
+/* roles.c. handover_add takes over `fd` and adds --FLAG=fd:N; it is false for a negative one. */
+bool handover_add(struct handover *handover, const char *flag, int fd);
+void handover_free(struct handover *handover);
+MUST_CHECK bool roles_start(struct session *session, struct error *error);
+/* Adds what every daemon is given, and starts one. */
+MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct handover *handover, struct error *error);
+
+/* daemons.c */
+MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct handover *handover, struct error *error);
+/* After SIGCHLD: stops the session if a daemon has ended. */
+void daemons_reap(struct session *session);
+/* Runs the loop until the role (or with ROLE_NONE every started one) is ready. False if the session has stopped. */
+MUST_CHECK bool daemons_await(struct session *session, enum role_id role);
+/* Ends them and all that they started, and logs their last lines. */
+void daemons_stop(struct session *session);
+
+/* app.c: sets `program`. */
+MUST_CHECK bool app_find(struct session *session, struct error *error);
+MUST_CHECK bool app_make_folders(const struct session *session, struct error *error);
+/* Builds the app's sandbox and starts its bridge, then runs it. Returns the exit status. */
+int app_run(struct session *session);
