@@ -132,6 +132,7 @@ void guest_environment(const struct manifest *manifest, const struct policy *pol
     environment_set(environment, "SHARNESS_AI_MANIFEST_HASH", manifest->hash);
     environment_set(environment, "SHARNESS_AI_POLICY_HASH", policy->hash);
     environment_set(environment, "SHARNESS_AI_POLICY_ID", policy->id);
+    environment_set(environment, "GIT_CONFIG_SYSTEM", GUEST_GIT_CONFIG);
     environment_set(environment, "NO_PROXY", "localhost,127.0.0.1,::1");
     environment_set(environment, "no_proxy", "localhost,127.0.0.1,::1");
     if (!reaches_net)

@@ -175,7 +175,8 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
             return true;
     }
     /* Covers that the session later adds to its workspace arrive here too. No other host mount does. */
-    bool follows = view->workspace_source && path_within(entry->source, view->workspace_source);
+    AUTO_FREE char *session_mounts = view->workspace_source ? path_parent(view->workspace_source) : NULL;
+    bool follows = session_mounts && path_within(entry->source, session_mounts);
     if (entry->fd < 0 || !mount_restrict(entry->fd, attributes_for(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
         return false;
     return place_tree(builder, entry->fd, entry->path, !in_host_folder) ||

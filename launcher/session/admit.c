@@ -21,7 +21,8 @@ static bool check_workspace(const char *workspace, struct error *error)
     if (!path_is_folder(workspace))
         return fail(error, "the workspace %s is not a folder", workspace);
     if (text_equal(workspace, "/") || (real_home && path_within(real_home, workspace)))
-        return fail(error, "the workspace %s holds your home: start in a project's folder, or give --workspace", workspace);
+        return fail(error, "the workspace %s holds your home: start in a project's folder, or give --workspace",
+                    workspace);
     if (text_equal(workspace, "/tmp") || path_within(workspace, "/proc") || text_equal(workspace, "/dev"))
         return fail(error, "the workspace cannot be %s, which each sandbox has its own copy of", workspace);
     return true;

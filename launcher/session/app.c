@@ -37,7 +37,8 @@ bool app_find(struct session *session, struct error *error)
         return true;
     }
     AUTO_FREE char *found = process_find(name, getenv("PATH"));
-    AUTO_FREE char *parent = found && strchr(found, '/') ? text_format("%.*s/", (int)(path_name(found) - found), found) : NULL;
+    AUTO_FREE char *parent =
+        found && strchr(found, '/') ? text_format("%.*s/", (int)(path_name(found) - found), found) : NULL;
     AUTO_FREE char *folder = parent ? realpath(parent, NULL) : NULL;
     if (!folder)
         return fail(error, "%s: no such command", name);
@@ -84,8 +85,8 @@ static void set_url(struct list *environment, const char *name, enum role_id rol
     environment_set(environment, name, url);
 }
 
-static void plan_environment(const struct session *session, const struct policy *policy, const struct list *interpreter_folders,
-                             struct list *environment)
+static void plan_environment(const struct session *session, const struct policy *policy,
+                             const struct list *interpreter_folders, struct list *environment)
 {
     guest_environment_apply(json_object_get(app_section(session), "env"), environment);
     guest_environment(&session->manifest, policy, calls(session, ROLE_NET), environment);
@@ -178,13 +179,15 @@ int app_run(struct session *session)
     plan_listeners(session, &addresses, &flags);
     AUTO_FREE char *here = realpath(".", NULL);
     /* A FUSE view cannot be looked into before fs serves it. */
-    if (text_equal(member_text(manifest_section(&session->manifest, ROLE_FS), "mount"), "fuse") && !daemons_await(session, ROLE_FS))
+    if (text_equal(member_text(manifest_section(&session->manifest, ROLE_FS), "mount"), "fuse") &&
+        !daemons_await(session, ROLE_FS))
         return session->failure;
     struct foreground *app = NULL;
     if (plan(session, &sandbox, &environment, &error)) {
         const char *directory = here && path_within(here, session->workspace_path) ? here : session->workspace_path;
         environment_set(&environment, "PWD", directory);
-        struct program program = {session->program, session->launch->app.items, environment.items, directory, &addresses};
+        struct program program = {session->program, session->launch->app.items, environment.items, directory,
+                                  &addresses};
         app = foreground_prepare(&sandbox, &program, &error);
     }
     if (!app || !start_bridge(session, app, &flags, &error))

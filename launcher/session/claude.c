@@ -15,10 +15,18 @@
 #define LIMIT_SETTINGS_BYTES (64 * MIB)
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-static const char *const carried_paths[] = {"CLAUDE.md", "skills", "agents", "commands", "rules", "output-styles", "keybindings.json"};
-/* Settings that hold or fetch a login, or that name the host's own endpoints. Its own sandbox cannot nest in this one. */
-static const char *const dropped_settings[] = {"env",           "apiKeyHelper",      "awsAuthRefresh",    "awsCredentialExport",
-                                               "forceLoginMethod", "forceLoginOrgUUID", "otelHeadersHelper", "sandbox"};
+static const char *const carried_paths[] = {"CLAUDE.md", "skills",        "agents",          "commands",
+                                            "rules",     "output-styles", "keybindings.json"};
+/* Settings that hold or fetch a login, or that name the host's own endpoints. Its own sandbox cannot nest in this one.
+ */
+static const char *const dropped_settings[] = {"env",
+                                               "apiKeyHelper",
+                                               "awsAuthRefresh",
+                                               "awsCredentialExport",
+                                               "forceLoginMethod",
+                                               "forceLoginOrgUUID",
+                                               "otelHeadersHelper",
+                                               "sandbox"};
 
 void claude_environment(struct list *environment)
 {
@@ -59,7 +67,8 @@ static bool merge_into(int folder, const char *name, json_t *additions)
     AUTO_FREE char *temporary = text_format("%s.%d.new", name, getpid());
     unlinkat(folder, temporary, 0);
     AUTO_CLOSE int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && give(fd, folder) && fd_write_all(fd, text, strlen(text)) && renameat(folder, temporary, folder, name) == 0;
+    return fd >= 0 && give(fd, folder) && fd_write_all(fd, text, strlen(text)) &&
+           renameat(folder, temporary, folder, name) == 0;
 }
 
 static json_t *carried_settings(const char *own_folder)
@@ -81,7 +90,8 @@ static json_t *carried_settings(const char *own_folder)
 bool claude_prepare_home(const char *home, const char *workspace, struct view *view, struct error *error)
 {
     AUTO_FREE char *own_home = path_of_home();
-    AUTO_FREE char *own_folder = getenv("CLAUDE_CONFIG_DIR") ? text_copy(getenv("CLAUDE_CONFIG_DIR")) : path_join(own_home, ".claude");
+    AUTO_FREE char *own_folder =
+        getenv("CLAUDE_CONFIG_DIR") ? text_copy(getenv("CLAUDE_CONFIG_DIR")) : path_join(own_home, ".claude");
     AUTO(json_t) *settings = carried_settings(own_folder);
     /* Its first-run screens need the internet. The person has agreed to this workspace by starting the session. */
     AUTO(json_t) *started = json_pack("{s:b, s:{s:{s:b}}}", "hasCompletedOnboarding", true, "projects", workspace,

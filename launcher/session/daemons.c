@@ -28,7 +28,8 @@ static void take_line(struct output *output, const char *line, size_t length)
         /* Under the name that the launcher knows it by, whatever name it gave. */
         AUTO_FREE char *name = text_format("sharness.%s", daemon_name(daemon->role));
         AUTO_FREE char *text = text_slice(line, length);
-        say_as(name, text_starts(text, name) && text_starts(text + strlen(name), ": ") ? text + strlen(name) + 2 : text);
+        say_as(name,
+               text_starts(text, name) && text_starts(text + strlen(name), ": ") ? text + strlen(name) + 2 : text);
         return;
     }
     if (!daemon->is_ready) {
@@ -48,7 +49,8 @@ static ssize_t read_lines(struct output *output)
         return length;
     buffer_commit(partial, (size_t)length);
     size_t used = 0;
-    for (const char *end; (end = memchr(partial->data + used, '\n', partial->length - used)); used = (size_t)(end - partial->data) + 1)
+    for (const char *end; (end = memchr(partial->data + used, '\n', partial->length - used));
+         used = (size_t)(end - partial->data) + 1)
         take_line(output, partial->data + used, (size_t)(end - partial->data) - used);
     buffer_consume(partial, used);
     if (partial->length > LIMIT_AUDIT_LINE_BYTES) {
@@ -127,7 +129,8 @@ static int open_program(const struct session *session, enum role_id role, const 
 
 static void daemon_environment(enum role_id role, struct list *environment)
 {
-    static const char *const for_all[] = {"HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", GUARD_VARIABLE, "ASAN_OPTIONS", "UBSAN_OPTIONS"};
+    static const char *const for_all[] = {"HOME",         "XDG_CONFIG_HOME", "XDG_STATE_HOME",
+                                          GUARD_VARIABLE, "ASAN_OPTIONS",    "UBSAN_OPTIONS"};
     static const char *const for_outbound[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",    "HTTP_PROXY",
                                                "no_proxy",    "NO_PROXY",    "SSL_CERT_FILE", "SSL_CERT_DIR"};
     for (size_t i = 0; i < COUNT(for_all); i++)
@@ -149,10 +152,13 @@ static pid_t spawn(struct daemon *daemon, int program, const struct list *argume
         return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != launcher || setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(audit, STDOUT_FILENO) < 0 ||
-        dup2(messages, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 || chdir("/") < 0)
+        dup2(messages, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+        chdir("/") < 0)
         _exit(EXIT_UNENFORCEABLE);
     for (size_t i = 0; i < handover->fd_count; i++)
         fcntl(handover->fds[i], F_SETFD, 0);
+    if (handover->lent)
+        fcntl(handover->lent, F_SETFD, 0);
     process_reset_signals();
     /* Before Linux 6.14, a program that is run by descriptor has that number as its name. */
     if (member_text(manifest_section(&daemon->session->manifest, daemon->role), "code"))
@@ -196,7 +202,8 @@ static void on_time(evutil_socket_t fd, short what, void *expired)
 }
 
 /* Runs the loop until `is_done`, and says whether that came in time. */
-static bool run_until(struct session *session, bool (*is_done)(struct session *, enum role_id), enum role_id role, int milliseconds)
+static bool run_until(struct session *session, bool (*is_done)(struct session *, enum role_id), enum role_id role,
+                      int milliseconds)
 {
     bool expired = false;
     struct event *timer = must(evtimer_new(session->loop, on_time, &expired));

@@ -188,7 +188,8 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
         event_add(events[i], NULL);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         if (foreground->copied[stream] >= 0) {
-            foreground->copiers[stream] = must(event_new(loop, foreground->copied[stream], EV_READ | EV_PERSIST, on_copied, foreground));
+            foreground->copiers[stream] =
+                must(event_new(loop, foreground->copied[stream], EV_READ | EV_PERSIST, on_copied, foreground));
             event_add(foreground->copiers[stream], NULL);
         }
     if (foreground->master >= 0)

@@ -109,7 +109,9 @@ static void add_system_folders(struct list *folders)
 
 static char *expand_origin(const char *folder, const char *origin)
 {
-    size_t length = text_starts(folder, "$ORIGIN") ? strlen("$ORIGIN") : text_starts(folder, "${ORIGIN}") ? strlen("${ORIGIN}") : 0;
+    size_t length = text_starts(folder, "$ORIGIN")     ? strlen("$ORIGIN")
+                    : text_starts(folder, "${ORIGIN}") ? strlen("${ORIGIN}")
+                                                       : 0;
     return text_format("%s%s", length ? origin : "", folder + length);
 }
 

@@ -47,8 +47,9 @@ static json_t *describe_session(const struct session *session, enum role_id role
     }
     AUTO_FREE char *own = account_format(&account);
     AUTO_FREE char *guest = account_format(&session->guest);
-    json_t *json = json_pack("{s:s, s:s, s:s, s:s*, s:s, s:s*}", "account", own, "guest_account", guest, "state", session->state,
-                             "manifest_path", session->manifest_path, "folder", session->folder, "trust", session->trust);
+    json_t *json =
+        json_pack("{s:s, s:s, s:s, s:s*, s:s, s:s*}", "account", own, "guest_account", guest, "state", session->state,
+                  "manifest_path", session->manifest_path, "folder", session->folder, "trust", session->trust);
     if (role != ROLE_FS && role != ROLE_BASH)
         return json;
     int fd = -1;
@@ -57,7 +58,7 @@ static json_t *describe_session(const struct session *session, enum role_id role
     json_object_set_new(json, "workspace_extras", extras ? json_list(extras) : json_array());
     json_object_set_new(json, "workspace", workspace_describe(session->workspace, role, &fd));
     if (fd >= 0)
-        pass_descriptor(handover, fd);
+        handover->lent = fd;
     list_printf(&handover->arguments, "--workspace=%s", session->workspace_path);
     return json;
 }
@@ -69,14 +70,14 @@ bool role_launch(struct session *session, enum role_id role, struct handover *ha
         list_add(&handover->arguments, "--best-effort");
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
         if (manifest_allows(&session->manifest, role, callee))
-            list_printf(&handover->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder, role_name(callee));
+            list_printf(&handover->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder,
+                        role_name(callee));
     AUTO(json_t) *description = describe_session(session, role, handover);
     if (!description)
         return fail(error, "the paths of the manifest and the state folder must be valid UTF-8");
     return handover_add(handover, "identity", fd_take(&session->identities[role])) &&
            handover_add(handover, "manifest", pack(session->manifest.json, error)) &&
-           handover_add(handover, "session", pack(description, error)) &&
-           daemon_start(session, role, handover, error);
+           handover_add(handover, "session", pack(description, error)) && daemon_start(session, role, handover, error);
 }
 
 /* Only the callers' sandboxes have the socket's folder in their view. */

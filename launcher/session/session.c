@@ -40,8 +40,10 @@ static bool open_state(struct session *session, struct error *error)
     AUTO_FREE char *state = state_locate(session->launch->state, session->workspace_path, error);
     if (!state || !(session->state = state_open(state, error)))
         return false;
-    if (path_within(session->workspace_path, session->state) || (real_config && path_within(session->workspace_path, real_config)))
-        return fail(error, "the workspace %s lies in the state or config folder, which no sandbox may see", session->workspace_path);
+    if (path_within(session->workspace_path, session->state) ||
+        (real_config && path_within(session->workspace_path, real_config)))
+        return fail(error, "the workspace %s lies in the state or config folder, which no sandbox may see",
+                    session->workspace_path);
     identity_new_session(session->id);
     if ((session->lock = state_begin_session(session->state, session->id, error)) < 0)
         return false;
@@ -63,7 +65,8 @@ static struct account choose_guest(const struct session *session)
 static bool write_file(int folder, const char *name, const char *text, struct error *error)
 {
     AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return (file >= 0 && fd_write_all(file, text, strlen(text))) || fail_errno(error, "cannot write the session's %s", name);
+    return (file >= 0 && fd_write_all(file, text, strlen(text))) ||
+           fail_errno(error, "cannot write the session's %s", name);
 }
 
 /* What `status`, `approve` and `kms` need in order to call the roles as the person. */
@@ -105,7 +108,7 @@ static void on_finding(void *context, json_t *finding, bool fatal)
     const char *message = member_text(finding, "message");
     if (fatal)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
-    else if (!session->is_ending || !session->prints_summary)
+    else if (!member_flag(finding, "at_exit") || !session->prints_summary)
         say("%s", message);
     struct error error;
     if (!audit_log_event(session->log, "workspace", finding, &error) || !audit_log_flush(session->log, &error))
@@ -121,25 +124,28 @@ static void on_child(evutil_socket_t number, short what, void *session)
 static bool start(struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
-    session->log = audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
-                                                               session->manifest_path, &session->manifest},
-                                  error);
+    session->log =
+        audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
+                                                   session->manifest_path, &session->manifest},
+                       error);
     if (!session->log)
         return false;
     if (launch->audit)
         view_guard_also(launch->audit);
     session->guest = choose_guest(session);
-    AUTO_FREE char *scratch = path_join(session->folder, "mounts");
-    if (!issue_identities(session, error) || !folder_make(scratch, 0700, error) || !app_make_folders(session, error))
+    session->scratch = path_join(session->folder, "mounts");
+    if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) || !app_make_folders(session, error))
         return false;
-    session->workspace = workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path, session->state,
-                                                                    scratch, session->guest, launch->stage, launch->best_effort},
-                                        error);
+    session->workspace =
+        workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path, session->state, scratch,
+                                                   session->guest, launch->stage, launch->best_effort},
+                       error);
     if (!session->workspace)
         return false;
-    workspace_watch(session->workspace, session->loop, on_finding, session);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return roles_start(session, error);
+    bool started = roles_start(session, error);
+    workspace_watch(session->workspace, session->loop, on_finding, session);
+    return started;
 }
 
 static int run(struct session *session)
@@ -166,8 +172,9 @@ static int run(struct session *session)
         say("%s", session->cause);
         status = session->failure;
     }
-    bool logged = !session->log || !session->failure ||
-                  audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
+    bool logged =
+        !session->log || !session->failure ||
+        audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
     logged = (!session->log || audit_log_close(session->log, status, session->prints_summary, &error)) && logged;
     return logged || session->failure ? status : report(&error, EXIT_UNENFORCEABLE);
 }
@@ -188,7 +195,7 @@ int session_run(const struct launch *launch)
         event_base_free(session.loop);
     manifest_free(&session.manifest);
     char *texts[] = {session.manifest_path, session.workspace_path, session.program, session.state,
-                     session.folder,        session.trust,          session.cause};
+                     session.folder,        session.trust,          session.cause, session.scratch};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     return status;

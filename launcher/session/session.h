@@ -18,6 +18,7 @@ struct handover {
     struct list arguments;
     int *fds;
     size_t fd_count;
+    int lent; /* unless 0, one more that it inherits, which the workspace closes */
 };
 
 /* A started role, or for ROLE_APP the bridge. */
@@ -36,10 +37,10 @@ struct daemon {
 struct session {
     const struct launch *launch;
     struct manifest manifest;
-    char *manifest_path, *workspace_path, *program, *state, *folder;
+    char *manifest_path, *workspace_path, *program, *state, *folder, *scratch;
     char id[SESSION_ID_SIZE];
     struct account guest;
-    int lock; /* on `folder` */
+    int lock;                   /* on `folder` */
     struct handover secrets;    /* until kms has them */
     int identities[ROLE_COUNT]; /* until each role has its own */
     char *trust;
@@ -71,7 +72,8 @@ MUST_CHECK bool roles_start(struct session *session, struct error *error);
 MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct handover *handover, struct error *error);
 
 /* daemons.c */
-MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct handover *handover, struct error *error);
+MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct handover *handover,
+                             struct error *error);
 /* After SIGCHLD: stops the session if a daemon has ended. */
 void daemons_reap(struct session *session);
 /* Runs the loop until the role (or with ROLE_NONE every started one) is ready. False if the session has stopped. */
