@@ -32,11 +32,15 @@ endforeach
 
 # Each folder adds its programs here, so that they lie side by side in the build folder as they do once installed.
 programs = {}
+scripts = {'sharness-demo': files('launcher/demo/sharness-demo')}
 foreach folder : ['manifests', 'kms', 'net', 'fs', 'bash', 'llm', 'pki', 'launcher']
   subdir(folder)
 endforeach
 foreach name, settings : programs
   executable(name, kwargs: settings, install: true)
+endforeach
+foreach name, source : scripts
+  configure_file(input: source, output: name, copy: true, install_dir: get_option('bindir'))
 endforeach
 
 subdir('packaging')

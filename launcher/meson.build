@@ -4,7 +4,6 @@ subdir('bridge')
 subdir('signature')
 subdir('trust')
 subdir('session')
-subdir('demo')
 
 cli_sources = files('cli/launch.c', 'cli/main.c')
 cli_dependencies = [launcher]

@@ -134,7 +134,8 @@ static bool start(struct session *session, struct error *error)
         view_guard_also(launch->audit);
     session->guest = choose_guest(session);
     session->scratch = path_join(session->folder, "mounts");
-    if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) || !app_make_folders(session, error))
+    if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) ||
+        !app_make_folders(session, error))
         return false;
     session->workspace =
         workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path, session->state, scratch,
@@ -195,7 +196,7 @@ int session_run(const struct launch *launch)
         event_base_free(session.loop);
     manifest_free(&session.manifest);
     char *texts[] = {session.manifest_path, session.workspace_path, session.program, session.state,
-                     session.folder,        session.trust,          session.cause, session.scratch};
+                     session.folder,        session.trust,          session.cause,   session.scratch};
     for (size_t i = 0; i < COUNT(texts); i++)
         free(texts[i]);
     return status;

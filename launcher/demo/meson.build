@@ -1,1 +1,0 @@
-configure_file(input: 'sharness-demo', output: 'sharness-demo', copy: true, install_dir: get_option('bindir'))
