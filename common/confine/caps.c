@@ -115,6 +115,8 @@ void cgroup_close(struct cgroup *group)
         fd_close(&group->parents[i]);
         fd_close(&group->folders[i]);
     }
+    while (group->entrance_count)
+        fd_close(&group->entrances[--group->entrance_count]);
     group->count = 0;
 }
 
@@ -172,6 +174,18 @@ static bool limit_memory(const struct cgroup *group, int64_t bytes)
            (file_poke(folder, "memory.memsw.limit_in_bytes", text) || file_poke(folder, "memory.swappiness", "0"));
 }
 
+/* Moving one thread, by `tasks`, avoids a kernel-wide lock that costs milliseconds. */
+static bool open_entrances(struct cgroup *group)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        int fd = openat(group->folders[i], group->count == 1 ? "cgroup.procs" : "tasks", O_WRONLY | O_CLOEXEC);
+        if (fd < 0)
+            return false;
+        group->entrances[group->entrance_count++] = fd;
+    }
+    return true;
+}
+
 bool caps_prepare(struct caps *caps, const struct cgroup *parent)
 {
     if (!caps_wanted(caps))
@@ -179,7 +193,7 @@ bool caps_prepare(struct caps *caps, const struct cgroup *parent)
     if (!cgroup_make(parent, &caps->group))
         return false;
     AUTO_FREE char *pids = text_format("%" PRId64, caps->pids < LARGEST_PIDS ? caps->pids : LARGEST_PIDS);
-    if ((caps->memory_mb == NO_CAP || limit_memory(&caps->group, memory_bytes(caps))) &&
+    if (open_entrances(&caps->group) && (caps->memory_mb == NO_CAP || limit_memory(&caps->group, memory_bytes(caps))) &&
         (caps->pids <= 0 || file_poke(caps->group.folders[caps->group.count - 1], "pids.max", pids)))
         return true;
     cgroup_remove(&caps->group);
@@ -197,9 +211,8 @@ static bool lower_limit(int resource, int64_t value)
 
 bool caps_enter(const struct caps *caps, struct error *error)
 {
-    /* Moving one thread, by `tasks`, avoids a kernel-wide lock that costs milliseconds. */
     for (size_t i = 0; i < caps->group.count; i++)
-        if (!file_poke(caps->group.folders[i], caps->group.count == 1 ? "cgroup.procs" : "tasks", "0"))
+        if (i >= caps->group.entrance_count || !fd_write_all(caps->group.entrances[i], "0", 1))
             return fail_errno(error, "cannot enter the sandbox's cgroup");
     if (caps->group.count)
         return true;

@@ -8,6 +8,8 @@ struct cgroup {
     size_t count; /* 0, 1 (unified) or 2 (memory, then pids) */
     int parents[2], folders[2];
     char name[32];
+    size_t entrance_count;
+    int entrances[2]; /* opened by caps_prepare, since the sandbox's uid could not open them */
 };
 
 /* Makes a group beneath `parent`, or with NULL beneath the caller's own. False if that cannot be done here. */

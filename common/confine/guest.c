@@ -145,6 +145,39 @@ void guest_environment(const struct manifest *manifest, const struct policy *pol
     set_injected(manifest, environment, GUEST_DUMMY_CREDENTIAL);
 }
 
+static void set_url(struct list *environment, const char *name, enum role_id role)
+{
+    AUTO_FREE char *url = text_format("http://127.0.0.1:%u", guest_port(role));
+    environment_set(environment, name, url);
+}
+
+void guest_app_environment(const struct manifest *manifest, const struct policy *policy, const char *shell,
+                           struct list *environment)
+{
+    const bool *calls = manifest->edges[ROLE_APP];
+    bool is_claude = text_equal(member_text(manifest_section(manifest, ROLE_APP), "kind"), "claude-code");
+    guest_environment(manifest, policy, calls[ROLE_NET], environment);
+    if (calls[ROLE_FS])
+        set_url(environment, "SHARNESS_AI_FS_URL", ROLE_FS);
+    if (calls[ROLE_BASH]) {
+        set_url(environment, "SHARNESS_AI_BASH_URL", ROLE_BASH);
+        environment_set(environment, "SHELL", shell);
+    }
+    if (calls[ROLE_LLM]) {
+        set_url(environment, "ANTHROPIC_BASE_URL", ROLE_LLM);
+        environment_set(environment, "ANTHROPIC_AUTH_TOKEN", GUEST_DUMMY_CREDENTIAL);
+        /* Claude Code would ask the person about a key; other clients look for nothing else. */
+        environment_set(environment, "ANTHROPIC_API_KEY", is_claude ? NULL : GUEST_DUMMY_CREDENTIAL);
+    }
+    if (!is_claude)
+        return;
+    environment_set(environment, "CLAUDE_CODE_SHELL", environment_get(environment, "SHELL"));
+    /* Commands report their working folder through a file there. */
+    environment_set(environment, "CLAUDE_CODE_TMPDIR", "/tmp");
+    environment_set(environment, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    environment_set(environment, "DISABLE_AUTOUPDATER", "1");
+}
+
 void guest_environment_clear(const struct manifest *manifest, struct list *environment)
 {
     set_all(environment, proxy_variables, COUNT(proxy_variables), NULL);

@@ -37,6 +37,9 @@ MUST_CHECK bool guest_make_folder(const char *path, const struct account *accoun
 /* Sets the user, home, hashes and, for a guest that may call net, the proxy, CA and `inject.env` variables. */
 void guest_environment(const struct manifest *manifest, const struct policy *policy, bool reaches_net,
                        struct list *environment);
+/* guest_environment, and what points the app at its roles. `shell` is the path of the shell client. */
+void guest_app_environment(const struct manifest *manifest, const struct policy *policy, const char *shell,
+                           struct list *environment);
 /* Removes every variable that guest_environment or the launcher sets for one sandbox's own endpoints. */
 void guest_environment_clear(const struct manifest *manifest, struct list *environment);
 /* Applies a section's "env": copies its "pass" names from this process, then its "set" values. */

@@ -170,9 +170,8 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
         entry->fd = clone_file(builder, entry->source, 0444);
         break;
     default:
-        entry->fd = clone_source(builder, entry);
-        if (entry->fd < 0 && entry->kind == VIEW_GRANT && errno == ENOENT)
-            return true;
+        if (entry->fd < 0)
+            return true; /* a grant that clone_sources did not find */
     }
     /* Covers that the session later adds to its workspace arrive here too. No other host mount does. */
     AUTO_FREE char *session_mounts = view->workspace_source ? path_parent(view->workspace_source) : NULL;
@@ -206,13 +205,28 @@ static bool build_devices(const struct builder *builder)
     return place_tree(builder, terminals, "/dev/pts", true);
 }
 
+/* Before the new root covers the old: from then on this counts as a chroot, where idmaps cannot be made. */
+static bool clone_sources(const struct builder *builder, struct view *view, struct error *error)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        struct view_entry *entry = &view->entries[i];
+        if ((entry->kind == VIEW_GRANT || entry->kind == VIEW_PRIVATE) &&
+            (entry->fd = clone_source(builder, entry)) < 0 && (entry->kind != VIEW_GRANT || errno != ENOENT))
+            return fail_errno(error, "cannot mount %s in the sandbox", entry->path);
+    }
+    return true;
+}
+
 static bool build(struct builder *builder, struct view *view, struct error *error)
 {
     AUTO_FREE char *uid = text_format("%u", builder->as_root ? builder->account->file_uid : geteuid());
+    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        return fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")");
+    if (!clone_sources(builder, view, error))
+        return false;
     /* The new root lies on top of the old one. Lookups start beneath it, so the host's paths still resolve. */
     AUTO_CLOSE int old_root = mount_open(AT_FDCWD, "/");
-    if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0 ||
-        (builder->root = mount_create("tmpfs", (const char *[]){"mode", "0755", "uid", uid, NULL}, INERT)) < 0 ||
+    if ((builder->root = mount_create("tmpfs", (const char *[]){"mode", "0755", "uid", uid, NULL}, INERT)) < 0 ||
         !mount_attach(builder->root, old_root))
         return fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")");
     AUTO_CLOSE int files = open_place(builder, "/.sharness/files", S_IFDIR);

@@ -202,8 +202,9 @@ bool sandbox_namespaces_work(struct error *error)
 static bool load_filters(const struct sandbox *sandbox, bool runs_what_it_writes, struct error *error)
 {
     int abi = landlock_abi();
-    bool sees_host_sockets =
-        sandbox->without_namespaces ? abi < LANDLOCK_ABI_UNIX : sandbox->host_network && abi < LANDLOCK_ABI_SCOPES;
+    bool sees_host_sockets = sandbox->without_namespaces || sandbox->host_folders
+                                 ? abi < LANDLOCK_ABI_UNIX
+                                 : sandbox->host_network && abi < LANDLOCK_ABI_SCOPES;
     const bool wanted[SYSCALLS_COUNT] = {
         [SYSCALLS_COMMON] = true,
         [SYSCALLS_NO_MEMFD] = !sandbox->daemon && !runs_what_it_writes,

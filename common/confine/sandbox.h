@@ -19,6 +19,7 @@ struct sandbox {
     struct ports ports;      /* with host_network: where it may connect */
     bool daemon;             /* a role: an allowlist of system calls, and no exec */
     bool shares_signals;     /* may signal the rest of its pid namespace, not only its own descendants */
+    bool host_folders;       /* its /tmp and home may be the host's, with the person's sockets in them */
     bool without_namespaces; /* Landlock and seccomp only */
     bool best_effort;        /* say each rule that cannot be held, and go on */
 };

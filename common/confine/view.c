@@ -134,8 +134,35 @@ static bool grant_list(struct view *view, const struct list *paths, unsigned rig
     return true;
 }
 
+static bool grants_cover(const struct view *view, const struct view_entry *wanted)
+{
+    unsigned rights = 0;
+    for (size_t i = 0; i < view->count; i++)
+        if (view->entries[i].kind == VIEW_GRANT && path_within(wanted->path, view->entries[i].path))
+            rights |= view->entries[i].rights;
+    return (wanted->rights & ~rights) == 0;
+}
+
+/* Layers are intersected by name, so a symlink could lead one layer's path out of what another layer grants. */
+static bool check_layers(const struct view *view, size_t first, const json_t *layers, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(layers); i++) {
+        AUTO_POLICY layer = {0};
+        policy_from_json(json_array_get(layers, i), &layer);
+        CLEANUP(view_free) struct view alone = {.workspace = view->workspace};
+        if (!view_grant_policy(&alone, &layer, NULL, error))
+            return false;
+        for (size_t j = first; j < view->count; j++)
+            if (!grants_cover(&alone, &view->entries[j]))
+                return fail(error, "a symlink leads a layered path to %s, which the layer '%s' does not grant",
+                            view->entries[j].path, layer.id);
+    }
+    return true;
+}
+
 bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except, struct error *error)
 {
+    size_t first = view->count;
     AUTO_LIST skipped = {0};
     for (size_t i = 0; except && i < except->count; i++)
         list_add(&skipped, except->items[i]);
@@ -149,7 +176,8 @@ bool view_grant_policy(struct view *view, const struct policy *policy, const str
     }
     return grant_list(view, &policy->read, RIGHT_READ, &skipped, error) &&
            grant_list(view, &policy->write, RIGHT_READ | RIGHT_WRITE, &skipped, error) &&
-           grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error);
+           grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error) &&
+           check_layers(view, first, policy->layers, error);
 }
 
 static void guard(struct view *view, enum view_kind kind, const char *path)

@@ -52,13 +52,20 @@ static bool lists_name(const char *list, const char *name)
     return false;
 }
 
+static bool is_named_by_connection(const struct headers *headers, const char *name)
+{
+    for (size_t i = 0; i < headers->count; i++)
+        if (strcasecmp(headers->items[i].name, "connection") == 0 && lists_name(headers->items[i].value, name))
+            return true;
+    return false;
+}
+
 void headers_forward(struct headers *to, const struct headers *from)
 {
     static const char hop_by_hop[] = "connection content-length transfer-encoding keep-alive te trailer upgrade expect "
                                      "proxy-connection proxy-authorization proxy-authenticate";
-    const char *connection = headers_get(from, "connection");
     for (size_t i = 0; i < from->count; i++)
-        if (!lists_name(hop_by_hop, from->items[i].name) && !lists_name(connection, from->items[i].name))
+        if (!lists_name(hop_by_hop, from->items[i].name) && !is_named_by_connection(from, from->items[i].name))
             headers_add(to, from->items[i].name, from->items[i].value);
 }
 

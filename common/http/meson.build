@@ -6,7 +6,9 @@ if not llhttp.found()
     include_directories: llhttp_include,
     link_with: static_library(
       'llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c', '/usr/share/llhttp/llhttp.c',
-      include_directories: llhttp_include, c_args: '-w',
+      include_directories: llhttp_include,
+      # Without strict mode, version 8 takes any two bytes as the end of a chunk. Version 9 is always strict.
+      c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
     ),
   )
 endif

@@ -79,17 +79,11 @@ static void add_shell(const struct session *session, struct view *view, struct l
     }
 }
 
-static void set_url(struct list *environment, const char *name, enum role_id role)
-{
-    AUTO_FREE char *url = text_format("http://127.0.0.1:%u", guest_port(role));
-    environment_set(environment, name, url);
-}
-
 static void plan_environment(const struct session *session, const struct policy *policy,
                              const struct list *interpreter_folders, struct list *environment)
 {
     guest_environment_apply(json_object_get(app_section(session), "env"), environment);
-    guest_environment(&session->manifest, policy, calls(session, ROLE_NET), environment);
+    guest_app_environment(&session->manifest, policy, GUEST_BIN "/" SHELL_CLIENT, environment);
     AUTO_LIST folders = {0};
     list_add(&folders, GUEST_BIN);
     list_add(&folders, environment_get(environment, "PATH") ? environment_get(environment, "PATH") : SYSTEM_PATH);
@@ -97,20 +91,6 @@ static void plan_environment(const struct session *session, const struct policy 
         list_add(&folders, interpreter_folders->items[i]);
     AUTO_FREE char *path = list_join(&folders, ":");
     environment_set(environment, "PATH", path);
-    if (calls(session, ROLE_FS))
-        set_url(environment, "SHARNESS_AI_FS_URL", ROLE_FS);
-    if (calls(session, ROLE_BASH)) {
-        set_url(environment, "SHARNESS_AI_BASH_URL", ROLE_BASH);
-        environment_set(environment, "SHELL", GUEST_BIN "/" SHELL_CLIENT);
-    }
-    if (calls(session, ROLE_LLM)) {
-        set_url(environment, "ANTHROPIC_BASE_URL", ROLE_LLM);
-        environment_set(environment, "ANTHROPIC_AUTH_TOKEN", GUEST_DUMMY_CREDENTIAL);
-        /* Claude Code would ask the person about a key; other clients look for nothing else. */
-        environment_set(environment, "ANTHROPIC_API_KEY", is_claude(session) ? NULL : GUEST_DUMMY_CREDENTIAL);
-    }
-    if (is_claude(session))
-        claude_environment(environment);
 }
 
 static bool plan(const struct session *session, struct sandbox *sandbox, struct list *environment, struct error *error)

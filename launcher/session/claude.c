@@ -28,15 +28,6 @@ static const char *const dropped_settings[] = {"env",
                                                "otelHeadersHelper",
                                                "sandbox"};
 
-void claude_environment(struct list *environment)
-{
-    environment_set(environment, "CLAUDE_CODE_SHELL", environment_get(environment, "SHELL"));
-    /* Commands report their working folder through a file there. */
-    environment_set(environment, "CLAUDE_CODE_TMPDIR", "/tmp");
-    environment_set(environment, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    environment_set(environment, "DISABLE_AUTOUPDATER", "1");
-}
-
 /* The home is the app's to write, so no symlink in it is followed. A file that is not an object counts as empty. */
 static json_t *read_object(int folder, const char *name)
 {

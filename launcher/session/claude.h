@@ -3,6 +3,5 @@
 
 #include "confine/view.h"
 
-void claude_environment(struct list *environment);
 /* Seeds the app's home (a host path) and shows the person's CLAUDE.md, skills and the like in it, read-only. */
 MUST_CHECK bool claude_prepare_home(const char *home, const char *workspace, struct view *view, struct error *error);

@@ -55,6 +55,7 @@ static bool plan(struct run *run, bool without_namespaces, struct error *error)
     sandbox_plan(sandbox, &run->policy);
     sandbox->account = account_for_folder(run->workspace);
     sandbox->best_effort = run->best_effort;
+    sandbox->host_folders = true;
     sandbox->without_namespaces = without_namespaces;
     sandbox->view.workspace = run->workspace;
     view_guard(&sandbox->view, NULL, NULL);
