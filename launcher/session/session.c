@@ -137,10 +137,10 @@ static bool start(struct session *session, struct error *error)
     if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) ||
         !app_make_folders(session, error))
         return false;
-    session->workspace =
-        workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path, session->state, scratch,
-                                                   session->guest, launch->stage, launch->best_effort},
-                       error);
+    session->workspace = workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path,
+                                                                    session->state, session->scratch, session->guest,
+                                                                    launch->stage, launch->best_effort},
+                                        error);
     if (!session->workspace)
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
