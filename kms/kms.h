@@ -1,6 +1,7 @@
 /* sharness.kms: the only place where secrets rest. */
 #pragma once
 
+#include "handover.h"
 #include "nonces.h"
 #include "role/role.h"
 #include "store.h"
@@ -11,6 +12,7 @@ struct kms {
     int *sources;      /* for each slot, the descriptor that its value comes from, or -1 */
     struct store store;
     struct nonces nonces[ROLE_COUNT];
+    struct handover handover;
 };
 
 extern const struct route kms_routes[];
@@ -21,3 +23,12 @@ MUST_CHECK bool given_read(struct kms *kms, struct error *error);
 
 /* release.c: POST /v0/unwrap. */
 void release_unwrap(struct role *role, struct request *request, const json_t *body);
+
+/* import.c: POST /v0/import. */
+void import_message(struct role *role, struct request *request, const json_t *body);
+
+/* operator.c: GET /v0/identity, GET /v0/secrets, POST /v0/seal_to and POST /v0/destroy. */
+void operator_identity(struct role *role, struct request *request);
+void operator_secrets(struct role *role, struct request *request);
+void operator_seal_to(struct role *role, struct request *request, const json_t *body);
+void operator_destroy(struct role *role, struct request *request, const json_t *body);

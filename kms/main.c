@@ -3,17 +3,29 @@
 static bool prepare(struct role *role, struct error *error)
 {
     struct kms *kms = role->context;
+    /* kms needs no file and no network, so it declines whatever its policy grants. */
+    list_free(&role->policy.read);
+    list_free(&role->policy.write);
+    list_free(&role->policy.exec);
+    role->sandbox.host_network = false;
     store_open(&kms->store, role->section);
     return given_open(kms, error);
 }
 
 static bool start(struct role *role, struct error *error)
 {
-    return given_read(role->context, error);
+    struct kms *kms = role->context;
+    return handover_open(&kms->handover, role->loop, role->section, error) && given_read(kms, error);
+}
+
+static void stop(struct role *role)
+{
+    workers_finish(&((struct kms *)role->context)->handover.workers);
 }
 
 int main(int argc, char **argv)
 {
+    letter_initialise();
     struct kms kms = {0};
     const struct role_definition definition = {
         .id = ROLE_KMS,
@@ -22,8 +34,10 @@ int main(int argc, char **argv)
         .routes = kms_routes,
         .prepare = prepare,
         .start = start,
+        .stop = stop,
     };
     int status = role_main(argc, argv, &definition, &kms);
+    handover_close(&kms.handover);
     store_close(&kms.store);
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         nonces_free(&kms.nonces[id]);

@@ -2,11 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "keys/pasted.h"
 #include "vault.h"
-
-#include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void add_slots(struct store *store, json_t *rows, bool is_vault)
 {
@@ -33,29 +30,9 @@ struct slot *store_find(const struct store *store, const char *name)
     return NULL;
 }
 
-const char *store_trim(const struct secret *given, size_t *length)
-{
-    const char *start = (const char *)secret_bytes(given), *end = start + secret_length(given);
-    if (text_starts(start, BYTE_ORDER_MARK))
-        start += strlen(BYTE_ORDER_MARK);
-    if (end > start && end[-1] == '\n')
-        end--;
-    if (end > start && end[-1] == '\r')
-        end--;
-    *length = (size_t)(end - start);
-    return start;
-}
-
 static bool check_value(const struct store *store, const struct slot *slot, const char *text, size_t length,
                         struct vault_key *key, struct error *error)
 {
-    if (!length)
-        return fail(error, "the value is empty");
-    if (memchr(text, '\0', length))
-        return fail(error, "the value is UTF-16 or binary: save it as UTF-8");
-    /* Every use of a secret is in an HTTP header. */
-    if (text_has_control(text, length))
-        return fail(error, "the value has more than one line, or a control character: give the secret alone");
     const struct slot *vault = vault_parse(text, length, key) ? store_find(store, key->id) : NULL;
     if (slot->is_vault && vault != slot)
         return fail(error, "the value is not this vault's key, which has the form <passphrase>:%s", slot->name);
@@ -68,9 +45,9 @@ struct secret *store_prepare(const struct store *store, const struct slot *slot,
                              struct error *error)
 {
     size_t length;
-    const char *text = store_trim(given, &length);
+    const char *text = pasted_secret(given, &length, error);
     struct vault_key key;
-    if (!check_value(store, slot, text, length, &key, error))
+    if (!text || !check_value(store, slot, text, length, &key, error))
         return NULL;
     struct secret *prepared = slot->is_vault ? vault_derive(&key) : secret_copy(text, length);
     if (!prepared)

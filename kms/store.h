@@ -22,11 +22,9 @@ void store_open(struct store *store, const json_t *section);
 /* NULL if the manifest does not list the name. Secrets and vaults never share one. */
 struct slot *store_find(const struct store *store, const char *name);
 /*
- * What the slot should hold for a value as a person saved it, or NULL. It drops a byte-order mark and one line ending.
+ * What the slot should hold for a value as a person saved it, or NULL.
  * It reads only what never changes, so it may run on another thread; for a vault it is slow.
  */
 struct secret *store_prepare(const struct store *store, const struct slot *slot, const struct secret *given,
                              struct error *error);
-/* The part of a value that store_prepare uses. */
-const char *store_trim(const struct secret *given, size_t *length);
 void store_close(struct store *store);

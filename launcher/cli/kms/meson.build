@@ -1,2 +1,2 @@
-cli_sources += files('pki_init.c')
-cli_dependencies += [pki]
+cli_sources += files('keygen.c', 'kms.c', 'manifest_sign.c', 'pki_init.c', 'seal.c', 'sealing.c')
+cli_dependencies += [pki, sealed, session_state, signature]

@@ -1,0 +1,112 @@
+/* The person's routes, but for import. */
+#include "base/text.h"
+#include "kms.h"
+
+#define REFUSE(name, ...) (*rule = (name), fail(error, __VA_ARGS__))
+
+static void show_identity(struct request *request, const json_t *body, const struct party *own, void *context)
+{
+    (void)body, (void)context;
+    reply_json(request, 200, json_pack("{s:s, s:s}", "k1", own->line, "fingerprint", own->fingerprint));
+}
+
+void operator_identity(struct role *role, struct request *request)
+{
+    struct kms *kms = role->context;
+    handover_with_identity(&kms->handover, request, NULL, show_identity, NULL);
+}
+
+void operator_secrets(struct role *role, struct request *request)
+{
+    const struct store *store = &((const struct kms *)role->context)->store;
+    json_t *rows = json_array();
+    for (size_t i = 0; i < store->count; i++) {
+        const struct slot *slot = &store->slots[i];
+        bool is_held = slot->value.bytes;
+        json_array_append_new(rows, json_pack("{s:s, s:s, s:b, s:s*, s:I}", "name", slot->name, "kind",
+                                              slot->is_vault ? "vault" : "secret", "held", is_held, "memory",
+                                              is_held ? pages_kind(&slot->value) : NULL, "uses", slot->uses));
+    }
+    reply_json(request, 200, json_pack("{s:o}", "secrets", rows));
+}
+
+/* Both keys are compared: a line with a sender's signing key could name any encryption key. */
+static bool is_sender(const struct handover *handover, const struct party *party)
+{
+    for (size_t i = 0; i < handover->sender_count; i++)
+        if (EVP_PKEY_eq(handover->senders[i].signing, party->signing) == 1 &&
+            EVP_PKEY_eq(handover->senders[i].encryption, party->encryption) == 1)
+            return true;
+    return false;
+}
+
+static bool may_seal(const struct kms *kms, const json_t *body, struct party *recipient, const char **rule,
+                     struct error *error)
+{
+    const char *name = member_text(body, "name");
+    const struct slot *slot = store_find(&kms->store, name);
+    if (!party_parse(member_text(body, "to"), recipient, error))
+        return REFUSE("format", "the recipient: %s", error->text);
+    if (slot && slot->is_vault)
+        return REFUSE("kms.vaults", "a vault key never leaves sharness.kms, sealed or not");
+    if (!slot || !slot->value.bytes)
+        return REFUSE("kms.missing", "this session does not hold a secret named %s", name);
+    if (!member_flag(slot->rules, "seal_to_anyone") && !is_sender(&kms->handover, recipient))
+        return REFUSE("kms.senders",
+                      "%s is not in components.kms.senders, and the secret %s does not say \"seal_to_anyone\": true",
+                      recipient->fingerprint, name);
+    return true;
+}
+
+static void seal_secret(struct request *request, const json_t *body, const struct party *own, void *context)
+{
+    const struct kms *kms = context;
+    const char *name = member_text(body, "name"), *rule = "value";
+    AUTO_PARTY recipient = {0};
+    AUTO_ENVELOPE envelope = {0};
+    struct error error;
+    bool sealed = may_seal(kms, body, &recipient, &rule, &error);
+    if (sealed) {
+        const struct pages *value = &store_find(&kms->store, name)->value;
+        struct draft draft = {(const char *)value->bytes, value->length, name, time(NULL),
+                              (long)member_integer(body, "expires_s", LETTER_USUAL_SECONDS)};
+        sealed = letter_seal(own, &recipient, &draft, &envelope, &error);
+    }
+    json_t *details = json_pack("{s:s, s:s*}", "name", name, "to", recipient.line ? recipient.fingerprint : NULL);
+    if (!sealed)
+        return role_refuse(request, 403, "seal_to", rule, details, "%s", error.text);
+    audit_allow("seal_to", details);
+    AUTO_FREE char *code = envelope_code(&envelope);
+    reply_json(request, 200, json_pack("{s:s, s:s}", "code", code, "from", own->line));
+}
+
+void operator_seal_to(struct role *role, struct request *request, const json_t *body)
+{
+    struct kms *kms = role->context;
+    handover_with_identity(&kms->handover, request, body, seal_secret, kms);
+}
+
+void operator_destroy(struct role *role, struct request *request, const json_t *body)
+{
+    struct kms *kms = role->context;
+    const char *name = member_text(body, "name");
+    bool all = member_flag(body, "all");
+    if (all == (name != NULL))
+        return reply_error(request, 400, "body", "give either \"name\", or \"all\": true");
+    if (name && !store_find(&kms->store, name))
+        return role_refuse(request, 404, "destroy", "kms.secrets", json_pack("{s:s}", "name", name),
+                           "the manifest does not list %s in components.kms.secrets or vaults", name);
+    json_t *destroyed = json_array();
+    for (size_t i = 0; i < kms->store.count; i++) {
+        struct slot *slot = &kms->store.slots[i];
+        if (slot->value.bytes && (all || text_equal(slot->name, name))) {
+            pages_free(&slot->value);
+            json_array_append_new(destroyed, json_string(slot->name));
+        }
+    }
+    json_t *reply = json_pack("{s:o, s:b}", "destroyed", destroyed, "identity", all && kms->handover.identity.bytes);
+    if (all)
+        pages_free(&kms->handover.identity);
+    audit_allow("destroy", json_copy(reply));
+    reply_json(request, 200, reply);
+}
