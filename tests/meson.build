@@ -13,3 +13,14 @@ endforeach
 foreach name, settings : test_programs
   executable(name, kwargs: settings)
 endforeach
+foreach name, settings : fuzzers
+  if get_option('fuzz')
+    executable('fuzz-' + name, kwargs: settings, link_args: '-fsanitize=fuzzer')
+  else
+    replay = executable(
+      'replay-' + name, settings['sources'], 'fuzz/replay.c', dependencies: [base, settings['dependencies']],
+      c_args: '-Wno-missing-prototypes',
+    )
+    test('corpus-' + name, replay, args: meson.current_source_dir() / 'fuzz/corpus' / name)
+  endif
+endforeach

@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sodium.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -130,25 +129,40 @@ static char *choose_session(const char *state, const char *id, struct error *err
     return NULL;
 }
 
+bool control_open_deployment(const char *manifest, const char *identity, const struct list *peers,
+                             struct control *control, struct error *error)
+{
+    *control = (struct control){0};
+    tls_initialise();
+    signal(SIGPIPE, SIG_IGN);
+    AUTO_IDENTITY *files = identity_load(identity, ROLE_LAUNCHER, error);
+    if (!files || !manifest_load(manifest, &control->manifest, NULL, error) ||
+        !(control->mutual = mutual_new(&control->manifest, ROLE_LAUNCHER, files, error)))
+        return false;
+    for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
+        control->peers[role] = (struct peer){control->mutual, role};
+    for (size_t i = 0; i < peers->count; i++) {
+        const char *address = strchr(peers->items[i], '=');
+        AUTO_FREE char *name = text_slice(peers->items[i], strcspn(peers->items[i], "="));
+        if (!address || role_from_name(name) < ROLE_KMS)
+            return fail(error, "--peer %s: write ROLE=ADDRESS, with kms, net, fs, bash or llm", peers->items[i]);
+        if (!endpoint_parse(address + 1, &control->peers[role_from_name(name)].endpoint, error))
+            return false;
+    }
+    return true;
+}
+
 bool control_open(const char *state, const char *id, struct control *control, struct error *error)
 {
     *control = (struct control){0};
     AUTO_FREE char *folder = choose_session(state, id, error);
     if (!folder)
         return false;
-    tls_initialise();
-    signal(SIGPIPE, SIG_IGN);
     AUTO_FREE char *manifest = path_join(folder, "manifest.json");
-    AUTO_IDENTITY *files = identity_load(folder, ROLE_LAUNCHER, error);
-    if (!files || !manifest_load(manifest, &control->manifest, NULL, error) ||
-        !(control->mutual = mutual_new(&control->manifest, ROLE_LAUNCHER, files, error)))
-        return false;
-    for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++) {
-        struct peer *peer = &control->peers[role];
-        *peer = (struct peer){control->mutual, role, {.kind = ENDPOINT_UNIX}};
-        snprintf(peer->endpoint.name, sizeof peer->endpoint.name, "%s/%s/socket", folder, role_name(role));
-    }
-    return true;
+    AUTO_LIST peers = {0};
+    for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
+        list_printf(&peers, "%s=unix:%s/%s/socket", role_name(role), folder, role_name(role));
+    return control_open_deployment(manifest, folder, &peers, control, error);
 }
 
 void control_close(struct control *control)
