@@ -1,5 +1,6 @@
 policy_sources = files('document.c', 'member.c', 'policy.c', 'schema.c')
 manifest_sources = files(
+  'hosts.c', 'url.c',
   'manifest.c', 'section_app.c', 'section_bash.c', 'section_filter.c', 'section_fs.c', 'section_kms.c',
   'section_llm.c', 'section_net.c',
 )
