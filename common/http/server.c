@@ -181,6 +181,9 @@ static bool serve(struct connection *connection)
     const char *problem = takes_body(connection) ? message_parse(message, input) : NULL;
     arrived -= evbuffer_get_length(input);
     if (problem) {
+        const struct server_options *options = &connection->server->options;
+        if (options->on_refusal)
+            options->on_refusal(options->context, connection->caller, problem);
         exchange->last = connection->closing = true;
         reply_error(&connection->request, 400, "http", "the request is malformed: %s", problem);
         return false;

@@ -29,7 +29,7 @@ struct server_options {
     int listener;            /* taken over */
     struct mutual *mutual;   /* NULL for plain HTTP */
     request_handler *handle; /* called once the head is read; some or all of the body may be there too */
-    /* Optional: a handshake failed. `claimed` is what the certificate said, if it came that far. */
+    /* Optional: a handshake failed or a request was malformed. `claimed` is what the certificate said, if any. */
     void (*on_refusal)(void *context, enum role_id claimed, const char *reason);
     void *context;
 };

@@ -4,7 +4,6 @@
 #include "signature/signature.h"
 #include "trust/trust.h"
 
-#pragma weak signature_check
 static bool is_authorised(const struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
