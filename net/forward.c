@@ -1,0 +1,252 @@
+#include "forward.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "inject.h"
+#include "keys/keys.h"
+#include "net.h"
+#include "screen.h"
+#include "scrub.h"
+#include "upstream/upstream.h"
+
+#include <string.h>
+
+struct forward {
+    struct role *role;
+    struct request *request;
+    struct outbound outbound; /* its method, target and headers are the three below */
+    char *method, *target;
+    struct headers headers;
+    struct host_verdict verdict;
+    struct reply_sink sink;
+    void *context;
+
+    json_t *details; /* until the audit line is written */
+    struct key_wait *key_wait;
+    struct transfer *transfer;
+    struct scrub *scrub; /* if a credential was added */
+    bool body_is_complete;
+};
+
+static void refuse(struct forward *forward, int status, const char *rule, const char *reason, const char *remedy)
+{
+    refusal_send(forward->role, forward->request, &(struct refusal){status, rule, reason, remedy},
+                 TAKE(forward->details));
+}
+
+static void refuse_for_flag(struct forward *forward, const char *rule, const char *reason, const char *flag)
+{
+    AUTO_FREE char *remedy = hosts_remedy(&forward->outbound.query, forward->verdict.row, flag);
+    refuse(forward, 403, rule, reason, remedy);
+}
+
+static void log_allowed(struct forward *forward, int status, const char *failure)
+{
+    if (!forward->details)
+        return;
+    json_object_set_new(forward->details, "status", json_integer(status));
+    if (failure)
+        json_object_set_new(forward->details, "error", json_text(failure));
+    audit_allow("request", TAKE(forward->details));
+}
+
+static void on_head(void *context, int status, const struct headers *received, int64_t length)
+{
+    struct forward *forward = context;
+    AUTO_HEADERS headers = {0};
+    headers_forward(&headers, received);
+    headers_remove(&headers, "alt-svc"); /* the other routes that it offers do not exist in a sandbox */
+    for (size_t i = 0; forward->scrub && i < headers.count; i++) {
+        scrub_text(forward->scrub, headers.items[i].name, strlen(headers.items[i].name));
+        scrub_text(forward->scrub, headers.items[i].value, strlen(headers.items[i].value));
+    }
+    const char *objection = forward->sink.vet ? forward->sink.vet(forward->context, status, &headers) : NULL;
+    if (objection) {
+        transfer_cancel(TAKE(forward->transfer));
+        return refuse(forward, 403, "net.redirect", objection, NULL);
+    }
+    log_allowed(forward, status, NULL);
+    forward->sink.head(forward->context, status, &headers, length);
+}
+
+static bool on_data(void *context, const char *data, size_t length)
+{
+    struct forward *forward = context;
+    if (forward->scrub)
+        data = scrub_push(forward->scrub, data, length, &length);
+    return forward->sink.data(forward->context, data, length);
+}
+
+static void on_failure(struct forward *forward, const char *failure, const char *rule)
+{
+    AUTO_FREE char *reason = text_copy(failure);
+    if (forward->scrub)
+        scrub_text(forward->scrub, reason, strlen(reason));
+    if (text_equal(rule, TRANSFER_RULE_PRIVATE))
+        return refuse_for_flag(forward, rule, reason, "--private");
+    if (rule)
+        return refuse(forward, 403, rule, reason, NULL);
+    log_allowed(forward, 502, reason);
+    /* Once the reply has started, this cuts it. */
+    refusal_reply(forward->request, 502, NULL, reason);
+}
+
+static void on_done(void *context, const char *failure, const char *rule)
+{
+    struct forward *forward = context;
+    forward->transfer = NULL;
+    if (failure)
+        return on_failure(forward, failure, rule);
+    if (forward->scrub) {
+        size_t length;
+        const char *rest = scrub_finish(forward->scrub, &length);
+        forward->sink.data(forward->context, rest, length);
+    }
+    forward->sink.end(forward->context);
+}
+
+static void send_request(struct forward *forward, const struct injection *injection)
+{
+    static const struct transfer_events events = {on_head, on_data, on_done};
+    const struct net *net = forward->role->context;
+    AUTO_FREE char *origin = url_origin(&forward->outbound.query.url);
+    const struct transfer_request request = {.method = forward->method,
+                                             .origin = origin,
+                                             .target = forward->target,
+                                             .headers = &forward->headers,
+                                             .credential_header = injection->header,
+                                             .credential_prefix = injection->prefix,
+                                             .credential = injection->value,
+                                             .body = forward->outbound.body,
+                                             .body_length = forward->outbound.body_length,
+                                             .address = forward->verdict.address,
+                                             .may_be_private = forward->verdict.may_be_private,
+                                             .decompress = forward->outbound.decompress};
+    forward->transfer = transfer_start(net->upstream, &request, &events, forward);
+    transfer_resume(forward->transfer, forward->body_is_complete);
+}
+
+static void on_key(const struct secret *secret, int status, const char *refusal, void *context)
+{
+    struct forward *forward = context;
+    forward->key_wait = NULL;
+    if (!secret)
+        return refuse(forward, status, "net.hosts.inject", refusal, NULL);
+    const json_t *inject = json_object_get(forward->verdict.row, "inject");
+    CLEANUP(injection_free) struct injection injection = {0};
+    injection_make(inject, forward->target, &forward->headers, secret, &injection);
+    forward->scrub = scrub_new();
+    scrub_add(forward->scrub, injection.value);
+    scrub_add(forward->scrub, secret);
+    /* An echo could not be found in a compressed reply, or in one that is fetched a few bytes at a time. */
+    forward->outbound.decompress = true;
+    headers_remove(&forward->headers, "range");
+    headers_remove(&forward->headers, "request-range");
+    /* The name under which kms holds it. */
+    const char *name = member_text(inject, "secret");
+    json_object_set_new(forward->details, "injected", json_text(name ? name : member_text(inject, "vault")));
+    send_request(forward, &injection);
+}
+
+static bool refuses_secrets(struct forward *forward)
+{
+    struct filter *filter = forward->role->filter;
+    AUTO_FREE char *url = text_format("%s%s", forward->outbound.query.url.host, forward->target);
+    const char *header = NULL, *kind = screen_text(filter, url);
+    kind = kind ? kind : screen_headers(filter, &forward->headers, &header);
+    if (!kind)
+        return false;
+    AUTO_FREE char *reason =
+        text_format("its %s%s holds a secret (%s); a row's `inject` sends one that the sandbox "
+                    "never sees",
+                    header ? "header " : "URL", header && !strchr(header, '%') ? header : "", kind);
+    refuse_for_flag(forward, "net.hosts.pass_secrets", reason, "--pass-secrets");
+    return true;
+}
+
+static bool refuses_steering(struct forward *forward)
+{
+    const char *header = screen_steering(&forward->headers, forward->verdict.row);
+    if (!header)
+        return false;
+    AUTO_FREE char *reason =
+        text_format("its header %s asks the server for something else than what was checked", header);
+    refuse(forward, 403, "net.headers", reason, NULL);
+    return true;
+}
+
+static bool is_allowed(struct forward *forward, const struct headers *received)
+{
+    const struct host_query *query = &forward->outbound.query;
+    const char *problem = url_check_target(forward->target), *named = headers_get(received, "host");
+    const char *upgrade = headers_get(received, "upgrade");
+    struct host_verdict *verdict = &forward->verdict;
+    hosts_decide(forward->role->section, query, verdict);
+    if (problem)
+        refuse(forward, 400, "net.url", problem, NULL);
+    else if (headers_count(received, "host") > 1 || (named && !screen_names_agree(named, &query->url)))
+        refuse(forward, 403, "net.names", "its Host header names another host or port", NULL);
+    else if (!verdict->row)
+        refuse(forward, 403, verdict->rule, verdict->reason, verdict->remedy);
+    else if (upgrade && !text_equal(upgrade, "h2c")) /* clients that offer h2c go on without it */
+        refuse(forward, 403, "net.protocol", "net carries only HTTP/1.1 requests, so no WebSocket", NULL);
+    else
+        return !refuses_steering(forward) && (verdict->passes_secrets || !refuses_secrets(forward));
+    return false;
+}
+
+struct forward *forward_start(struct role *role, struct request *request, const struct outbound *outbound,
+                              const struct reply_sink *sink, void *context)
+{
+    const char *target = outbound->query.url.target;
+    struct forward *forward = allocate(sizeof *forward);
+    *forward = (struct forward){.role = role,
+                                .request = request,
+                                .outbound = *outbound,
+                                .method = text_copy(outbound->query.method),
+                                .target = text_format("%s%s", !*target || *target == '?' ? "/" : "", target),
+                                .sink = *sink,
+                                .context = context};
+    headers_forward(&forward->headers, outbound->headers);
+    forward->outbound.query.method = forward->method;
+    forward->outbound.query.url.target = forward->target;
+    forward->outbound.headers = &forward->headers;
+    forward->details = request_details(role, &forward->outbound.query);
+    if (!is_allowed(forward, outbound->headers)) {
+        forward_free(forward);
+        return NULL;
+    }
+    const json_t *inject = json_object_get(forward->verdict.row, "inject");
+    const struct key_name name = {member_text(inject, "secret"), member_text(inject, "vault"),
+                                  member_text(inject, "op")};
+    if (inject)
+        forward->key_wait = keys_get(((struct net *)role->context)->keys, &name, on_key, forward);
+    else
+        send_request(forward, &(struct injection){0});
+    return forward;
+}
+
+void forward_resume(struct forward *forward, bool body_is_complete)
+{
+    forward->body_is_complete = body_is_complete;
+    if (forward->transfer)
+        transfer_resume(forward->transfer, body_is_complete);
+}
+
+void forward_free(struct forward *forward)
+{
+    if (!forward)
+        return;
+    log_allowed(forward, 0, "the caller left before the reply came");
+    if (forward->scrub && scrub_count(forward->scrub))
+        audit_note("echo", json_pack("{s:s, s:I}", "host", forward->outbound.query.url.host, "removed",
+                                     (json_int_t)scrub_count(forward->scrub)));
+    keys_cancel(forward->key_wait);
+    transfer_cancel(forward->transfer);
+    scrub_free(forward->scrub);
+    host_verdict_free(&forward->verdict);
+    headers_free(&forward->headers);
+    free(forward->method);
+    free(forward->target);
+    free(forward);
+}

@@ -1,0 +1,17 @@
+/* Turns a row's `inject` and its secret into the header that the host expects. */
+#pragma once
+
+#include "base/secret.h"
+#include "http/headers.h"
+
+#include <jansson.h>
+
+struct injection {
+    const char *header, *prefix; /* borrowed from the row, or constant */
+    struct secret *value;        /* the secret, or its Basic form */
+};
+
+/* `target` and `headers` are the client's: git, and a client that sends Basic, get Basic in Authorization. */
+void injection_make(const json_t *inject, const char *target, const struct headers *headers,
+                    const struct secret *secret, struct injection *injection);
+void injection_free(struct injection *injection);

@@ -1,0 +1,162 @@
+#include "intercept.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "policy/url.h"
+#include "role/audit.h"
+
+#include <string.h>
+#include <time.h>
+
+enum {
+    KEPT_CERTIFICATES = 128,
+    RENEW_SECONDS = 24 * 3600,
+    VALID_SECONDS = 7 * RENEW_SECONDS,
+    LONGEST_COMMON_NAME = 64
+};
+
+struct intercept {
+    struct credential authority;
+    EVP_PKEY *key; /* of every certificate; made on first use */
+    SSL_CTX *context;
+    struct issued {
+        char *host;
+        time_t time;
+        X509 *certificate;
+    } issued[KEPT_CERTIFICATES];
+    size_t next;
+};
+
+/* Where a connection keeps its audit details until the handshake is done. */
+static int details_index = -1;
+
+static void explain_failure(const SSL *connection, const char *rule, const char *message)
+{
+    json_t *details = SSL_get_ex_data(connection, details_index);
+    if (details && !json_object_get(details, "rule"))
+        json_object_update_new(details, json_pack("{s:s, s:s}", "rule", rule, "message", message));
+}
+
+static void on_progress(const SSL *connection, int where, int value)
+{
+    if (where & SSL_CB_ALERT) {
+        AUTO_FREE char *message =
+            text_format("the client's TLS handshake failed (%s): it must trust the certificate in $SSL_CERT_FILE, "
+                        "and ask for the host that it named in CONNECT",
+                        SSL_alert_desc_string_long(value));
+        explain_failure(connection, "net.tunnel", message);
+    }
+    if (where & SSL_CB_HANDSHAKE_DONE) {
+        json_decref(SSL_get_ex_data(connection, details_index));
+        SSL_set_ex_data((SSL *)connection, details_index, NULL);
+    }
+}
+
+/* A tunnel that carried no request would otherwise leave no trace. */
+static void on_free(void *connection, void *details, CRYPTO_EX_DATA *all, int index, long number, void *pointer)
+{
+    (void)connection, (void)all, (void)index, (void)number, (void)pointer;
+    if (!details)
+        return;
+    const char *known = member_text(details, "rule");
+    AUTO_FREE char *rule = text_copy(known ? known : "net.tunnel");
+    AUTO_FREE char *message = text_copy(known ? member_text(details, "message")
+                                              : "the client left before its TLS handshake was done: net carries only "
+                                                "HTTP, to clients that trust the certificate in $SSL_CERT_FILE");
+    audit_refuse("request", rule, message, details);
+}
+
+static int choose_protocol(SSL *connection, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_length, void *context)
+{
+    (void)context;
+    static const unsigned char spoken[] = "\x08http/1.1\x08http/1.0";
+    if (SSL_select_next_proto((unsigned char **)chosen, length, spoken, sizeof spoken - 1, offered, offered_length) ==
+        OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_OK;
+    explain_failure(connection, "net.protocol",
+                    "the client does not offer HTTP/1.1, the only protocol that net carries (no HTTP/2 or gRPC)");
+    return SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static bool configure(SSL_CTX *context, struct error *error)
+{
+    SSL_CTX_set_info_callback(context, on_progress);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    /* No resumption: a session made for one host must not be carried into a tunnel to another. */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
+    return (SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+            SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384") &&
+            SSL_CTX_set_ciphersuites(context,
+                                     "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256")) ||
+           tls_fail(error, "cannot set up TLS for tunnels");
+}
+
+struct intercept *intercept_new(const json_t *identity, struct error *error)
+{
+    if (details_index < 0)
+        details_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, on_free);
+    struct intercept *intercept = allocate(sizeof *intercept);
+    intercept->context = must(SSL_CTX_new(TLS_server_method()));
+    const char *key = member_text(identity, "intercept.key");
+    if (credential_parse(member_text(identity, "intercept.pem"), key ? key : "", &intercept->authority, error) &&
+        configure(intercept->context, error))
+        return intercept;
+    error_prefix(error, "intercept.pem");
+    intercept_free(intercept);
+    return NULL;
+}
+
+void intercept_free(struct intercept *intercept)
+{
+    if (!intercept)
+        return;
+    for (size_t i = 0; i < KEPT_CERTIFICATES; i++) {
+        free(intercept->issued[i].host);
+        X509_free(intercept->issued[i].certificate);
+    }
+    credential_free(&intercept->authority);
+    EVP_PKEY_free(intercept->key);
+    SSL_CTX_free(intercept->context);
+    free(intercept);
+}
+
+static X509 *certificate_for(struct intercept *intercept, const char *host, struct error *error)
+{
+    time_t now = time(NULL);
+    for (const struct issued *at = intercept->issued; at < intercept->issued + KEPT_CERTIFICATES; at++)
+        if (text_equal(at->host, host) && now >= at->time && now < at->time + RENEW_SECONDS)
+            return at->certificate;
+    char parsed[HOST_SIZE];
+    AUTO_FREE char *name = text_format("%s:%s", url_parse_host(host, strlen(host), parsed) ? "IP" : "DNS", host);
+    struct certificate_request request = {strlen(host) <= LONGEST_COMMON_NAME ? host : "a host behind sharness.net",
+                                          NULL, name, VALID_SECONDS, intercept->key};
+    AUTO_CREDENTIAL fresh = {0};
+    if (!credential_issue(&intercept->authority, &request, &fresh, error))
+        return NULL;
+    if (!intercept->key)
+        intercept->key = TAKE(fresh.key);
+    struct issued *slot = &intercept->issued[intercept->next++ % KEPT_CERTIFICATES];
+    free(slot->host);
+    X509_free(slot->certificate);
+    *slot = (struct issued){text_copy(host), now, TAKE(fresh.certificate)};
+    return slot->certificate;
+}
+
+SSL *intercept_accept(struct intercept *intercept, const char *host, json_t *details, struct error *error)
+{
+    AUTO(json_t) *owned = details;
+    X509 *certificate = certificate_for(intercept, host, error);
+    if (!certificate)
+        return NULL;
+    AUTO(SSL) *connection = must(SSL_new(intercept->context));
+    if (!SSL_use_cert_and_key(connection, certificate, intercept->key, NULL, 1) ||
+        !SSL_set_ex_data(connection, details_index, details)) {
+        tls_fail(error, "cannot use the certificate");
+        return NULL;
+    }
+    json_incref(owned);
+    SSL_set_accept_state(connection);
+    return TAKE(connection);
+}

@@ -1,0 +1,17 @@
+/* The server side of a tunnel's TLS, with certificates from the interception CA. */
+#pragma once
+
+#include "tls/certificate.h"
+
+struct intercept;
+
+/* From the identity's intercept.pem and intercept.key. NULL on failure. */
+struct intercept *intercept_new(const json_t *identity, struct error *error);
+/* Open connections outlive it. Accepts NULL. */
+void intercept_free(struct intercept *intercept);
+
+/*
+ * The state for one connection to `host`, a parsed name or an IP address. Takes over `details`, the audit line of a
+ * client that never completes its handshake; its "rule" and "message" are optional. NULL on failure.
+ */
+SSL *intercept_accept(struct intercept *intercept, const char *host, json_t *details, struct error *error);

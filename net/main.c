@@ -1,0 +1,59 @@
+/* sharness.net: the only way from a sandbox to a web host. It is the TLS client, so it sees what the host sees. */
+#include "filter/filter.h"
+#include "intercept.h"
+#include "keys/keys.h"
+#include "net.h"
+#include "policy/hosts.h"
+#include "upstream/upstream.h"
+
+static bool prepare(struct role *role, struct error *error)
+{
+    struct net *net = role->context;
+    const json_t *rows = json_object_get(role->section, "hosts");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        ports_add(&role->sandbox.ports, host_row_port(json_array_get(rows, i)));
+    net->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
+    return net->upstream;
+}
+
+static bool load_authority(struct role *role, struct error *error)
+{
+    struct net *net = role->context;
+    struct intercept *intercept = intercept_new(role->identity, error);
+    if (!intercept)
+        return false;
+    intercept_free(net->intercept);
+    net->intercept = intercept;
+    return true;
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    struct net *net = role->context;
+    net->keys = keys_new(role);
+    return role_start_filter(role, error) && load_authority(role, error) &&
+           upstream_start(net->upstream, role->loop, error);
+}
+
+static void stop(struct role *role)
+{
+    struct net *net = role->context;
+    upstream_free(net->upstream);
+    keys_free(net->keys);
+    intercept_free(net->intercept);
+    filter_free(role->filter);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct role_definition definition = {
+        .id = ROLE_NET,
+        .routes = net_routes,
+        .prepare = prepare,
+        .start = start,
+        .reload = load_authority,
+        .stop = stop,
+    };
+    static struct net net;
+    return role_main(argc, argv, &definition, &net);
+}

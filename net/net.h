@@ -1,0 +1,21 @@
+/* sharness.net: the role's state and its routes. */
+#pragma once
+
+#include "role/role.h"
+
+struct net {
+    struct upstream *upstream;
+    struct keys *keys;
+    struct intercept *intercept;
+};
+
+extern const struct route net_routes[];
+
+/* CONNECT. */
+void proxy_connect(struct role *role, struct request *request);
+/* A request inside a tunnel, or one with an absolute URL. */
+void proxy_request(struct role *role, struct request *request);
+
+/* POST /v0/fetch. */
+extern const struct shape shape_fetch;
+void fetch_post(struct role *role, struct request *request, const json_t *body);

@@ -1,0 +1,8 @@
+#include "net.h"
+
+const struct route net_routes[] = {
+    {"POST", "/v0/fetch", .handle_json = fetch_post, .shape = &shape_fetch},
+    {"CONNECT", NULL, .handle = proxy_connect},
+    {NULL, NULL, .handle = proxy_request},
+    {0},
+};
