@@ -1,5 +1,6 @@
 /* sharness.bridge: listens in the app's network namespace and speaks for it over mutual TLS. */
 #include "base/text.h"
+#include "bridge.h"
 #include "confine/guest.h"
 #include "http/relay.h"
 #include "role/role.h"
@@ -11,6 +12,7 @@ struct bridge {
     struct list addresses; /* NAME=ADDRESS */
     int listeners[ROLE_COUNT];
     struct relay *relays[ROLE_COUNT];
+    struct shell_pool *shell_pool;
 };
 
 static enum role_id callee(enum role_id slot)
@@ -38,9 +40,11 @@ static bool start(struct role *role, struct error *error)
 {
     (void)error;
     struct bridge *bridge = role->context;
-    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
+    if (bridge->listeners[SHELL] >= 0)
+        bridge->shell_pool = shell_pool_new(role->loop, bridge->listeners[SHELL], &role->peers[ROLE_BASH]);
+    for (enum role_id slot = SHELL + 1; slot < ROLE_COUNT; slot++)
         if (bridge->listeners[slot] >= 0)
-            bridge->relays[slot] = relay_new(role->loop, bridge->listeners[slot], &role->peers[callee(slot)], NULL);
+            bridge->relays[slot] = relay_new(role->loop, bridge->listeners[slot], &role->peers[slot], NULL);
     return true;
 }
 
@@ -49,11 +53,14 @@ static void stop(struct role *role)
     struct bridge *bridge = role->context;
     for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
         relay_free(bridge->relays[slot]);
+    shell_pool_free(bridge->shell_pool);
     list_free(&bridge->addresses);
 }
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && text_equal(argv[1], "--carry"))
+        return carrier_main(argc - 1, argv + 1);
     struct bridge bridge = {0};
     const struct role_definition definition = {
         .id = ROLE_APP,

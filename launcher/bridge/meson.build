@@ -1,1 +1,3 @@
-programs += {'sharness.bridge': {'sources': files('main.c'), 'dependencies': role}}
+programs += {
+  'sharness.bridge': {'sources': files('carrier.c', 'main.c', 'shell_pool.c'), 'dependencies': [role, shell]},
+}

@@ -1,0 +1,265 @@
+/* A Model Context Protocol server on standard input and output: JSON-RPC, one message on each line. */
+#include "base/embed.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "client.h"
+#include "json.h"
+#include "limits_bash.h"
+
+#include <poll.h>
+#include <string.h>
+
+EMBEDDED(tools_json);
+
+enum { PARSE_ERROR = -32700, INVALID_REQUEST = -32600, NO_SUCH_METHOD = -32601, INVALID_PARAMETERS = -32602 };
+
+static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+
+struct call {
+    char *id; /* as JSON; NULL for a free slot */
+    struct wire wire;
+    struct buffer held[2];
+    size_t dropped;
+};
+
+struct mcp {
+    const char *profile;
+    struct buffer line;
+    bool input_ended;
+    struct call calls[LIMIT_MCP_CALLS];
+};
+
+static void respond(const char *id, const char *member, const char *value)
+{
+    AUTO_BUFFER line = {0};
+    buffer_printf(&line, "{\"jsonrpc\":\"2.0\",\"id\":%s,\"%s\":%s}", id, member, value);
+    for (char *at = line.data; (at = strchr(at, '\n'));)
+        *at = ' ';
+    buffer_append_text(&line, "\n");
+    if (!fd_write_all(STDOUT_FILENO, line.data, line.length))
+        exit(EXIT_FAILURE);
+}
+
+static void respond_error(const char *id, int code, const char *message)
+{
+    AUTO_FREE char *error = text_format("{\"code\":%d,\"message\":\"%s\"}", code, message);
+    respond(id, "error", error);
+}
+
+/* A failure that the model can read and correct. */
+static void respond_failure(const char *id, const char *message)
+{
+    AUTO_BUFFER result = {0};
+    buffer_append_text(&result, "{\"isError\":true,\"content\":[{\"type\":\"text\",\"text\":");
+    buffer_append_quoted(&result, message, strlen(message));
+    buffer_append_text(&result, "}]}");
+    respond(id, "result", result.data);
+}
+
+static void respond_outcome(const struct call *call, unsigned status)
+{
+    const struct buffer *out = &call->held[0], *err = &call->held[1];
+    AUTO_BUFFER text = {0};
+    buffer_append(&text, buffer_text(out), out->length);
+    if (err->length)
+        buffer_append_text(&text, "\n[stderr]\n");
+    buffer_append(&text, buffer_text(err), err->length);
+    if (call->dropped)
+        buffer_printf(&text, "\n[the output was cut; %zu bytes were dropped]", call->dropped);
+    if (status)
+        buffer_printf(&text, "\n[exit status %u]", status);
+    AUTO_BUFFER result = {0};
+    buffer_printf(&result, "{\"isError\":%s,\"content\":[{\"type\":\"text\",\"text\":", status ? "true" : "false");
+    buffer_append_quoted(&result, buffer_text(&text), text.length);
+    buffer_printf(&result, "}],\"structuredContent\":{\"exit\":%u,\"truncated\":%s,\"stdout\":", status,
+                  call->dropped ? "true" : "false");
+    buffer_append_quoted(&result, buffer_text(out), out->length);
+    buffer_append_text(&result, ",\"stderr\":");
+    buffer_append_quoted(&result, buffer_text(err), err->length);
+    buffer_append_text(&result, "}}");
+    respond(call->id, "result", result.data);
+}
+
+static void end_call(struct call *call)
+{
+    wire_close(&call->wire);
+    buffer_free(&call->held[0]);
+    buffer_free(&call->held[1]);
+    free(call->id);
+    *call = (struct call){0};
+}
+
+static void advance_call(struct call *call)
+{
+    if (!wire_receive(&call->wire)) {
+        respond_failure(call->id, WIRE_LOST);
+        return end_call(call);
+    }
+    struct frame frame;
+    for (const char *payload; (payload = wire_next(&call->wire, &frame));) {
+        if (frame.type == FRAME_EXIT) {
+            respond_outcome(call, frame_get_number(payload) & 0xff);
+            return end_call(call);
+        }
+        if (frame.type != FRAME_STDOUT && frame.type != FRAME_STDERR)
+            continue;
+        struct buffer *held = &call->held[frame.type == FRAME_STDERR];
+        size_t room = LIMIT_MCP_OUTPUT - held->length, kept = frame.length < room ? frame.length : room;
+        buffer_append(held, payload, kept);
+        call->dropped += frame.length - kept;
+    }
+}
+
+static bool is_given(struct slice value)
+{
+    return value.start && *value.start != 'n';
+}
+
+static bool read_text(struct slice arguments, const char *key, char **text, struct error *error)
+{
+    struct slice value = slice_member(arguments, key);
+    return !is_given(value) || (*text = slice_text(value)) || fail(error, "%s must be a string without U+0000", key);
+}
+
+static bool read_arguments(const struct mcp *mcp, struct slice arguments, struct invocation *invocation,
+                           struct error *error)
+{
+    AUTO_FREE char *command = NULL;
+    AUTO_FREE char *directory = NULL;
+    struct slice timeout = slice_member(arguments, "timeout_s");
+    double seconds = 0;
+    if (!read_text(arguments, "command", &command, error) || !read_text(arguments, "cwd", &directory, error) ||
+        !read_text(arguments, "profile", &invocation->profile, error))
+        return false;
+    if (!command)
+        return fail(error, "the argument command is missing");
+    if (is_given(timeout) && (!slice_number(timeout, &seconds) || seconds < 0.001 || seconds > LIMIT_TIMEOUT_SECONDS))
+        return fail(error, "timeout_s must be a number from 0.001 to %lld", LIMIT_TIMEOUT_SECONDS);
+    invocation_inherit(invocation);
+    invocation->streams = STREAMS_NO_INPUT;
+    invocation->timeout_ms = (uint32_t)(seconds * 1000);
+    if (!invocation->profile && mcp->profile)
+        invocation->profile = text_copy(mcp->profile);
+    if (directory) {
+        AUTO_FREE char *own = invocation->directory;
+        invocation->directory = directory[0] == '/' ? TAKE(directory) : text_format("%s/%s", own, directory);
+    }
+    list_add(&invocation->arguments, "bash");
+    list_add(&invocation->arguments, "-c");
+    list_add(&invocation->arguments, command);
+    return true;
+}
+
+static void start_call(struct mcp *mcp, const char *id, struct slice parameters)
+{
+    AUTO_FREE char *tool = slice_text(slice_member(parameters, "name"));
+    if (!text_equal(tool, "run_command"))
+        return respond_error(id, INVALID_PARAMETERS, "the only tool is run_command");
+    struct call *call = mcp->calls;
+    while (call->id)
+        if (++call == mcp->calls + LIMIT_MCP_CALLS)
+            return respond_failure(id, "too many commands are running: wait for one to end");
+    AUTO_INVOCATION invocation = {0};
+    struct error error;
+    *call = (struct call){.id = text_copy(id), .wire.fd = -1};
+    if (!read_arguments(mcp, slice_member(parameters, "arguments"), &invocation, &error) ||
+        !wire_open(&call->wire, &invocation, &error)) {
+        respond_failure(id, error.text);
+        end_call(call);
+    }
+}
+
+static void cancel_call(struct mcp *mcp, struct slice id)
+{
+    for (struct call *call = mcp->calls; call < mcp->calls + LIMIT_MCP_CALLS; call++)
+        if (call->id && slice_equal(id, slice_parse(call->id)))
+            end_call(call);
+}
+
+static void initialise(const char *id, struct slice parameters)
+{
+    AUTO_FREE char *asked = slice_text(slice_member(parameters, "protocolVersion"));
+    const char *version = versions[0];
+    for (size_t i = 0; i < COUNT(versions); i++)
+        version = text_equal(asked, versions[i]) ? versions[i] : version;
+    AUTO_FREE char *result = text_format("{\"protocolVersion\":\"%s\",\"capabilities\":{\"tools\":{}},"
+                                         "\"serverInfo\":{\"name\":\"sharness-bash\",\"version\":\"%s\"}}",
+                                         version, SHARNESS_VERSION);
+    respond(id, "result", result);
+}
+
+static void dispatch(struct mcp *mcp, const char *line, size_t length)
+{
+    struct slice message = strlen(line) == length ? slice_parse(line) : (struct slice){0};
+    struct slice given_id = slice_member(message, "id"), parameters = slice_member(message, "params");
+    AUTO_FREE char *method = slice_text(slice_member(message, "method"));
+    AUTO_FREE char *id = given_id.start ? text_slice(given_id.start, (size_t)(given_id.end - given_id.start)) : NULL;
+    if (!message.start)
+        respond_error("null", PARSE_ERROR, "the line is not valid JSON");
+    else if (!method)
+        respond_error(id ? id : "null", INVALID_REQUEST, "a message is an object with a method");
+    else if (text_equal(method, "notifications/cancelled"))
+        cancel_call(mcp, slice_member(parameters, "requestId"));
+    else if (!id)
+        return;
+    else if (text_equal(method, "initialize"))
+        initialise(id, parameters);
+    else if (text_equal(method, "ping"))
+        respond(id, "result", "{}");
+    else if (text_equal(method, "tools/list"))
+        respond(id, "result", embedded_tools_json);
+    else if (text_equal(method, "tools/call"))
+        start_call(mcp, id, parameters);
+    else
+        respond_error(id, NO_SUCH_METHOD, "no such method");
+}
+
+static void end_line(struct mcp *mcp)
+{
+    const char *line = buffer_text(&mcp->line);
+    if (mcp->line.overflowed)
+        respond_error("null", INVALID_REQUEST, "the line is longer than 4 MiB");
+    else if (strspn(line, " \t\r") < mcp->line.length)
+        dispatch(mcp, line, mcp->line.length);
+    buffer_free(&mcp->line);
+    mcp->line = (struct buffer){.limit = LIMIT_MCP_LINE_BYTES};
+}
+
+static void read_input(struct mcp *mcp)
+{
+    static char data[LIMIT_FRAME_BYTES];
+    ssize_t length = read(STDIN_FILENO, data, sizeof data);
+    if (length < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    if ((mcp->input_ended = length <= 0))
+        return end_line(mcp);
+    for (const char *at = data, *end = data + length; at < end;) {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        buffer_append(&mcp->line, at, (size_t)((newline ? newline : end) - at));
+        if (newline)
+            end_line(mcp);
+        at = newline ? newline + 1 : end;
+    }
+}
+
+int mcp_serve(const char *profile)
+{
+    static struct mcp mcp = {.line.limit = LIMIT_MCP_LINE_BYTES};
+    mcp.profile = profile;
+    for (;;) {
+        /* Standard output is watched only for its reader's end. */
+        struct pollfd waits[2 + LIMIT_MCP_CALLS] = {{mcp.input_ended ? -1 : STDIN_FILENO, POLLIN}, {STDOUT_FILENO}};
+        bool is_busy = false;
+        for (size_t i = 0; i < LIMIT_MCP_CALLS; i++) {
+            waits[2 + i] = (struct pollfd){mcp.calls[i].id ? mcp.calls[i].wire.fd : -1, POLLIN};
+            is_busy |= mcp.calls[i].id != NULL;
+        }
+        if ((mcp.input_ended && !is_busy) || (poll(waits, COUNT(waits), -1) > 0 && waits[1].revents))
+            return 0;
+        for (size_t i = 0; i < LIMIT_MCP_CALLS; i++)
+            if (waits[2 + i].revents)
+                advance_call(&mcp.calls[i]);
+        if (waits[0].revents)
+            read_input(&mcp);
+    }
+}

@@ -1,0 +1,57 @@
+/* sharness.bash: runs each command in a sandbox of its own. */
+#include "base/memory.h"
+#include "filter/filter.h"
+#include "service.h"
+
+#include <signal.h>
+
+static bool prepare(struct role *role, struct error *error)
+{
+    struct service *service = role->context;
+    service->role = role;
+    return profiles_prepare(service, error);
+}
+
+/* A bridge keeps its connections open between commands, and the role would wait for them. */
+static void on_terminate(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    struct service *service = context;
+    service->draining = true;
+    shells_close(service, false);
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    struct service *service = role->context;
+    if (!role_start_filter(role, error))
+        return false;
+    profiles_start(service);
+    service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
+    event_add(service->terminate, NULL);
+    return true;
+}
+
+static void stop(struct role *role)
+{
+    struct service *service = role->context;
+    shells_close(service, true);
+    profiles_stop(service);
+    event_free(service->terminate);
+    filter_free(role->filter);
+}
+
+int main(int argc, char **argv)
+{
+    struct service service = {.watcher = -1};
+    const struct role_definition definition = {
+        .id = ROLE_BASH,
+        .usage = "[--state DIR] [--tmp DIR]",
+        .flags = (const struct flag[]){{"state", .value = &service.state}, {"tmp", .value = &service.tmp}, {0}},
+        .routes = bash_routes,
+        .prepare = prepare,
+        .start = start,
+        .stop = stop,
+    };
+    return role_main(argc, argv, &definition, &service);
+}

@@ -1,0 +1,49 @@
+/* The state of sharness.bash. */
+#pragma once
+
+#include "http/relay.h"
+#include "role/role.h"
+
+struct profile {
+    const char *name;
+    const json_t *rules; /* its part of the manifest */
+    struct policy policy;
+    bool reaches_net;
+    char *home, *tmp;        /* host paths, set only where commands have no mount namespace */
+    int spawner;             /* the socket to it */
+    int net_listener, ports; /* or -1; `ports` keeps the granted ports open */
+    struct relay *relay;
+    struct event *watch;
+};
+
+struct service {
+    struct role *role;
+    const char *state, *tmp; /* --state and --tmp, for a role on its own */
+    struct profile *profiles;
+    size_t profile_count, job_count;
+    int watcher; /* for a role on its own: the socket to the process that keeps the workspace's covers; or -1 */
+    struct event *watcher_ended, *terminate;
+    struct shell *shells;
+    char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */
+    bool draining;
+};
+
+extern const struct route bash_routes[];
+
+/* Unconfined: starts each profile's spawner. */
+MUST_CHECK bool profiles_prepare(struct service *service, struct error *error);
+/* Confined: carries each profile's connections to net, and ends the role if a spawner ends. */
+void profiles_start(struct service *service);
+/* Returns once nothing that a command started is left. */
+void profiles_stop(struct service *service);
+/* With NULL, the default one. NULL if there is none. */
+struct profile *profiles_find(const struct service *service, const char *name);
+
+/* POST /v0/run, once its body has passed shape_run. */
+void run_handle(struct role *role, struct request *request, const json_t *body);
+extern const struct shape shape_run;
+
+/* GET /v0/shell: upgrades to the frames of shell/frame.h. */
+void shell_handle(struct role *role, struct request *request);
+/* Closes the connections that run no command, or all of them. */
+void shells_close(struct service *service, bool all);

@@ -1,0 +1,56 @@
+/*
+ * The half of sharness.bash that starts commands. It holds no key and parses no HTTP.
+ *
+ *   spawner      one for each profile, inside the profile's namespaces; each socket that it is sent gets a supervisor
+ *   supervisor   one for each command; it stays outside Landlock and the caps, and outlives every descendant
+ *
+ * On its socket a supervisor gets ORDER_RUN and then that many bytes of invocation, answers REPORT_STARTED, and takes
+ * orders until it sends REPORT_ENDED. If the socket closes before ORDER_DETACH, it kills all that the command started.
+ */
+#pragma once
+
+#include "confine/sandbox.h"
+#include "invocation.h"
+
+enum { PACKET_BYTES = 32 * 1024 };
+
+struct order {
+    enum { ORDER_RUN, ORDER_SIGNAL, ORDER_RESIZE, ORDER_KILL, ORDER_DETACH } kind;
+    uint32_t number;
+}; /* ORDER_DETACH comes with the output streams, which background processes may go on writing to */
+
+enum cap { CAP_NONE, CAP_MEMORY, CAP_PIDS };
+
+struct report {
+    enum { REPORT_STARTED, REPORT_STOPPED, REPORT_ENDED } kind;
+    int wait_status;
+    enum cap reached;
+    bool under_rlimits; /* the kernel then does not tell when a cap is reached */
+    int failure;        /* the errno with which the command could not be started, or 0 */
+}; /* REPORT_STARTED comes with the server's ends of the three streams; an absent one is /dev/null */
+
+struct spawn_plan {
+    struct sandbox sandbox;
+    struct cgroup parent;  /* borrowed: where each command's cgroup is made; zeroed if nowhere */
+    const char *workspace; /* optional */
+    bool keep_background;
+};
+
+/*
+ * Starts a spawner, and returns the socket to it or -1. It ends, with every command, when that socket closes.
+ * listeners[i] becomes a listener on addresses->items[i] in the profile's own network.
+ */
+int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error);
+/* For spawner.c. `children` is a signalfd for SIGCHLD. */
+_Noreturn void supervisor_run(struct spawn_plan *plan, int control, int children);
+
+/* The command's ends of its standard streams, and the server's. */
+struct streams {
+    int inner[3], outer[3];
+};
+
+/* For supervisor.c. A terminal becomes the caller's controlling one. Sets errno. */
+MUST_CHECK bool streams_open(const struct invocation *invocation, struct streams *streams);
+void streams_resize(int terminal, uint32_t window);
+/* For supervisor.c, in a new child: confines it and runs the command. */
+_Noreturn void command_exec(struct spawn_plan *plan, const struct invocation *invocation, const int inner[3]);

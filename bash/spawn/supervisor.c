@@ -1,0 +1,231 @@
+#include "base/process.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "shell/frame.h"
+#include "spawn/spawn.h"
+#include "spawn/tree.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { CAP_CHECK_MS = 100 };
+/* RLIMIT_NPROC counts the supervisor too, and a command must be able to pass its cap to be seen doing so. */
+enum { RLIMIT_SLACK = 2 };
+
+struct supervisor {
+    struct spawn_plan *plan;
+    int control, children;
+    int terminal;   /* or -1 */
+    int outputs[2]; /* after ORDER_DETACH; or -1 */
+    pid_t leader;
+    int64_t counted_pids; /* the cap that is checked by counting, or NO_CAP */
+    struct report outcome;
+    bool has_ended, has_children, interrupted;
+};
+
+static bool receive_invocation(int control, struct invocation *invocation)
+{
+    struct order order;
+    if (recv(control, &order, sizeof order, 0) != sizeof order || order.kind != ORDER_RUN)
+        return false;
+    AUTO_BUFFER encoded = {.limit = 2 * LIMIT_INVOCATION_BYTES};
+    while (encoded.length < order.number) {
+        char *room = buffer_reserve(&encoded, PACKET_BYTES);
+        ssize_t length = room ? recv(control, room, PACKET_BYTES, 0) : -1;
+        if (length <= 0)
+            return false;
+        buffer_commit(&encoded, (size_t)length);
+    }
+    struct error ignored;
+    return invocation_decode(encoded.data, encoded.length, invocation, &ignored);
+}
+
+static void prepare_caps(struct supervisor *supervisor)
+{
+    struct caps *caps = &supervisor->plan->sandbox.caps;
+    const struct cgroup *parent = &supervisor->plan->parent;
+    supervisor->outcome.under_rlimits = caps_wanted(caps) && !(parent->count && caps_prepare(caps, parent));
+    if (supervisor->outcome.under_rlimits && caps->pids > 0) {
+        supervisor->counted_pids = caps->pids;
+        caps->pids += RLIMIT_SLACK;
+    }
+}
+
+static bool start(struct supervisor *supervisor)
+{
+    AUTO_INVOCATION invocation = {0};
+    struct streams streams;
+    errno = EPROTO;
+    if (!receive_invocation(supervisor->control, &invocation) || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        !streams_open(&invocation, &streams))
+        return false;
+    prepare_caps(supervisor);
+    if ((supervisor->leader = fork()) < 0)
+        return false;
+    if (supervisor->leader == 0)
+        command_exec(supervisor->plan, &invocation, streams.inner);
+    setpgid(supervisor->leader, supervisor->leader);
+    supervisor->has_children = true;
+
+    int passed[3];
+    size_t count = 0;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (streams.outer[fd] >= 0)
+            passed[count++] = streams.outer[fd];
+    bool sent = message_send(supervisor->control, &(struct report){REPORT_STARTED}, sizeof(struct report), passed, count);
+    if (invocation.streams & STREAMS_TERMINAL)
+        supervisor->terminal = fd_take(&streams.inner[0]);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        fd_close(&streams.inner[fd]);
+        fd_close(&streams.outer[fd]);
+    }
+    return sent;
+}
+
+static enum cap cap_reached(const struct supervisor *supervisor)
+{
+    const char *name = caps_exceeded(&supervisor->plan->sandbox.caps);
+    if (name)
+        return text_equal(name, "max_pids") ? CAP_PIDS : CAP_MEMORY;
+    bool counts = supervisor->counted_pids != NO_CAP && supervisor->has_children;
+    return counts && (int64_t)tree_count_threads() > supervisor->counted_pids ? CAP_PIDS : CAP_NONE;
+}
+
+static void end_all(struct supervisor *supervisor)
+{
+    tree_end(supervisor->leader, &supervisor->outcome.wait_status);
+    supervisor->has_children = false;
+}
+
+static void send_report(const struct supervisor *supervisor, const struct report *report)
+{
+    send(supervisor->control, report, sizeof *report, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void conclude(struct supervisor *supervisor, bool ends_all)
+{
+    if (supervisor->has_ended)
+        return;
+    struct report *outcome = &supervisor->outcome;
+    outcome->reached = outcome->reached ? outcome->reached : cap_reached(supervisor);
+    if (ends_all || outcome->reached)
+        end_all(supervisor);
+    supervisor->has_ended = true;
+    send_report(supervisor, outcome);
+}
+
+static bool is_interrupt(int number)
+{
+    return number == SIGINT || number == SIGQUIT || number == SIGHUP || number == SIGTERM;
+}
+
+static void reap(struct supervisor *supervisor)
+{
+    struct signalfd_siginfo information;
+    bool leader_ended = false;
+    int status;
+    pid_t child;
+    if (read(supervisor->children, &information, sizeof information) < 0)
+        return;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+        if (child != supervisor->leader || supervisor->has_ended)
+            continue;
+        if (!WIFSTOPPED(status)) {
+            supervisor->outcome.wait_status = status;
+            supervisor->interrupted |= WIFSIGNALED(status) && is_interrupt(WTERMSIG(status));
+            leader_ended = true;
+        } else if (WSTOPSIG(status) == SIGTSTP) {
+            send_report(supervisor, &(struct report){REPORT_STOPPED});
+        }
+    }
+    supervisor->has_children = child == 0;
+    if (leader_ended)
+        conclude(supervisor, supervisor->interrupted || !supervisor->plan->keep_background);
+}
+
+/* What a terminal sends to a whole job goes to the process group, and the rest to the command alone. */
+static void pass_signal(struct supervisor *supervisor, int number)
+{
+    bool to_group = is_interrupt(number) || number == SIGTSTP || number == SIGCONT;
+    supervisor->interrupted |= is_interrupt(number);
+    if (!supervisor->has_ended && (!to_group || kill(-supervisor->leader, number) < 0))
+        kill(supervisor->leader, number);
+}
+
+static void obey(struct supervisor *supervisor)
+{
+    struct order order;
+    size_t count = COUNT(supervisor->outputs);
+    if (message_receive(supervisor->control, &order, sizeof order, supervisor->outputs, &count) != sizeof order) {
+        end_all(supervisor);
+        fd_close(&supervisor->control);
+    } else if (order.kind == ORDER_SIGNAL) {
+        pass_signal(supervisor, (int)order.number);
+    } else if (order.kind == ORDER_RESIZE) {
+        streams_resize(supervisor->terminal, order.number);
+    } else if (order.kind == ORDER_KILL) {
+        end_all(supervisor);
+        conclude(supervisor, true);
+    } else if (order.kind == ORDER_DETACH) {
+        fd_close(&supervisor->control);
+    }
+}
+
+/* Nobody is left to read a background process's output, and a closed pipe would kill it. */
+static void discard(int *output)
+{
+    char data[PACKET_BYTES];
+    ssize_t length = read(*output, data, sizeof data);
+    if (length == 0 || (length < 0 && errno != EAGAIN))
+        fd_close(output);
+}
+
+static void supervise(struct supervisor *supervisor)
+{
+    bool has_caps = caps_wanted(&supervisor->plan->sandbox.caps);
+    int64_t checked = clock_ms();
+    while (supervisor->control >= 0 || supervisor->has_children) {
+        struct pollfd waits[] = {{supervisor->children, POLLIN},
+                                 {supervisor->control, POLLIN},
+                                 {supervisor->outputs[0], POLLIN},
+                                 {supervisor->outputs[1], POLLIN}};
+        /* A background process stays under its caps, but there is nobody to tell when it meets one. */
+        bool checks = has_caps && !supervisor->has_ended;
+        poll(waits, COUNT(waits), checks ? CAP_CHECK_MS : -1);
+        if (waits[0].revents)
+            reap(supervisor);
+        if (waits[1].revents)
+            obey(supervisor);
+        for (size_t i = 0; i < COUNT(supervisor->outputs); i++)
+            if (waits[2 + i].revents)
+                discard(&supervisor->outputs[i]);
+        if (checks && !supervisor->has_ended && clock_ms() - checked >= CAP_CHECK_MS) {
+            checked = clock_ms();
+            if ((supervisor->outcome.reached = cap_reached(supervisor)))
+                conclude(supervisor, true);
+        }
+    }
+}
+
+void supervisor_run(struct spawn_plan *plan, int control, int children)
+{
+    struct supervisor supervisor = {.plan = plan,
+                                    .control = control,
+                                    .children = children,
+                                    .terminal = -1,
+                                    .outputs = {-1, -1},
+                                    .counted_pids = NO_CAP,
+                                    .outcome = {REPORT_ENDED}};
+    if (start(&supervisor)) {
+        supervise(&supervisor);
+    } else {
+        supervisor.outcome.failure = errno;
+        conclude(&supervisor, true);
+    }
+    cgroup_remove(&plan->sandbox.caps.group);
+    _exit(0);
+}
