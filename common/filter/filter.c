@@ -54,20 +54,21 @@ struct filter *filter_new(const struct manifest *manifest, const unsigned char *
     return NULL;
 }
 
-void filter_add_exact(struct filter *filter, const char *kind, const struct secret *value)
+bool filter_add_exact(struct filter *filter, const char *kind, const struct secret *value)
 {
     size_t length = secret_length(value);
     /* A stand-in such as "x" or "ollama" for a local model is no secret, and would shred ordinary text. */
     if (length < SHORTEST_EXACT)
-        return;
+        return false;
     for (size_t i = 0; i < filter->exact_value_count; i++) {
         const struct secret *known = filter->exact_values[i].value;
         if (secret_length(known) == length && sodium_memcmp(secret_bytes(known), secret_bytes(value), length) == 0)
-            return;
+            return false;
     }
     filter->exact_values = array_grow(filter->exact_values, filter->exact_value_count, sizeof *filter->exact_values);
     filter->exact_values[filter->exact_value_count++] =
         (struct exact_value){text_copy(kind), secret_copy(secret_bytes(value), length)};
+    return true;
 }
 
 void filter_free(struct filter *filter)

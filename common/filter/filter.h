@@ -8,8 +8,8 @@ struct filter;
 
 /* The built-in rules, with the manifest's (optional) own rules and allowed values. `key` is 32 bytes. */
 struct filter *filter_new(const struct manifest *manifest, const unsigned char *key, struct error *error);
-/* Also matches this exact value, under the name `kind`. */
-void filter_add_exact(struct filter *filter, const char *kind, const struct secret *value);
+/* Also matches this exact value, under the name `kind`. True if that changed the rules. */
+bool filter_add_exact(struct filter *filter, const char *kind, const struct secret *value);
 /* Accepts NULL. */
 void filter_free(struct filter *filter);
 

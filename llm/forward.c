@@ -1,0 +1,111 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "gateway.h"
+#include "redact.h"
+
+#include <string.h>
+
+/* The provider takes a subscription's token only as a bearer token, and only with this beta. */
+#define SUBSCRIPTION_PREFIX "sk-ant-oat"
+#define SUBSCRIPTION_BETA "oauth-2025-04-20"
+
+static const char *const client_credentials[] = {"authorization", "x-api-key", "api-key", "cookie"};
+
+static char *filtered_copy(struct errand *errand, const char *text)
+{
+    AUTO_BUFFER filtered = {0};
+    errand->filtered += filter_replace(errand->gateway->role->filter, text, strlen(text), &filtered);
+    return buffer_take(&filtered);
+}
+
+static void copy_headers(struct errand *errand, struct headers *headers)
+{
+    headers_forward(headers, &errand->request->message.headers);
+    for (size_t i = 0; i < COUNT(client_credentials); i++)
+        headers_remove(headers, client_credentials[i]);
+    for (size_t i = 0; i < headers->count; i++) {
+        AUTO_FREE char *value = headers->items[i].value;
+        headers->items[i].value = filtered_copy(errand, value);
+    }
+}
+
+static void add_beta(struct headers *headers, const char *beta)
+{
+    AUTO_LIST betas = {0};
+    for (size_t i = 0; i < headers->count; i++) {
+        if (strcasecmp(headers->items[i].name, "anthropic-beta") != 0)
+            continue;
+        if (strstr(headers->items[i].value, beta))
+            return;
+        list_split(&betas, headers->items[i].value, ',');
+    }
+    list_add(&betas, beta);
+    AUTO_FREE char *joined = list_join(&betas, ",");
+    headers_remove(headers, "anthropic-beta");
+    headers_add(headers, "anthropic-beta", joined);
+}
+
+static void queue_body(struct errand *errand)
+{
+    struct gateway *gateway = errand->gateway;
+    errand->queue = must(evbuffer_new());
+    errand->filtered += redact(gateway->role->filter, &gateway->recent, errand->body, &errand->outline, errand->queue);
+    errand->sent_bytes = evbuffer_get_length(errand->queue);
+    /* A stream may last for minutes, and needs neither. */
+    outline_free(&errand->outline);
+    body_release(TAKE(errand->body));
+}
+
+/* `key` is NULL for a provider that needs none. */
+static void send_request(struct errand *errand, const struct secret *key)
+{
+    struct gateway *gateway = errand->gateway;
+    if (key && filter_add_exact(gateway->role->filter, "model-key", key))
+        recent_clear(&gateway->recent);
+    if (errand->body)
+        queue_body(errand);
+    AUTO_HEADERS headers = {0};
+    copy_headers(errand, &headers);
+    bool is_subscription = key && text_starts((const char *)secret_bytes(key), SUBSCRIPTION_PREFIX);
+    bool is_bearer = is_subscription || text_equal(member_text(gateway->role->section, "auth"), "bearer");
+    if (is_subscription)
+        add_beta(&headers, SUBSCRIPTION_BETA);
+    AUTO_FREE char *asked = filtered_copy(errand, errand->request->target);
+    AUTO_FREE char *target = text_format("%s%s", gateway->provider.prefix, asked);
+    const struct transfer_request request = {
+        .method = errand->request->message.method,
+        .origin = gateway->provider.origin,
+        .target = target,
+        .headers = &headers,
+        .credential_header = is_bearer ? "Authorization" : "x-api-key",
+        .credential_prefix = is_bearer ? "Bearer " : "",
+        .credential = key,
+        .body = errand->queue,
+        .body_length = (int64_t)errand->sent_bytes,
+        .may_be_private = true, /* the manifest names this one host, which may be a company's gateway */
+        .decompress = true,
+    };
+    errand->was_sent = true;
+    errand->transfer = transfer_start(gateway->upstream, &request, &relay_events, errand);
+}
+
+static void on_key(const struct secret *key, int status, const char *refusal, void *context)
+{
+    struct errand *errand = context;
+    errand->key_wait = NULL;
+    if (!key)
+        admit_refuse(errand, status, "llm.secret", refusal);
+    else if (relay_check_budget(errand)) /* again, since the key may have been long in coming */
+        send_request(errand, key);
+}
+
+void forward_start(struct errand *errand)
+{
+    const char *secret = member_text(errand->gateway->role->section, "secret");
+    if (!relay_check_budget(errand))
+        return;
+    if (secret)
+        errand->key_wait = keys_get(errand->gateway->keys, &(struct key_name){.secret = secret}, on_key, errand);
+    else
+        send_request(errand, NULL);
+}

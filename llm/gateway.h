@@ -1,0 +1,61 @@
+/* sharness.llm: admit.c reads and judges a request, forward.c filters and sends it, and relay.c returns the reply. */
+#pragma once
+
+#include "body.h"
+#include "filter/filter.h"
+#include "keys/keys.h"
+#include "meter.h"
+#include "policy/llm_rules.h"
+#include "upstream/upstream.h"
+#include "verdict.h"
+
+struct gateway {
+    struct role *role;
+    struct provider_url provider; /* zeroed if the manifest names none */
+    struct upstream *upstream;
+    struct keys *keys;
+    struct recent recent;
+    uint64_t tokens_spent;
+};
+
+enum purpose { FOR_MESSAGE, FOR_TOKEN_COUNT, FOR_MODEL_LIST };
+
+/* One request, from its head to the end of its reply. The request owns it. */
+struct errand {
+    struct gateway *gateway;
+    struct request *request;
+    enum purpose purpose;
+
+    struct body *body; /* until it is queued */
+    struct outline outline;
+    struct verdict verdict;
+    struct key_wait *key_wait;
+
+    struct evbuffer *queue; /* the filtered body, drained as it is sent */
+    struct transfer *transfer;
+    size_t sent_bytes, filtered;
+    bool was_sent;
+
+    int status; /* the provider's; 0 until it answers */
+    struct meter meter;
+    uint64_t charged;                 /* what gateway->tokens_spent already holds of this reply */
+    struct filter_stream *error_text; /* an error may quote the key */
+    char *failure;
+};
+
+extern const struct route llm_routes[];
+
+/* admit.c */
+void admit_start(struct role *role, struct request *request, enum purpose purpose);
+/* Answers, and writes the audit line. */
+void admit_refuse(struct errand *errand, int status, const char *rule, const char *message);
+
+/* forward.c: gets the key, then sends the request. */
+void forward_start(struct errand *errand);
+
+/* relay.c */
+extern const struct transfer_events relay_events;
+/* False, with the request refused, once the budget is spent. */
+bool relay_check_budget(struct errand *errand);
+/* Charges what the reply left uncounted, and writes the audit line. */
+void relay_settle(struct errand *errand);

@@ -1,0 +1,40 @@
+#include "gateway.h"
+
+static bool prepare(struct role *role, struct error *error)
+{
+    struct gateway *gateway = role->context;
+    const char *upstream = member_text(role->section, "upstream");
+    const char *problem = upstream ? llm_parse_upstream(upstream, &gateway->provider) : NULL;
+    if (problem)
+        return fail(error, "llm.upstream %s", problem);
+    if (upstream)
+        ports_add(&role->sandbox.ports, gateway->provider.port);
+    gateway->role = role;
+    gateway->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
+    return gateway->upstream;
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    struct gateway *gateway = role->context;
+    gateway->keys = keys_new(role);
+    return role_start_filter(role, error) && upstream_start(gateway->upstream, role->loop, error);
+}
+
+static void stop(struct role *role)
+{
+    struct gateway *gateway = role->context;
+    recent_clear(&gateway->recent);
+    keys_free(gateway->keys);
+    upstream_free(gateway->upstream);
+    audit_use_filter(NULL, NULL);
+    filter_free(TAKE(role->filter));
+}
+
+int main(int argc, char **argv)
+{
+    struct gateway gateway = {0};
+    const struct role_definition definition = {
+        .id = ROLE_LLM, .routes = llm_routes, .prepare = prepare, .start = start, .stop = stop};
+    return role_main(argc, argv, &definition, &gateway);
+}

@@ -1,0 +1,107 @@
+#include "tool_hash.h"
+
+#include "base/memory.h"
+
+#include <openssl/sha.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct member {
+    const struct node *key;
+    const char *name;
+    size_t length;
+    struct buffer scratch;
+};
+
+static int by_name(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    int order = memcmp(a->name, b->name, MIN(a->length, b->length));
+    if (order == 0 && a->length != b->length)
+        return a->length < b->length ? -1 : 1;
+    return order ? order : (a->key > b->key) - (a->key < b->key);
+}
+
+static void write_string(const struct outline *outline, const struct node *node, struct buffer *canonical)
+{
+    static const char named[] = "\"\\\b\f\n\r\t", names[] = "\"\\bfnrt";
+    const char *text = outline->text;
+    buffer_append_text(canonical, "\"");
+    for (size_t at = node->start; at < node->end;) {
+        const char *escape = memchr(text + at, '\\', node->end - at);
+        size_t plain = escape ? (size_t)(escape - text) - at : node->end - at;
+        buffer_append(canonical, text + at, plain);
+        at += plain;
+        if (!escape)
+            break;
+        char bytes[4];
+        size_t length = string_step(text, &at, bytes);
+        const char *name = memchr(named, bytes[0], sizeof named - 1);
+        if (name)
+            buffer_append(canonical, (char[]){'\\', names[name - named]}, 2);
+        else if ((unsigned char)bytes[0] < ' ')
+            buffer_printf(canonical, "\\u%04x", (unsigned)bytes[0]);
+        else
+            buffer_append(canonical, bytes, length);
+    }
+    buffer_append_text(canonical, "\"");
+}
+
+static void write_value(const struct outline *outline, const struct node *node, struct buffer *canonical);
+
+/* NOLINTNEXTLINE(misc-no-recursion): the outline's depth is bounded */
+static void write_object(const struct outline *outline, const struct node *object, bool is_tool,
+                         struct buffer *canonical)
+{
+    AUTO_FREE struct member *members = NULL;
+    size_t count = 0;
+    EACH_KEY (key, object) {
+        if (is_tool && (outline_equals(outline, key, "cache_control") || outline_equals(outline, key, "defer_loading")))
+            continue;
+        members = array_grow(members, count, sizeof *members);
+        struct member *member = &members[count++];
+        member->key = key;
+        member->name = outline_string(outline, key, &member->scratch, &member->length);
+    }
+    if (count)
+        qsort(members, count, sizeof *members, by_name);
+    buffer_append_text(canonical, "{");
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_text(canonical, i ? "," : "");
+        write_string(outline, members[i].key, canonical);
+        buffer_append_text(canonical, ":");
+        write_value(outline, members[i].key + 1, canonical);
+        buffer_free(&members[i].scratch);
+    }
+    buffer_append_text(canonical, "}");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the outline's depth is bounded */
+static void write_value(const struct outline *outline, const struct node *node, struct buffer *canonical)
+{
+    if (node->type == NODE_STRING) {
+        write_string(outline, node, canonical);
+    } else if (node->type == NODE_OBJECT) {
+        write_object(outline, node, false, canonical);
+    } else if (node->type == NODE_ARRAY) {
+        buffer_append_text(canonical, "[");
+        EACH_CHILD (child, node) {
+            buffer_append_text(canonical, child == node + 1 ? "" : ",");
+            write_value(outline, child, canonical);
+        }
+        buffer_append_text(canonical, "]");
+    } else {
+        buffer_append(canonical, outline->text + node->start, node->end - node->start);
+    }
+}
+
+void tool_hash(const struct outline *outline, const struct node *tool, char hash[HASH_SIZE])
+{
+    AUTO_BUFFER canonical = {0};
+    write_object(outline, tool, true, &canonical);
+    /* Every request carries every definition, and OpenSSL uses the processor's SHA instructions. */
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    must(SHA256((const unsigned char *)canonical.data, canonical.length, digest));
+    sodium_bin2hex(stpcpy(hash, "sha256:"), HASH_SIZE - strlen("sha256:"), digest, sizeof digest);
+}
