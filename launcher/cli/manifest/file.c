@@ -16,6 +16,7 @@ bool manifest_file_find(struct manifest_file *file, struct error *error)
     if (file->operands.count + (file->given != NULL) > 1)
         return fail(error, "name one manifest");
     const char *named = file->operands.count ? file->operands.items[0] : file->given;
+    free(file->path);
     file->path = named ? text_copy(named) : kept_manifest_current(file->workspace, error);
     return file->path != NULL;
 }

@@ -1,4 +1,6 @@
-manifest_templates = embed.process(
+manifest_data = embed.process(
+  '../../../manifests/fs-defaults.json',
+  '../../../manifests/presets.json',
   '../../../manifests/templates/apps.json',
   '../../../manifests/templates/session.json',
   '../../../manifests/templates/system.json',
@@ -6,10 +8,17 @@ manifest_templates = embed.process(
 )
 manifest_tools = declare_dependency(
   link_with: static_library(
-    'manifest-tools', 'file.c', 'git.c', 'template.c', 'toolchains.c', manifest_templates,
-    dependencies: [launcher, policy, confine, trust],
+    'manifest-tools', 'changes.c', 'describe.c', 'edit.c', 'file.c', 'presets.c', 'template.c', 'toolchains.c',
+    manifest_data, dependencies: [confine, page, trust],
   ),
-  dependencies: [launcher, policy, confine, trust],
+  dependencies: [confine, page, trust],
 )
-cli_sources += files('check.c', 'new.c')
-cli_dependencies += manifest_tools
+cli_sources += files('allow.c', 'check.c', 'diff.c', 'new.c', 'pin.c', 'show.c', 'trust.c')
+cli_dependencies += [manifest_tools, audit_log]
+
+programs += {
+  'sharness-session': {
+    'sources': files('../../laptop/consent.c', '../../laptop/credential.c', '../../laptop/main.c'),
+    'dependencies': manifest_tools,
+  },
+}

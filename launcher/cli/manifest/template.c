@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/file.h"
-#include "cli/manifest/git.h"
+#include "cli/manifest/presets.h"
 #include "cli/manifest/toolchains.h"
 #include "confine/caps.h"
 
@@ -13,6 +13,7 @@
 #include <string.h>
 
 EMBEDDED(apps_json);
+EMBEDDED(fs_defaults_json);
 EMBEDDED(session_json);
 EMBEDDED(system_json);
 
@@ -59,26 +60,6 @@ static void add_memory_cap(json_t *caps)
     json_object_set_new(caps, "max_memory_mb", json_integer(share < LEAST_MB ? LEAST_MB : share));
 }
 
-static void add_git_setting(json_t *variables, size_t *count, const char *key, const char *value)
-{
-    AUTO_FREE char *key_name = text_format("GIT_CONFIG_KEY_%zu", *count);
-    AUTO_FREE char *value_name = text_format("GIT_CONFIG_VALUE_%zu", *count);
-    json_object_set_new(variables, "GIT_CONFIG_COUNT", json_sprintf("%zu", ++*count));
-    json_object_set_new(variables, key_name, json_string(key));
-    json_object_set_new(variables, value_name, json_text(value));
-}
-
-static void add_git_identity(json_t *variables, const char *workspace)
-{
-    static const char *const carried[] = {"user.name", "user.email"};
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT(carried); i++) {
-        AUTO_FREE char *value = git_setting(member_text(variables, "PATH"), workspace, carried[i]);
-        if (value)
-            add_git_setting(variables, &count, carried[i], value);
-    }
-}
-
 static void add_toolchains(json_t *values, const char *workspace)
 {
     AUTO_LIST system = {0};
@@ -98,9 +79,7 @@ static void add_toolchains(json_t *values, const char *workspace)
     json_t *variables = json_pack("{s:o}", "PATH", json_text(path));
     json_object_update(variables, found.variables);
     json_object_set_new(values, "toolchains", json_list(&found.grants));
-    json_object_set_new(values, "app_variables", json_copy(variables));
-    add_git_identity(variables, workspace);
-    json_object_set_new(values, "command_variables", variables);
+    json_object_set_new(values, "variables", variables);
 }
 
 static void add_present_files(json_t *values)
@@ -144,12 +123,23 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     choose(values, "auth", choices->auth);
     choose(values, "upstream", choices->upstream);
     choose(values, "mount", choices->mount ? choices->mount : choose_mount());
+    json_object_update_new(values, embedded_json(embedded_fs_defaults_json));
     add_memory_cap(json_object_get(values, "caps"));
     add_present_files(values);
     add_toolchains(values, workspace);
     json_object_update_new(values, substitute(app, values));
 
     AUTO(json_t) *json = substitute(session, values);
+    if (choices->presets && !presets_add(json, choices->presets, error))
+        return NULL;
     AUTO_MANIFEST checked = {0};
     return manifest_from_json(json, &checked, error) ? TAKE(json) : NULL;
+}
+
+void template_system_paths(struct list *paths)
+{
+    AUTO(json_t) *values = embedded_json(embedded_system_json);
+    add_present_files(values);
+    member_list(values, "system_read", paths);
+    member_list(values, "system_exec", paths);
 }

@@ -11,3 +11,5 @@ struct template_choices {
 
 /* A valid manifest, or NULL. If it has to choose `bind`, it says what that gives up. */
 json_t *template_fill(const struct template_choices *choices, struct error *error);
+/* Appends the system's programs and the harmless files of /etc that a new manifest grants. */
+void template_system_paths(struct list *paths);

@@ -209,6 +209,17 @@ static void list_shared(struct search *search)
     list_adopt(&search->shared, path_of_states());
 }
 
+static void drop_covered(struct list *grants)
+{
+    struct list kept = {0};
+    list_sort(grants);
+    for (size_t i = 0; i < grants->count; i++)
+        if (!paths_cover(&kept, grants->items[i]))
+            list_add(&kept, grants->items[i]);
+    list_free(grants);
+    *grants = kept;
+}
+
 void toolchains_find(const char *search_path, const char *workspace, const struct list *system,
                      struct toolchains *found)
 {
@@ -224,7 +235,7 @@ void toolchains_find(const char *search_path, const char *workspace, const struc
     list_split(&entries, search_path, ':');
     for (size_t i = 0; i < entries.count; i++)
         add_entry(&search, entries.items[i]);
-    list_sort(&found->grants);
+    drop_covered(&found->grants);
     list_free(&search.skipped);
     list_free(&search.stores);
     list_free(&search.shared);
