@@ -26,7 +26,7 @@ sodium = dependency('libsodium')
 threads = dependency('threads')
 
 common = include_directories('common')
-foreach layer : ['base', 'policy', 'confine', 'tls', 'filter', 'http', 'role', 'keys', 'upstream', 'workspace']
+foreach layer : ['base', 'policy', 'confine', 'tls', 'filter', 'http', 'shell', 'role', 'keys', 'upstream', 'workspace']
   subdir('common' / layer)
 endforeach
 

@@ -1,4 +1,5 @@
 /* The app's sandbox: its view, its variables and its bridge. */
+#include "base/bounds.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -6,6 +7,7 @@
 #include "session/claude.h"
 #include "session/loader.h"
 #include "session/session.h"
+#include "shell/ports.h"
 
 #include <limits.h>
 #include <string.h>
@@ -126,7 +128,7 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
     return true;
 }
 
-/* `flags` are the bridge's, one for each address. */
+/* `flags` are the bridge's, one for each of the first addresses. The others are for granted ports. */
 static void plan_listeners(const struct session *session, struct list *addresses, struct list *flags)
 {
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
@@ -138,6 +140,7 @@ static void plan_listeners(const struct session *session, struct list *addresses
         list_add(addresses, GUEST_SHELL_SOCKET);
         list_add(flags, "listen=shell");
     }
+    ports_addresses(json_object_get(app_section(session), "grants"), addresses);
 }
 
 static bool start_bridge(struct session *session, struct foreground *app, const struct list *flags, struct error *error)
@@ -147,6 +150,15 @@ static bool start_bridge(struct session *session, struct foreground *app, const 
         if (!handover_add(&handover, flags->items[i], foreground_take_listener(app, i)))
             return fail(error, "the app's sandbox gave no listener");
     return !flags->count || role_launch(session, ROLE_APP, &handover, error);
+}
+
+static bool open_ports(const struct session *session, struct foreground *app, size_t first, size_t end, int *lifeline,
+                       struct error *error)
+{
+    int listeners[LIMIT_MESSAGE_FDS];
+    for (size_t i = first; i < end; i++)
+        listeners[i - first] = foreground_take_listener(app, i);
+    return ports_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort, lifeline, error);
 }
 
 int app_run(struct session *session)
@@ -170,7 +182,8 @@ int app_run(struct session *session)
                                   &addresses};
         app = foreground_prepare(&sandbox, &program, &error);
     }
-    if (!app || !start_bridge(session, app, &flags, &error))
+    AUTO_CLOSE int lifeline = -1;
+    if (!app || !start_bridge(session, app, &flags, &error) || !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
     if (caps_exceeded(&sandbox.caps))

@@ -127,6 +127,19 @@ static int open_program(const struct session *session, enum role_id role, const 
     return fd_take(&program);
 }
 
+static void pass_profile_variables(const json_t *bash, struct list *environment)
+{
+    AUTO_LIST names = {0};
+    const char *name;
+    json_t *profile;
+    json_object_foreach (json_object_get(bash, "profiles"), name, profile)
+        member_list(json_object_get(profile, "env"), "pass", &names);
+    /* They are for commands, and must not steer the loader of sharness.bash itself, which is not yet confined. */
+    for (size_t i = 0; i < names.count; i++)
+        if (getenv(names.items[i]) && !text_starts(names.items[i], "LD_"))
+            environment_set(environment, names.items[i], getenv(names.items[i]));
+}
+
 static void daemon_environment(enum role_id role, struct list *environment)
 {
     static const char *const for_all[] = {"HOME",         "XDG_CONFIG_HOME", "XDG_STATE_HOME",
@@ -142,7 +155,8 @@ static void daemon_environment(enum role_id role, struct list *environment)
 static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments, const struct handover *handover)
 {
     AUTO_LIST environment = {0};
-    list_add(&environment, "LANG=C");
+    if (daemon->role == ROLE_BASH)
+        pass_profile_variables(manifest_section(&daemon->session->manifest, ROLE_BASH), &environment);
     daemon_environment(daemon->role, &environment);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int audit = open_output(daemon, &daemon->audit);

@@ -13,6 +13,6 @@ programs += {
     'sources': files(
       'admit.c', 'app.c', 'claude.c', 'daemons.c', 'loader.c', 'main.c', 'roles.c', 'secrets.c', 'session.c',
     ),
-    'dependencies': [audit_log, foreground, session_state, signature, trust, workspace],
+    'dependencies': [audit_log, foreground, session_state, shell, signature, trust, workspace],
   },
 }
