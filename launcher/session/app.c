@@ -158,7 +158,8 @@ static bool open_ports(const struct session *session, struct foreground *app, si
     int listeners[LIMIT_MESSAGE_FDS];
     for (size_t i = first; i < end; i++)
         listeners[i - first] = foreground_take_listener(app, i);
-    return ports_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort, lifeline, error);
+    return ports_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort,
+                      lifeline, error);
 }
 
 int app_run(struct session *session)
@@ -183,7 +184,8 @@ int app_run(struct session *session)
         app = foreground_prepare(&sandbox, &program, &error);
     }
     AUTO_CLOSE int lifeline = -1;
-    if (!app || !start_bridge(session, app, &flags, &error) || !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
+    if (!app || !start_bridge(session, app, &flags, &error) ||
+        !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
     if (caps_exceeded(&sandbox.caps))
