@@ -32,7 +32,9 @@ def with_hosts_and_rules(machine, hosts, rules):
     manifest = machine.manifest()
     manifest["components"]["net"]["hosts"] = [{"host": f"host{n}.test"} for n in range(hosts)]
     manifest["filter"] = {
-        "rules": [{"name": f"corp{n}", "keyword": f"corp{n}_", "pattern": f"corp{n}_[a-z0-9]{{32}}"} for n in range(rules)]
+        "rules": [
+            {"name": f"corp{n}", "keyword": f"corp{n}_", "pattern": f"corp{n}_[a-z0-9]{{32}}"} for n in range(rules)
+        ]
     }
     return manifest
 
@@ -53,7 +55,29 @@ def measure(folder, quick):
         ours, ours_large, theirs = map(statistics.median, zip(*rounds, strict=True))
         timed = {"unit": "ms", "better": "lower"}
         return [
-            dict(name="a whole session around /bin/true", ours=ours, peer=theirs, peer_name="sandbox-runtime", must=0.25, aim=0.12, **timed),
-            dict(name="the same with 200 hosts and 20 filter rules", ours=ours_large, peer=ours, peer_name="a tenth of those", must=10, **timed),
-            dict(name="an idle session's own processes (PSS)", ours=idle_mebibytes(machine, usual), unit="MiB", must=30, aim=15, better="lower"),
+            dict(
+                name="a whole session around /bin/true",
+                ours=ours,
+                peer=theirs,
+                peer_name="sandbox-runtime",
+                must=0.25,
+                aim=0.12,
+                **timed,
+            ),
+            dict(
+                name="the same with 200 hosts and 20 filter rules",
+                ours=ours_large,
+                peer=ours,
+                peer_name="a tenth of those",
+                must=10,
+                **timed,
+            ),
+            dict(
+                name="an idle session's own processes (PSS)",
+                ours=idle_mebibytes(machine, usual),
+                unit="MiB",
+                must=30,
+                aim=15,
+                better="lower",
+            ),
         ]

@@ -28,7 +28,9 @@ def test_a_whole_task(machine):
     command_lines = []
 
     def look_from_outside(_request):
-        command_lines.extend(Path(f"/proc/{pid}/cmdline").read_text() for pid in [session.pid, *descendants(session.pid)])
+        command_lines.extend(
+            Path(f"/proc/{pid}/cmdline").read_text() for pid in [session.pid, *descendants(session.pid)]
+        )
         return "Finished."
 
     script = [
@@ -38,7 +40,10 @@ def test_a_whole_task(machine):
         tool("Bash", command="cd src"),
         tool("Bash", command="cc answer.c -o answer && ./answer && pwd && cat cloud.txt"),
         # Written to a file, since the filter would hide the key in anything that the model is shown.
-        tool("Bash", command='(env; cat /proc/*/environ /proc/*/cmdline; grep -rah "" ~ /tmp/claude*) >../seen 2>&1; true'),
+        tool(
+            "Bash",
+            command='(env; cat /proc/*/environ /proc/*/cmdline; grep -rah "" ~ /tmp/claude*) >../seen 2>&1; true',
+        ),
         tool("Read", file_path="/proc/self/environ"),
         look_from_outside,
     ]
@@ -65,7 +70,9 @@ def test_a_whole_task(machine):
     written = [path for path in machine.folder.rglob("*") if path.is_file()]
     assert any(path.suffix == ".jsonl" for path in written)
     assert not [path for path in written if machine.model_key.encode() in path.read_bytes()]
-    assert "cc answer.c -o answer && ./answer && pwd && cat cloud.txt" in [line.get("command") for line in machine.audit()]
+    assert "cc answer.c -o answer && ./answer && pwd && cat cloud.txt" in [
+        line.get("command") for line in machine.audit()
+    ]
 
 
 def test_the_real_key_is_not_in_the_apps_environment_or_proc(machine):

@@ -185,7 +185,9 @@ def test_absent_roles_are_not_started(machine):
 def test_every_role_is_confined(machine):
     session = start_waiting(machine)
     for role in [*ROLES, "bridge"]:
-        serving = [status for pid in processes_of(session, f"sharness.{role}") if (status := status_of(pid))["Seccomp"] == "2"]
+        serving = [
+            status for pid in processes_of(session, f"sharness.{role}") if (status := status_of(pid))["Seccomp"] == "2"
+        ]
         assert serving, role
         for status in serving:
             assert (status["NoNewPrivs"], int(status["CapEff"], 16), status["NSpid"].split()[-1]) == ("1", 0, "1")
@@ -206,9 +208,14 @@ def test_under_root_nothing_confined_is_root_and_roles_share_no_uid(machine):
 @pytest.mark.parametrize("owner", [0, 4343])
 def test_new_files_belong_to_the_workspaces_owner(machine, owner):
     os.chown(machine.workspace, owner, owner)
-    done = machine.launch(machine.manifest(), "python3", "-c", "import os; open('app', 'w'); os.system('touch command')")
+    done = machine.launch(
+        machine.manifest(), "python3", "-c", "import os; open('app', 'w'); os.system('touch command')"
+    )
     assert done.returncode == 0, done.stderr
-    assert {(path.name, path.stat().st_uid) for path in machine.workspace.iterdir()} == {("app", owner), ("command", owner)}
+    assert {(path.name, path.stat().st_uid) for path in machine.workspace.iterdir()} == {
+        ("app", owner),
+        ("command", owner),
+    }
 
 
 def test_the_persons_files_are_guarded_inside_the_workspace(machine):
@@ -268,4 +275,8 @@ def test_a_state_folder_of_another_format_is_refused_whole(machine):
 def test_the_demonstration(machine):
     done = machine.run([BUILD / "sharness-demo"])
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "[filtered:" in done.stdout and "hello from sharness" in done.stdout and "sharness-session claude" in done.stdout
+    assert (
+        "[filtered:" in done.stdout
+        and "hello from sharness" in done.stdout
+        and "sharness-session claude" in done.stdout
+    )
