@@ -56,6 +56,8 @@ static inline const struct node *node_next(const struct node *parent, const stru
 
 /* The value under `key`, however the key is escaped. NULL if there is none, or this is not an object. */
 const struct node *outline_member(struct outline *outline, const struct node *object, const char *key);
+/* Whether any value under `key` is the string `word`. It does not note a repeated key. */
+bool outline_has(const struct outline *outline, const struct node *object, const char *key, const char *word);
 /* Whether it is a string with this value. `word` is ASCII. */
 bool outline_equals(const struct outline *outline, const struct node *node, const char *word);
 /* A string's value. It points into the text or into `scratch`. A lone surrogate becomes three bytes. */

@@ -100,6 +100,16 @@ const struct node *outline_member(struct outline *outline, const struct node *ob
     return value;
 }
 
+bool outline_has(const struct outline *outline, const struct node *object, const char *key, const char *word)
+{
+    if (!node_is(object, NODE_OBJECT))
+        return false;
+    EACH_KEY (candidate, object)
+        if (outline_equals(outline, candidate, key) && outline_equals(outline, candidate + 1, word))
+            return true;
+    return false;
+}
+
 char *outline_name(const struct outline *outline, const struct node *node, size_t limit)
 {
     if (!node_is(node, NODE_STRING) || node->end - node->start > limit * UNICODE_ESCAPE)

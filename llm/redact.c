@@ -71,23 +71,24 @@ static void visit_string(struct redaction *redaction, const struct node *string)
     body->clean[body->clean_count++] = string->start;
 }
 
-static bool is_binary_source(struct outline *outline, const struct node *object)
+/* A second "type" is noted only where one of the two would make a difference. */
+static bool has_type(struct outline *outline, const struct node *object, const char *type)
 {
-    if (!outline_equals(outline, outline_member(outline, object, "type"), "base64"))
-        return false;
-    AUTO_FREE char *type = outline_name(outline, outline_member(outline, object, "media_type"), LONGEST_MEDIA_TYPE);
-    return type && (text_starts(type, "image/") || text_equal(type, "application/pdf"));
+    return outline_has(outline, object, "type", type) && outline_member(outline, object, "type");
 }
 
 /* The member that is opaque to a reader, and would be broken by a change. */
 static const struct node *opaque_member(struct outline *outline, const struct node *object)
 {
-    const struct node *data = outline_member(outline, object, "data");
-    const struct node *signature = outline_member(outline, object, "signature");
-    const struct node *type = data || signature ? outline_member(outline, object, "type") : NULL;
-    if (outline_equals(outline, type, "thinking"))
-        return signature;
-    return outline_equals(outline, type, "redacted_thinking") || (data && is_binary_source(outline, object)) ? data : NULL;
+    if (has_type(outline, object, "thinking"))
+        return outline_member(outline, object, "signature");
+    if (has_type(outline, object, "redacted_thinking"))
+        return outline_member(outline, object, "data");
+    if (!has_type(outline, object, "base64"))
+        return NULL;
+    AUTO_FREE char *type = outline_name(outline, outline_member(outline, object, "media_type"), LONGEST_MEDIA_TYPE);
+    bool is_binary = type && (text_starts(type, "image/") || text_equal(type, "application/pdf"));
+    return is_binary ? outline_member(outline, object, "data") : NULL;
 }
 
 static void visit(struct redaction *redaction, const struct node *node) /* NOLINT(misc-no-recursion) */

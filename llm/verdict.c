@@ -146,7 +146,7 @@ static void check_sources(struct trial *trial, const struct node *node) /* NOLIN
             outline_equals(trial->body, key, "input_examples"))
             continue;
         if (outline_equals(trial->body, key, "source") &&
-            outline_equals(trial->body, member(trial, key + 1, "type"), "url"))
+            outline_has(trial->body, key + 1, "type", "url"))
             check_url(trial, key + 1, "llm.url_sources");
         check_sources(trial, key + 1);
     }

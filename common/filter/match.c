@@ -17,18 +17,28 @@ static bool is_allowed(const struct filter *filter, const char *value, size_t le
     return false;
 }
 
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 void pass_add(struct pass *pass, struct finding finding, int rank)
 {
     if (finding.start >= finding.end)
         return;
     if (rank != RANK_EXACT && is_allowed(pass->filter, pass->text + finding.start, finding.end - finding.start))
         return;
+    /* Half a character would make the text around a placeholder invalid. */
+    for (int step = 0; step < 3 && finding.start > 0 && continues_character(pass->text[finding.start]); step++)
+        finding.start--;
+    for (int step = 0; step < 3 && finding.end < pass->length && continues_character(pass->text[finding.end]); step++)
+        finding.end++;
     struct candidates *found = &pass->found;
     found->items = array_grow(found->items, found->count, sizeof *found->items);
     found->items[found->count++] = (struct candidate){finding, rank};
 }
 
-static const pcre2_code *builtin_code(struct filter *filter, size_t index)
+const pcre2_code *builtin_code(struct filter *filter, size_t index)
 {
     if (!filter->codes[index]) {
         const struct rule *rule = &builtin_rules[index];
@@ -179,43 +189,4 @@ void pass_run(struct pass *pass)
     for (size_t i = 0; i < filter->exact_value_count; i++)
         find_exact(pass, &filter->exact_values[i]);
     merge_overlaps(&pass->found);
-}
-
-/* Where a match starts that more text could complete or extend. */
-static size_t partial_start(const struct filter *filter, const pcre2_code *code, const char *line, size_t length)
-{
-    pcre2_set_offset_limit(filter->limits, PCRE2_UNSET);
-    for (size_t at = 0; at < length;) {
-        int result = pcre2_match(code, (PCRE2_SPTR)line, length, at, PCRE2_PARTIAL_HARD, filter->match, filter->limits);
-        const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
-        if (result == PCRE2_ERROR_NOMATCH)
-            break;
-        if (result < 0)
-            return result == PCRE2_ERROR_PARTIAL ? offsets[0] : at;
-        at = MAX(offsets[1], at + 1);
-    }
-    return length;
-}
-
-size_t match_unfinished(struct filter *filter, const char *line, size_t length)
-{
-    /* A name before a value is no secret, and "Password:" is a prompt. */
-    size_t value = length, start = length;
-    while (value > 0 && !strchr(" \t\"'`:=", line[value - 1]))
-        value--;
-    for (size_t i = 0; i < builtin_rule_count; i++) {
-        size_t partial = partial_start(filter, builtin_code(filter, i), line, length);
-        start = MIN(start, strstr(builtin_rules[i].pattern, "\\K") ? MAX(partial, value) : partial);
-    }
-    for (size_t i = 0; i < filter->own_rule_count; i++) {
-        size_t partial = partial_start(filter, filter->own_rules[i].code, line, length);
-        start = MIN(start, partial);
-    }
-    for (size_t i = 0; i < filter->exact_value_count; i++) {
-        const struct secret *exact = filter->exact_values[i].value;
-        for (size_t size = 1; size <= MIN(length, secret_length(exact)); size++)
-            if (memcmp(line + length - size, secret_bytes(exact), size) == 0)
-                start = MIN(start, length - size);
-    }
-    return start;
 }

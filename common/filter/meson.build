@@ -14,7 +14,8 @@ builtin_rules = custom_target(
 
 filter = declare_dependency(
   link_with: static_library(
-    'filter', 'base64.c', 'filter.c', 'match.c', 'private_key.c', 'stream.c', 'value.c', builtin_rules,
+    'filter', 'base64.c', 'filter.c', 'match.c', 'private_key.c', 'stream.c', 'unfinished.c', 'value.c',
+    builtin_rules,
     dependencies: [policy, pcre2, hyperscan_runtime],
   ),
   dependencies: policy,

@@ -14,6 +14,8 @@ enum {
 struct reader {
     const char *text;
     size_t at, end;
+    size_t last_run; /* the length of the latest line of the key */
+    bool saw_words;  /* since then */
 };
 
 static bool is_digit(char character)
@@ -51,47 +53,45 @@ static bool has_both_cases(const char *run, size_t length)
         upper += isupper((unsigned char)run[at]) != 0;
         lower += islower((unsigned char)run[at]) != 0;
     }
-    return upper * 4 >= length && lower > 0;
+    return upper * 8 >= length && lower > 0;
 }
 
-/* Whether the run just read is the last word of its line, or the closing line follows it. */
-static bool ends_line(const struct reader *reader)
+/* Whether the run just read belongs to the key. */
+static bool is_key_line(const struct reader *reader, size_t run)
 {
-    return !looking_at(reader, " ") || looking_at(reader, " -----");
+    bool is_first = reader->last_run == 0, is_mixed = has_both_cases(reader->text + reader->at - run, run);
+    if (run >= FULL_LINE)
+        return is_mixed || !is_first;
+    if (reader->saw_words || (!is_first && reader->last_run < SHORTEST_BODY))
+        return false;
+    if (is_first)
+        return is_mixed && run >= SHORTEST_BODY;
+    return (is_mixed && run >= SHORTEST_BODY / 2) || reader->text[reader->at - 1] == '=' ||
+           looking_at(reader, " -----END") || looking_at(reader, "-----END");
 }
 
 struct key_body private_key_body(const char *text, size_t length, size_t at)
 {
     struct reader reader = {text, at, MIN(length, at + LIMIT_MATCH_BYTES)};
     struct key_body body = {at, at, false};
-    bool saw_words = false, may_end = false; /* since the last line of the key; that line was a full one */
-    size_t line_ends[2] = {at, at};          /* of the last word on the line before, and on this one */
+    size_t word_end = at, line_end = at; /* of the last word, and of the last word on an earlier line */
     while (reader.at < reader.end && reader.at - body.end <= LONGEST_GAP) {
-        if (looking_at(&reader, "-----")) {
-            if (body.end > body.start && looking_at(&reader, "-----END") && may_end)
-                body.end = MAX(body.end, line_ends[0]);
-            if (!looking_at(&reader, "------"))
-                return body;
-        }
+        if (looking_at(&reader, "-----END") && reader.last_run >= SHORTEST_BODY)
+            body.end = MAX(body.end, line_end);
+        if (looking_at(&reader, "-----END") || looking_at(&reader, "-----BEGIN"))
+            return body;
         size_t run = read_run(&reader);
         if (run == 0) {
-            if (looking_at(&reader, "\n") || looking_at(&reader, "\\n"))
-                line_ends[0] = line_ends[1];
+            line_end = looking_at(&reader, "\n") || looking_at(&reader, "\\n") ? word_end : line_end;
             reader.at += looking_at(&reader, "\\n") || looking_at(&reader, "\\r") ? 2 : 1;
-            continue;
-        }
-        if (is_dressing(&reader, run))
-            continue;
-        line_ends[1] = reader.at;
-        bool is_first = body.end == body.start, is_mixed = has_both_cases(text + reader.at - run, run);
-        if ((run >= FULL_LINE && (is_mixed || !is_first)) ||
-            (!saw_words && (is_first ? run >= SHORTEST_BODY && is_mixed : may_end && (is_mixed || ends_line(&reader))))) {
-            body.start = is_first ? reader.at - run : body.start;
+        } else if (!is_dressing(&reader, run)) {
+            word_end = reader.at;
+            reader.saw_words = !is_key_line(&reader, run);
+            if (reader.saw_words)
+                continue;
+            body.start = reader.last_run ? body.start : reader.at - run;
             body.end = reader.at;
-            may_end = run >= SHORTEST_BODY;
-            saw_words = false;
-        } else {
-            saw_words = true;
+            reader.last_run = run;
         }
     }
     body.is_open = reader.at >= length;

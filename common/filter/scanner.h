@@ -63,8 +63,10 @@ struct pass {
 /* match.c: fills pass->found in order, with none overlapping. The caller frees its items. */
 void pass_run(struct pass *pass);
 void pass_add(struct pass *pass, struct finding finding, int rank);
-/* Where the end of a line may be the start of a secret; `length` if it cannot. */
-size_t match_unfinished(struct filter *filter, const char *line, size_t length);
+const pcre2_code *builtin_code(struct filter *filter, size_t index);
+
+/* unfinished.c: where the end of a line may be the start of a secret; `length` if it cannot. */
+size_t unfinished_start(struct filter *filter, const char *line, size_t length);
 
 /* base64.c: adds the secrets that are encoded in the run of base64 around `at`, and returns the run's end. */
 size_t base64_search(struct pass *pass, size_t at);

@@ -7,7 +7,7 @@
 
 #define LONGEST_WAIT (2 * LIMIT_MATCH_BYTES) /* covers the longest match, in base64 too */
 #define LARGEST_PIECE (256 * KIB)
-enum { CONTEXT_BYTES = 512, LONG_WORD = 16 };
+enum { CONTEXT_BYTES = 512 };
 
 struct filter_stream {
     struct filter *filter;
@@ -103,13 +103,8 @@ void filter_stream_pause(struct filter_stream *stream, struct buffer *filtered)
     size_t total = stream->text.length;
     if (total == stream->sent)
         return;
-    size_t line = MAX(last_line_start(stream), total - MIN(total, LIMIT_MATCH_BYTES)), word = total;
-    size_t cut = line < total ? line + match_unfinished(stream->filter, text + line, total - line) : total;
-    /* Any long word may turn out to be base64 of a secret. */
-    while (word > line && base64_is_digit(text[word - 1]))
-        word--;
-    if (total - word >= LONG_WORD)
-        cut = MIN(cut, word);
+    size_t line = MAX(last_line_start(stream), total - MIN(total, LIMIT_MATCH_BYTES));
+    size_t cut = line < total ? line + unfinished_start(stream->filter, text + line, total - line) : total;
     release(stream, before_open_key(stream, cut), filtered);
 }
 

@@ -14,7 +14,7 @@ static const char *const example_marks[] = {
 
 static const char *const manual_passwords[] = {
     "pass", "passwd", "pwd", "pword", "secret", "token", "user", "username", "foo", "bar", "baz", "test", "xxx", "port",
-    "abc", "123", "1234", "12345", "123456", "mypass", "mysecret", "x-oauth-basic", "apikey", "api_key", "api-key",
+    "abc", "xyz", "p4ssw0rd", "123", "1234", "12345", "123456", "mypass", "mysecret", "x-oauth-basic", "apikey", "api_key", "api-key",
 };
 
 /* For each letter, those that commonly follow it in English words and in identifiers. */

@@ -1,0 +1,77 @@
+/* When a writer pauses within a line, its prompt should appear, but not the first half of a secret. */
+#include "filter/scanner.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { SHORTEST_HINT = 4, LONG_WORD = 16 };
+
+/* Where a match starts that more text could complete or extend. */
+static size_t partial_start(const struct filter *filter, const pcre2_code *code, const char *line, size_t length)
+{
+    pcre2_set_offset_limit(filter->limits, PCRE2_UNSET);
+    for (size_t at = 0; at < length;) {
+        int result = pcre2_match(code, (PCRE2_SPTR)line, length, at, PCRE2_PARTIAL_HARD, filter->match, filter->limits);
+        const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
+        if (result == PCRE2_ERROR_NOMATCH)
+            break;
+        if (result < 0)
+            return result == PCRE2_ERROR_PARTIAL ? offsets[0] : at;
+        at = MAX(offsets[1], at + 1);
+    }
+    return length;
+}
+
+/* The last letters of "ready" begin a Google token. If they go on to be one, the rest of it is still replaced. */
+static size_t unless_word_ending(const char *line, size_t start, size_t length)
+{
+    return start > 0 && isalpha((unsigned char)line[start - 1]) && length - start < SHORTEST_HINT ? length : start;
+}
+
+static size_t builtin_start(struct filter *filter, size_t index, const char *line, size_t length)
+{
+    size_t start = partial_start(filter, builtin_code(filter, index), line, length), word = length;
+    /* The name before a value is no secret, and "Password:" is a prompt. */
+    if (strstr(builtin_rules[index].pattern, "\\K")) {
+        while (word > start && !strchr(" \t\"'`:=>", line[word - 1]))
+            word--;
+        return word > start || memchr(line + start, '/', length - start) ? word : length;
+    }
+    /* Any word could lead up to a keyword, so these wait only once the keyword has begun. */
+    while (word > start && isalnum((unsigned char)line[word - 1]))
+        word--;
+    if (builtin_rules[index].starts_earlier && word - start < SHORTEST_HINT)
+        return length;
+    return unless_word_ending(line, start, length);
+}
+
+static size_t exact_start(const struct secret *exact, const char *line, size_t length)
+{
+    size_t size = MIN(length, secret_length(exact));
+    while (size > 0 && memcmp(line + length - size, secret_bytes(exact), size) != 0)
+        size--;
+    return unless_word_ending(line, length - size, length);
+}
+
+size_t unfinished_start(struct filter *filter, const char *line, size_t length)
+{
+    /* Any long word may turn out to be a secret in base64. */
+    size_t start = length;
+    while (start > 0 && base64_is_digit(line[start - 1]))
+        start--;
+    start = length - start >= LONG_WORD ? start : length;
+    for (size_t i = 0; i < builtin_rule_count; i++) {
+        size_t partial = builtin_start(filter, i, line, length);
+        start = MIN(start, partial);
+    }
+    for (size_t i = 0; i < filter->own_rule_count; i++) {
+        size_t partial = unless_word_ending(line, partial_start(filter, filter->own_rules[i].code, line, length), length);
+        start = MIN(start, partial);
+    }
+    for (size_t i = 0; i < filter->exact_value_count; i++) {
+        size_t partial = exact_start(filter->exact_values[i].value, line, length);
+        start = MIN(start, partial);
+    }
+    return start;
+}
