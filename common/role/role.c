@@ -115,6 +115,9 @@ static bool add_peer(struct role *role, const char *argument, struct error *erro
         return false;
     if (peer->endpoint.kind == ENDPOINT_UNIX)
         return show_socket(&role->sandbox, peer, error);
+    /* Kubernetes leaves $(NAME) in place if the Service is not there yet. Exiting makes it try again. */
+    if (text_starts(peer->endpoint.name, "$"))
+        return fail(error, "--peer %s: the variable has no value", argument);
     role->sandbox.host_network = true;
     ports_add(&role->sandbox.ports, peer->endpoint.port);
     return true;

@@ -1,0 +1,197 @@
+# Written by `sharness-ai deploy` for the manifest {{hash}}.
+# Each edge is a network with no way out. Only net and llm are also on one that has.
+{{#gaps}}
+# Not held: {{.}}
+{{/gaps}}
+name: "{{name}}"
+
+x-confined: &confined
+  image: "{{image}}"
+  user: "{{uid}}:{{gid}}"
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+  stop_grace_period: 30s
+
+x-health: &health
+  test: [CMD, curl, --fail, --silent, "http://127.0.0.1:{{health_port}}/readyz"]
+  interval: 5s
+  timeout: 5s
+  retries: 6
+
+services:
+{{#roles}}
+  {{role}}:
+    <<: *confined
+{{#bash}}
+    # It builds a sandbox for each command: user namespaces, mounts in them, and a fresh /proc. It needs no capability.
+    security_opt: ["no-new-privileges:true", seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+{{/bash}}
+    command:
+      - {{programs}}/sharness.{{role}}
+      - --manifest={{config}}/manifest.json
+      - --expect-hash={{hash}}
+      - --identity={{config}}/identity
+      - --listen=tcp:0.0.0.0:{{port}}
+      - --health=tcp:127.0.0.1:{{health_port}}
+{{#callees}}
+      - --peer={{peer}}=tcp:{{peer}}:{{port}}
+{{/callees}}
+{{#secrets}}
+      - --secret={{.}}=file:{{config}}/secrets/{{.}}
+{{/secrets}}
+{{#shares}}
+      - --workspace=/work
+{{/shares}}
+{{#bash}}
+      - --tmp=/tmp
+      - --state=/var/lib/sharness-ai
+{{/bash}}
+{{^bash}}
+      - --outer-sandbox
+{{/bash}}
+    healthcheck: *health
+{{?callees}}
+    depends_on:
+{{#callees}}
+      {{peer}}: {condition: service_healthy}
+{{/callees}}
+{{/callees}}
+    networks:
+      - operator-{{role}}
+{{#callers}}
+      - {{peer}}-{{role}}
+{{/callers}}
+{{#callees}}
+      - {{role}}-{{peer}}
+{{/callees}}
+{{?ports}}
+      - {{role}}-outside
+{{/ports}}
+    volumes:
+      - ./private/manifest.json:{{config}}/manifest.json:ro
+      - ./private/{{role}}:{{config}}/identity:ro
+{{?secrets}}
+      - ./private/secrets:{{config}}/secrets:ro
+{{/secrets}}
+{{#ca_file}}
+      - {type: bind, source: "{{path}}", target: "{{path}}", read_only: true}
+{{/ca_file}}
+{{#shares}}
+      - {type: {{#workspace}}bind, source: "{{.}}"{{/workspace}}{{^workspace}}volume, source: work{{/workspace}}, target: /work}
+      - tmp:/tmp
+{{/shares}}
+{{#bash}}
+      - bash-state:/var/lib/sharness-ai
+{{/bash}}
+
+{{/roles}}
+{{#guest}}
+  # Holds the network namespace of the app and its bridge, so that either can restart without the other.
+  app-network:
+    <<: *confined
+    command: [sleep, infinity]
+    stop_signal: SIGKILL
+{{?callees}}
+    networks:
+{{#callees}}
+      - app-{{peer}}
+{{/callees}}
+{{/callees}}
+{{^callees}}
+    network_mode: none
+{{/callees}}
+
+  bridge:
+    <<: *confined
+    command:
+      - {{programs}}/sharness.bridge
+      - --manifest={{config}}/manifest.json
+      - --expect-hash={{hash}}
+      - --identity={{config}}/identity
+      - --health=tcp:127.0.0.1:{{health_port}}
+{{#callees}}
+      - --peer={{peer}}=tcp:{{peer}}:{{port}}
+{{/callees}}
+      - --outer-sandbox
+    healthcheck: *health
+    network_mode: service:app-network
+{{?callees}}
+    depends_on:
+{{#callees}}
+      {{peer}}: {condition: service_healthy}
+{{/callees}}
+{{/callees}}
+    volumes:
+      - ./private/manifest.json:{{config}}/manifest.json:ro
+      - ./private/app:{{config}}/identity:ro
+
+  app:
+    <<: *confined
+    image: "{{app_image}}"
+    restart: "no"
+{{?command}}
+    command:
+{{#command}}
+      - "{{.}}"
+{{/command}}
+{{/command}}
+{{^command}}
+    command: [sleep, infinity]
+    stop_signal: SIGKILL
+{{/command}}
+    working_dir: /work
+    network_mode: service:app-network
+    depends_on:
+      bridge: {condition: service_healthy}
+    environment:
+      HOME: /home/sharness
+{{#variables}}
+      "{{variable}}": "{{value}}"
+{{/variables}}
+    volumes:
+{{#reads}}
+      - {type: {{#workspace}}bind, source: "{{.}}"{{/workspace}}{{^workspace}}volume, source: work{{/workspace}}, target: /work{{^writes}}, read_only: true{{/writes}}}
+{{/reads}}
+      - tmp:/tmp
+      - app-home:/home/sharness
+{{#trust}}
+      - ./private/trust:{{config}}/trust:ro
+{{/trust}}
+{{/guest}}
+{{?roles}}
+
+  # The person's identity, for the operator routes: docker compose run --rm operator --help
+  operator:
+    <<: *confined
+    profiles: [operator]
+    restart: "no"
+    entrypoint: [{{programs}}/sharness-ai]
+    networks:
+{{#roles}}
+      - operator-{{role}}
+{{/roles}}
+    volumes:
+      - ./private/manifest.json:{{config}}/manifest.json:ro
+      - ./private/launcher:{{config}}/identity:ro
+
+networks:
+{{#roles}}
+  operator-{{role}}: {internal: true}
+{{#callers}}
+  {{peer}}-{{role}}: {internal: true}
+{{/callers}}
+{{?ports}}
+  {{role}}-outside: {}
+{{/ports}}
+{{/roles}}
+{{/roles}}
+
+volumes:
+{{^workspace}}
+  work: {}
+{{/workspace}}
+  tmp: {}
+  app-home: {}
+  bash-state: {}
