@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A shorter piece of base64 would turn up in innocent data. */
-enum { SHORTEST_ENCODED = 8, BASE64_GROUP = 3 };
+/* A shorter part of a value would turn up in innocent data. */
+enum { SHORTEST_PART = 8, BASE64_GROUP = 3 };
 
 struct scrub {
     struct secret **forms;
@@ -52,11 +52,11 @@ static void add_base64(struct scrub *scrub, const struct secret *value, char *ro
 {
     size_t length = secret_length(value) < skip ? 0 : (secret_length(value) - skip) / BASE64_GROUP * BASE64_GROUP;
     sodium_bin2base64(room, sodium_base64_encoded_len(length, variant), secret_bytes(value) + skip, length, variant);
-    if (strlen(room) >= SHORTEST_ENCODED)
+    if (strlen(room) >= SHORTEST_PART)
         add_form(scrub, room, strlen(room));
 }
 
-void scrub_add(struct scrub *scrub, const struct secret *value)
+static void add_forms(struct scrub *scrub, const struct secret *value)
 {
     if (!secret_length(value))
         return;
@@ -70,6 +70,16 @@ void scrub_add(struct scrub *scrub, const struct secret *value)
     for (size_t skip = 0; skip < BASE64_GROUP; skip++) {
         add_base64(scrub, value, room, skip, sodium_base64_VARIANT_ORIGINAL);
         add_base64(scrub, value, room, skip, sodium_base64_VARIANT_URLSAFE);
+    }
+}
+
+void scrub_add(struct scrub *scrub, const struct secret *value)
+{
+    add_forms(scrub, value);
+    const char *colon = strchr((const char *)secret_bytes(value), ':');
+    if (colon && strlen(colon + 1) >= SHORTEST_PART) {
+        AUTO_SECRET *password = secret_copy(colon + 1, strlen(colon + 1));
+        add_forms(scrub, password);
     }
 }
 

@@ -10,7 +10,7 @@
 struct scrub;
 
 struct scrub *scrub_new(void);
-/* A value to look for. It holds no control character. */
+/* A value to look for, and its password if it is "user:password". It holds no control character. */
 void scrub_add(struct scrub *scrub, const struct secret *value);
 /* In place, for a whole text. */
 void scrub_text(struct scrub *scrub, char *text, size_t length);

@@ -23,11 +23,16 @@ static size_t send_body(char *data, size_t size, size_t count, void *context)
     return CURL_READFUNC_PAUSE;
 }
 
-/* libcurl starts again when a kept connection turns out to be dead, which is possible until the body is touched. */
+/* libcurl starts again when a kept connection turns out to be dead. Whether a body may go twice is the caller's say. */
 static int rewind_body(void *context, curl_off_t offset, int origin)
 {
     (void)offset, (void)origin;
-    return ((struct transfer *)context)->body_was_read ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
+    struct transfer *transfer = context;
+    if (!transfer->body_was_read)
+        return CURL_SEEKFUNC_OK;
+    error_set(&transfer->failure, "%s closed the connection without a reply; the request was not sent again",
+              transfer->host);
+    return CURL_SEEKFUNC_FAIL;
 }
 
 static bool read_length(struct transfer *transfer, int64_t *length)

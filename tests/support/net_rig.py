@@ -1,13 +1,19 @@
 """sharness.net with kms and the app's bridge, outside a session, so that a test can be the proxy's client."""
 
+import base64
+import contextlib
 import http.client
+import re
+import select
 import socket
+import socketserver
 import ssl
 import subprocess
+import threading
 from pathlib import Path
 from typing import Any
 
-from harness import Machine, fake_secret, free_port, wait_until
+from harness import Machine, descendants, fake_secret, free_port, wait_until
 from origin import Origin
 from roles import Reply, Roles, manifest_of, policy_of
 
@@ -25,7 +31,7 @@ def read_reply(connection: socket.socket, method: str = "GET") -> Reply:
 
 
 class Rig:
-    """`secrets` are given to kms for net. `kms` adds to its section, and `env` to net's environment."""
+    """`secrets` are given to kms for net. `kms` adds to its section, and `options` go to Roles.start for net."""
 
     def __init__(
         self,
@@ -34,7 +40,7 @@ class Rig:
         rows: list[dict[str, Any]],
         secrets: dict[str, str] | None = None,
         kms: dict[str, Any] | None = None,
-        env: dict[str, str] | None = None,
+        **options: Any,
     ) -> None:
         self.machine, self.port = machine, free_port()
         components = {
@@ -52,7 +58,7 @@ class Rig:
         self.trust = self.roles.identity / "intercept.pem"
         if "kms" in components:
             self.roles.start("kms", secrets=secrets)
-        self.roles.start("net", env=env)
+        self.roles.start("net", **options)
         self.roles.start("app", "--listen", f"net=tcp:127.0.0.1:{self.port}")
         machine.callback(self._stop)
 
@@ -117,3 +123,44 @@ class Rig:
 
 def refused(reply: Reply, rule: str, status: int = 403) -> bool:
     return reply.status == status and reply.json()["rule"] == rule
+
+
+def peak_memory_mib(pid: int) -> float:
+    """The largest peak resident size among a process and those beneath it."""
+    statuses = [Path(f"/proc/{each}/status").read_text() for each in (pid, *descendants(pid))]
+    return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1024
+
+
+class CompanyProxy(socketserver.ThreadingTCPServer):
+    """A forward proxy that wants a password, and to which every name means 127.0.0.1."""
+
+    daemon_threads = True
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), socketserver.BaseRequestHandler)
+        self.password = fake_secret("", 20)
+        self.url = f"http://me:{self.password}@127.0.0.1:{self.server_address[1]}"
+        self.targets: list[str] = []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, client: Any, _: Any) -> None:
+        head = b""
+        while not head.endswith(b"\r\n\r\n") and (byte := client.recv(1)):
+            head += byte
+        if base64.b64encode(f"me:{self.password}".encode()) not in head:
+            client.sendall(b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+            return
+        method, target = head.decode().split()[:2]
+        self.targets.append(target)
+        port = int(re.findall(r":(\d+)", target)[0])
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)) as host:
+            if method == "CONNECT":
+                client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+            else:
+                host.sendall(head)
+            while data := (source := select.select([client, host], [], [])[0][0]).recv(1 << 16):
+                (host if source is client else client).sendall(data)

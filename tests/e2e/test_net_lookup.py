@@ -1,0 +1,64 @@
+"""The confined role uses the machine's resolver and roots. Both are the test's own, in a mount namespace."""
+
+import socket
+
+import pytest
+from harness import wait_until
+from net_hosts import NameServer, with_mounts
+from net_rig import CompanyProxy, Rig, refused
+from origin import Origin
+
+
+@pytest.fixture
+def origin(machine):
+    return machine.enter_context(Origin(machine.folder))
+
+
+@pytest.fixture
+def names(machine):
+    server = machine.enter_context(NameServer())
+    (machine.folder / "resolv.conf").write_text(f"nameserver {server.address}\noptions timeout:30\n")
+    server.wrapper = with_mounts({"/etc/resolv.conf": machine.folder / "resolv.conf"})
+    return server
+
+
+def test_only_an_allowed_name_is_looked_up_and_its_address_is_checked(machine, origin, names):
+    rows = [origin.row(address=None, private=True), origin.row(host="api.test", address=None)]
+    rig = Rig(machine, origin, rows, wrapper=names.wrapper)
+    assert rig.request(origin.authority).status == 200
+    reply = rig.request(f"api.test:{origin.port}")
+    assert refused(reply, "net.hosts.private") and "api.test resolves to 127.0.0.1" in reply.message
+    assert refused(rig.request(f"xapi.test:{origin.port}"), "net.hosts")
+    assert refused(rig.fetch(f"https://api.test\x01:{origin.port}/"), "net.url")
+    assert names.asked == {"origin.test", "api.test"} and origin.connections == 1
+
+
+@pytest.mark.unsanitized  # the abandoned lookup still holds its memory when net exits
+def test_an_unanswered_lookup_holds_up_nothing_else(machine, origin, names):
+    rig = Rig(machine, origin, [origin.row(host="*.wild.test", address=None, private=True)], wrapper=names.wrapper)
+    stuck = rig.tunnel(f"slow.wild.test:{origin.port}")
+    stuck.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    wait_until(lambda: names.asked)
+    stuck.shutdown(socket.SHUT_RDWR)
+    assert wait_until(rig.requests)[0]["status"] == 0
+    assert rig.request(f"quick.wild.test:{origin.port}").status == 200
+
+
+def test_no_proxy_names_the_hosts_that_are_dialled_directly(machine, origin, names):
+    company = machine.enter_context(CompanyProxy())
+    rows = [origin.row(host="*.test", address=None, private=True)]
+    env = {"https_proxy": company.url, "NO_PROXY": "igin.test, .wild.test"}
+    rig = Rig(machine, origin, rows, wrapper=names.wrapper, env=env)
+    for host in ("origin.test", "a.wild.test"):
+        assert rig.request(f"{host}:{origin.port}").status == 200
+    assert company.targets == [origin.authority] and names.asked == {"a.wild.test"}
+
+
+def test_the_systems_roots_are_found_through_their_links(machine, origin):
+    links = machine.folder / "certs"
+    links.mkdir()
+    hashed = machine.run(["openssl", "x509", "-noout", "-hash", "-in", origin.ca_file]).stdout.strip()
+    wrapper = with_mounts({"/etc/ssl/certs": links, "/usr/share/ca-certificates": origin.ca_file.parent})
+    assert Rig(machine, None, [origin.row()], wrapper=wrapper).request(origin.authority).status == 502
+    (links / f"{hashed}.0").symlink_to("/usr/share/ca-certificates/ca.pem")
+    assert Rig(machine, None, [origin.row()], wrapper=wrapper).request(origin.authority).status == 200
