@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <ctype.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,6 +32,10 @@ static const char *usual_mistake(const char *text, size_t length, const json_err
         return NULL;
     if (text[at - 1] == '/' || text[at - 1] == '#')
         return "JSON has no comments: remove it, or use \"notes\"";
+    if (text[at - 1] == '`')
+        return "a Markdown fence is not JSON: remove the ``` lines";
+    if (text_starts(problem->text, "invalid token") && isalpha((unsigned char)text[at - 1]))
+        return "the only bare words in JSON are true, false and null: put other text in double quotes";
     if (text[at - 1] == '\'' || (at >= 3 && memcmp(text + at - 3, "\xe2\x80", 2) == 0))
         return "JSON strings take straight double quotes";
     if (at >= 2 && memcmp(text + at - 2, "\xc2\xa0", 2) == 0)

@@ -8,3 +8,4 @@ policy = declare_dependency(
   link_with: static_library('policy', policy_sources, manifest_sources, dependencies: [base, jansson, pcre2]),
   dependencies: [base, jansson, pcre2],
 )
+subdir('library')

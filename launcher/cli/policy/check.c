@@ -99,7 +99,8 @@ static int check(int argc, char **argv)
     const struct flag flags[] = {{"json", .present = &as_json}, {0}};
     struct error error;
     AUTO_LIST paths = {0};
-    if (!options_parse(argc, argv, flags, &paths, false, &error) || !(paths.count || fail(&error, "name a policy file")))
+    if (!options_parse(argc, argv, flags, &paths, false, &error) ||
+        !(paths.count || fail(&error, "name a policy file")))
         return report(&error, EXIT_USAGE);
     int status = 0;
     for (size_t i = 0; i < paths.count; i++) {

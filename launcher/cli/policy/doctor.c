@@ -41,7 +41,7 @@ static char *apparmor_remedy(void)
     AUTO_FREE char *named = path_of_program(".");
     AUTO_FREE char *programs = realpath(named, NULL);
     AUTO_FREE char *installed = path_of_program("../share/sharness-ai/apparmor/sharness-ai");
-    AUTO_FREE char *built = path_of_program("manifests/apparmor/sharness-ai");
+    AUTO_FREE char *built = path_of_program("manifests/sharness-ai");
     AUTO_FREE char *profile = realpath(access(installed, F_OK) == 0 ? installed : built, NULL);
     AUTO_FREE char *source = text_shell_word(profile ? profile : installed);
     AUTO_FREE char *variable = text_format("@{sharness_programs} += \"%s\"", programs ? programs : named);

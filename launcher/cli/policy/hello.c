@@ -51,10 +51,10 @@ static void hello_free(struct hello *hello)
 /* /tmp and the workspace are readable, so a write is refused by a rule and not for want of the folder. */
 static bool write_policy(struct hello *hello, struct error *error)
 {
-    AUTO(json_t) *policy = must(json_pack("{s:i, s:s, s:{s:[s,s,s], s:[s,s,s,o]}, s:s, s:{s:i}}", "pbp", 1, "id", "hello",
-                                          "files", "read", "/etc/ld.so.cache", "/tmp", "/work", "exec", "/usr", "/lib",
-                                          "/lib64", json_text(hello->self), "network", "none", "process",
-                                          "max_memory_mb", CAP_MB));
+    AUTO(json_t) *policy =
+        must(json_pack("{s:i, s:s, s:{s:[s,s,s], s:[s,s,s,o]}, s:s, s:{s:i}}", "pbp", 1, "id", "hello", "files", "read",
+                       "/etc/ld.so.cache", "/tmp", "/work", "exec", "/usr", "/lib", "/lib64", json_text(hello->self),
+                       "network", "none", "process", "max_memory_mb", CAP_MB));
     AUTO_BUFFER text = {0};
     hello->policy_path = path_join(hello->workspace, "policy.json");
     return document_canonical(policy, &text, error) && document_hash(policy, hello->hash, error) &&
@@ -89,9 +89,21 @@ static bool prepare(struct hello *hello, struct error *error)
 /* Runs the action, under the policy if there is a hash to expect. Its messages are added to `said`. */
 static int run_trial(const struct hello *hello, const struct trial *trial, const char *hash, struct list *said)
 {
-    const char *confined[] = {hello->self, "run",         "--policy",       hello->policy_path, "--expect-hash",
-                              hash,        "--workspace", hello->workspace, "--",               hello->self,
-                              "hello",     "--attempt",   trial->action,    trial->target,      NULL};
+    const char *confined[] = {hello->self,
+                              "run",
+                              "--policy",
+                              hello->policy_path,
+                              "--expect-hash",
+                              hash,
+                              "--workspace",
+                              hello->workspace,
+                              "--",
+                              hello->self,
+                              "hello",
+                              "--attempt",
+                              trial->action,
+                              trial->target,
+                              NULL};
     const char **argv = hash ? confined : confined + COUNT(confined) - 6;
     int ends[2];
     pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
@@ -173,8 +185,9 @@ static int run_trials(struct hello *hello, bool as_json)
         held += member_flag(row, "held");
         json_array_append_new(rows, row);
     }
-    AUTO(json_t) *result = must(json_pack("{s:b, s:s, s:O, s:o, s:s}", "held", held == COUNT(trials), "hash", hello->hash,
-                                          "checks", rows, "notes", json_list(&hello->notices), "caveat", CAVEAT));
+    AUTO(json_t) *result =
+        must(json_pack("{s:b, s:s, s:O, s:o, s:s}", "held", held == COUNT(trials), "hash", hello->hash, "checks", rows,
+                       "notes", json_list(&hello->notices), "caveat", CAVEAT));
     if (as_json)
         json_print(result);
     else
@@ -207,5 +220,5 @@ static int hello_command(int argc, char **argv)
     return status;
 }
 
-const struct command command_hello = {"hello", "[--json]", "show that a policy holds here, with a control for each refusal",
-                                      hello_command};
+const struct command command_hello = {"hello", "[--json]",
+                                      "show that a policy holds here, with a control for each refusal", hello_command};

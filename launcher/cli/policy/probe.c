@@ -13,7 +13,7 @@
 
 static json_t *tools_present(void)
 {
-    static const char *const names[] = {"bwrap", "docker", "podman", "kubectl", "systemd-run", "unshare", "sudo",
+    static const char *const names[] = {"bwrap", "docker", "podman",  "kubectl", "systemd-run", "unshare", "sudo",
                                         "git",   "curl",   "python3", "node",    "cc",          "claude"};
     AUTO_LIST present = {0};
     for (size_t i = 0; i < COUNT(names); i++) {
@@ -119,4 +119,5 @@ static int probe(int argc, char **argv)
     return 0;
 }
 
-const struct command command_probe = {"probe", "[--json]", "report what a process here can do before any policy", probe};
+const struct command command_probe = {"probe", "[--json]", "report what a process here can do before any policy",
+                                      probe};

@@ -157,7 +157,8 @@ static void say_what_namespaces_gave(const struct run *run)
     say("not covered: the names, modes and times of your other files can be seen and changed; the loader can run any "
         "readable program; other processes show in /proc%s; a detached process can outlive the command; the policy "
         "file is not write-protected%s%s",
-        landlock_abi() < LANDLOCK_ABI_SCOPES ? " and can be signalled" : "", landlock_abi() < 3 ? "; files can be truncated" : "",
+        landlock_abi() < LANDLOCK_ABI_SCOPES ? " and can be signalled" : "",
+        landlock_abi() < 3 ? "; files can be truncated" : "",
         run->workspace ? "; the workspace has only its own name, not /work" : "");
 }
 
@@ -219,7 +220,7 @@ static int run_command(int argc, char **argv)
     return execute(&run);
 }
 
-const struct command command_run = {
-    "run",
-    "--policy FILE [--policy FILE]... [--expect-hash H] [--workspace DIR] [--clean-env] [--best-effort] -- CMD [ARG]...",
-    "run one command under a policy", run_command};
+const struct command command_run = {"run",
+                                    "--policy FILE [--policy FILE]... [--expect-hash H] [--workspace DIR] "
+                                    "[--clean-env] [--best-effort] -- CMD [ARG]...",
+                                    "run one command under a policy", run_command};

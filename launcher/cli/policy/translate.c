@@ -29,8 +29,8 @@ char *translation_host_path(const struct translation *translation, const char *p
 
 bool translation_in_image(const char *path)
 {
-    static const char *const folders[] = {"/usr",   "/bin",    "/sbin", "/lib",  "/lib32",
-                                          "/lib64", "/libx32", "/etc",  "/proc", "/sys",   "/dev"};
+    static const char *const folders[] = {"/usr",    "/bin", "/sbin", "/lib", "/lib32", "/lib64",
+                                          "/libx32", "/etc", "/proc", "/sys", "/dev"};
     for (size_t i = 0; i < COUNT(folders); i++)
         if (path_within(path, folders[i]))
             return true;

@@ -44,7 +44,8 @@ static void add_network_policy(struct translation *translation, const char *name
 {
     add_head(translation, "networking.k8s.io/v1", "NetworkPolicy", name);
     buffer_printf(&translation->form,
-                  "  podSelector:\n    matchLabels: {sharness.ai/policy: %s}\n  policyTypes: [Ingress, Egress]\n", name);
+                  "  podSelector:\n    matchLabels: {sharness.ai/policy: %s}\n  policyTypes: [Ingress, Egress]\n",
+                  name);
     list_add(&translation->gaps, "network: nothing at all, unless the cluster's network plugin enforces NetworkPolicy");
     if (!translation->policy->network)
         return;

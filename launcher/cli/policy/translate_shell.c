@@ -44,7 +44,8 @@ static void add_bwrap_mounts(struct translation *translation)
 void translate_to_bwrap(struct translation *translation)
 {
     const struct policy *policy = translation->policy;
-    add_head(translation, "COMMAND [ARGUMENT]...", "bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL");
+    add_head(translation, "COMMAND [ARGUMENT]...",
+             "bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL");
     if (policy->network)
         add_line(translation, "--share-net", NULL, NULL);
     add_bwrap_mounts(translation);
@@ -53,7 +54,8 @@ void translate_to_bwrap(struct translation *translation)
     buffer_append_text(&translation->form, "    -- \"$@\"\n");
 
     list_add(&translation->gaps, GAP_EXEC);
-    list_add(&translation->gaps, "a writable path is followed through symlinks, and a visible Unix socket is reachable");
+    list_add(&translation->gaps,
+             "a writable path is followed through symlinks, and a visible Unix socket is reachable");
     if (policy->network)
         list_add(&translation->gaps, "network.connect_tcp_ports: the whole network is open");
     if (policy->max_memory_mb != NO_CAP)
