@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 
+enum { API_KEY, SUBSCRIPTION, GATEWAY_TOKEN };
 static const struct credential credentials[] = {
-    {"ANTHROPIC_API_KEY", "x-api-key"},
-    {"CLAUDE_CODE_OAUTH_TOKEN", "bearer"},
-    {"ANTHROPIC_AUTH_TOKEN", "bearer"},
+    [API_KEY] = {"ANTHROPIC_API_KEY", "x-api-key"},
+    [SUBSCRIPTION] = {"CLAUDE_CODE_OAUTH_TOKEN", "bearer"},
+    [GATEWAY_TOKEN] = {"ANTHROPIC_AUTH_TOKEN", "bearer"},
 };
 
 const struct credential *credential_find(const char *auth)
@@ -25,6 +26,9 @@ bool credential_supply(const struct manifest *manifest, const char *path, struct
     if (!name || environment_get(secrets, name))
         return true;
     const struct credential *fitting = credential_find(auth ? auth : "x-api-key"), *other = credential_find(NULL);
+    /* llm tells a subscription's token by its form, and sends it as a bearer token whatever `auth` says. */
+    if (!fitting && other == &credentials[SUBSCRIPTION])
+        fitting = other;
     if (fitting) {
         list_printf(secrets, "%s=env:%s", name, fitting->variable);
         return true;

@@ -22,15 +22,26 @@ static json_t *ask_role(const struct control *control, enum role_id role)
                      agrees ? NULL : "these are not the session's hashes");
 }
 
-static json_t *ask_session(const char *state, const char *id, struct error *error)
+struct target {
+    const char *state, *workspace, *session, *manifest, *identity;
+    struct list peers;
+};
+
+static bool was_named(const struct target *target, enum role_id role)
+{
+    return !target->manifest || environment_get(&target->peers, role_name(role));
+}
+
+static json_t *ask_session(const struct target *target, const char *state, const char *id, struct error *error)
 {
     AUTO_CONTROL control = {0};
-    if (!control_open(state, id, &control, error))
+    if (!(target->manifest ? control_open_deployment(target->manifest, target->identity, &target->peers, &control, error)
+                           : control_open(state, id, &control, error)))
         return NULL;
     json_t *roles = json_array();
     bool well = true;
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++) {
-        if (!manifest_section(&control.manifest, role))
+        if (!manifest_section(&control.manifest, role) || !was_named(target, role))
             continue;
         json_t *answer = ask_role(&control, role);
         well = well && member_flag(answer, "ok");
@@ -56,28 +67,25 @@ static void print_session(const json_t *session)
     }
 }
 
-static int run_status(int argc, char **argv)
+static int show_status(const struct target *target, bool as_json)
 {
-    const char *given = NULL, *workspace = NULL, *chosen = NULL;
-    bool as_json = false, well = true;
-    const struct flag flags[] = {
-        {"state", .value = &given}, {"workspace", .value = &workspace}, {"session", .value = &chosen},
-        {"json", .present = &as_json}, {0},
-    };
     struct error error;
-    AUTO_FREE char *state = options_parse(argc, argv, flags, NULL, false, &error) ? state_locate(given, workspace, &error) : NULL;
+    if (!target->manifest != !target->identity || !target->manifest != !target->peers.count)
+        return say("a deployment takes all of --manifest, --identity and --peer"), EXIT_USAGE;
+    AUTO_FREE char *state = state_locate(target->state, target->workspace, &error);
     if (!state)
         return report(&error, EXIT_USAGE);
     AUTO_LIST ids = {0};
-    if (chosen)
-        list_add(&ids, chosen);
+    if (target->session || target->manifest)
+        list_add(&ids, target->manifest ? "deployed" : target->session);
     else
         state_sessions(state, &ids);
     if (!ids.count)
         say("no session is running in %s: run this in the session's workspace, or give its --state", state);
     AUTO(json_t) *sessions = json_array();
+    bool well = ids.count > 0;
     for (size_t i = 0; i < ids.count; i++) {
-        AUTO(json_t) *session = ask_session(state, ids.items[i], &error);
+        AUTO(json_t) *session = ask_session(target, state, ids.items[i], &error);
         well = well && member_flag(session, "ok");
         if (!session)
             say("%s", error.text);
@@ -87,8 +95,24 @@ static int run_status(int argc, char **argv)
     AUTO(json_t) *result = json_pack("{s:O}", "sessions", sessions);
     if (as_json)
         json_print_ascii(result);
-    return well && ids.count ? 0 : EXIT_CHECK_FAILED;
+    return well ? 0 : EXIT_CHECK_FAILED;
 }
 
-const struct command command_status = {"status", "[--state DIR | --workspace DIR] [--session ID] [--json]",
-                                       "Show each running session's live roles and the hashes that they report", run_status};
+static int run_status(int argc, char **argv)
+{
+    struct target target = {0};
+    bool as_json = false;
+    const struct flag flags[] = {
+        {"state", .value = &target.state}, {"workspace", .value = &target.workspace}, {"session", .value = &target.session},
+        {"manifest", .value = &target.manifest}, {"identity", .value = &target.identity}, {"peer", .values = &target.peers},
+        {"json", .present = &as_json}, {0},
+    };
+    struct error error;
+    int status = options_parse(argc, argv, flags, NULL, false, &error) ? show_status(&target, as_json) : report(&error, EXIT_USAGE);
+    list_free(&target.peers);
+    return status;
+}
+
+const struct command command_status = {"status", "[--state DIR | --workspace DIR] [--session ID] [--json]\n"
+    "         | --manifest FILE --identity DIR --peer ROLE=ADDRESS... [--json]",
+    "Show each running session's live roles and the hashes that they report", run_status};

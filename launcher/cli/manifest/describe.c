@@ -3,12 +3,10 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/manifest/changes.h"
 #include "cli/manifest/template.h"
-#include "page/page.h"
 
 #include <string.h>
-
-enum { LABEL_WIDTH = 16, LINE_WIDTH = 100 };
 
 struct telling {
     const struct manifest *manifest;
@@ -86,12 +84,12 @@ static bool take_flag(json_t *left, const char *key)
     return set;
 }
 
-static void list_paths(const struct telling *telling, const struct list *paths, bool guest, struct list *items)
+static void list_paths(const struct list *paths, const struct list *counted, bool guest, struct list *items)
 {
     size_t system = 0;
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
-        if (telling->brief && list_has(&telling->system, path))
+        if (counted && list_has(counted, path))
             system++;
         else if (text_equal(path, POLICY_WORKSPACE))
             list_add(items, "the workspace");
@@ -111,15 +109,16 @@ static void tell_policy(struct telling *telling, json_t *left, bool guest, const
     AUTO_POLICY policy = {0};
     policy_from_json(json_object_get(left, "policy"), &policy);
     json_object_del(left, "policy");
+    const struct list *counted = telling->brief ? &telling->system : NULL;
     const char *nothing = guest || !telling->brief ? "nothing" : NULL;
     AUTO_LIST items = {0};
-    list_paths(telling, &policy.read, guest, &items);
+    list_paths(&policy.read, counted, guest, &items);
     add_row(telling, "may read", &items, nothing && (policy.write.count || policy.exec.count) ? "what it may write or run" : nothing);
-    list_paths(telling, &policy.write, guest, &items);
+    list_paths(&policy.write, NULL, guest, &items);
     if (guest && !list_has(&policy.write, "/tmp"))
         list_add(&items, "its private /tmp and home");
     add_row(telling, "may write", &items, nothing);
-    list_paths(telling, &policy.exec, guest, &items);
+    list_paths(&policy.exec, counted, guest, &items);
     add_row(telling, "may run", &items, guest ? runs_nothing : nothing);
     for (unsigned port = 1; port <= UINT16_MAX; port++)
         if (ports_have(&policy.ports, port))
@@ -156,21 +155,42 @@ static void describe_app(struct telling *telling, json_t *left)
     tell_guest(telling, left, manifest_allows(telling->manifest, ROLE_APP, ROLE_NET));
 }
 
+/* A row that only lacks a few items of the model's long one is told by what it lacks. */
+static void shorten_subset(json_t *row, const json_t *model_row, const char *model_name)
+{
+    AUTO_LIST all = {0};
+    AUTO_LIST lacking = {0};
+    member_list(model_row, "items", &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (!member_has(row, "items", all.items[i]))
+            list_add(&lacking, all.items[i]);
+    const json_t *items = json_object_get(row, "items");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        if (!array_holds(json_object_get(model_row, "items"), json_array_get(items, i)))
+            return;
+    AUTO_FREE char *joined = list_join(&lacking, " or ");
+    if (lacking.count && lacking.count < json_array_size(items))
+        json_object_set_new(row, "items", json_pack("[o]", json_sprintf("as %s, but not %s", model_name, joined)));
+}
+
 static void shorten_repeats(json_t *rows, const json_t *model, const char *model_name)
 {
     AUTO_LIST same = {0};
     for (size_t i = 0; i < json_array_size(rows);) {
-        bool repeated = false;
+        json_t *row = json_array_get(rows, i);
+        if (array_holds(model, row)) {
+            list_add(&same, member_text(row, "label"));
+            json_array_remove(rows, i);
+            continue;
+        }
         for (size_t at = 0; at < json_array_size(model); at++)
-            repeated = repeated || json_equal(json_array_get(rows, i), json_array_get(model, at));
-        if (repeated)
-            list_add(&same, member_text(json_array_get(rows, i), "label"));
-        if (!repeated || json_array_remove(rows, i) < 0)
-            i++;
+            if (text_equal(member_text(row, "label"), member_text(json_array_get(model, at), "label")))
+                shorten_subset(row, json_array_get(model, at), model_name);
+        i++;
     }
     if (same.count)
         json_array_append_new(
-            rows, json_pack("{s:o, s:o}", "label", json_sprintf("as %s", model_name), "items", json_list(&same)));
+            rows, json_pack("{s:o, s:o}", "label", json_sprintf("as in %s", model_name), "items", json_list(&same)));
 }
 
 static void describe_profile(struct telling *telling, const char *name, json_t *left, bool is_default)
@@ -346,34 +366,4 @@ json_t *describe_manifest(const struct manifest *manifest, bool brief)
     }
     list_free(&telling.system);
     return telling.sections;
-}
-
-static void print_row(const json_t *row, FILE *output)
-{
-    AUTO_LIST items = {0};
-    member_list(row, "items", &items);
-    const char *label = member_text(row, "label");
-    AUTO_FREE char *shown_label = text_printable(label, strlen(label));
-    size_t column = (size_t)fprintf(output, "  %-*s", LABEL_WIDTH, shown_label);
-    for (size_t i = 0; i < items.count; i++) {
-        AUTO_FREE char *shown = text_printable(items.items[i], strlen(items.items[i]));
-        if (i > 0 && column + strlen(shown) + 2 > LINE_WIDTH)
-            column = (size_t)fprintf(output, "\n  %*s", LABEL_WIDTH, "") - 1;
-        column += (size_t)fprintf(output, " %s%s", shown, i + 1 < items.count ? "," : "");
-    }
-    fputc('\n', output);
-}
-
-void describe_print(const struct manifest *manifest, bool brief, FILE *output)
-{
-    AUTO(json_t) *sections = describe_manifest(manifest, brief);
-    print_line(output, "Manifest %s", member_text(manifest->json, "id"));
-    for (size_t i = 0; i < json_array_size(sections); i++) {
-        const json_t *rows = json_object_get(json_array_get(sections, i), "rows");
-        fputc('\n', output);
-        print_line(output, "%s", member_text(json_array_get(sections, i), "title"));
-        for (size_t row = 0; row < json_array_size(rows); row++)
-            print_row(json_array_get(rows, row), output);
-    }
-    fprintf(output, "\nHash: %s\n", manifest->hash);
 }

@@ -72,10 +72,8 @@ static bool pin_tools(json_t *manifest, const struct pinning *pinning, struct er
     json_object_foreach (seen, name, value) {
         if (strchr(name, '*'))
             say("the tool %s is left out: its name would be read as a glob", name);
-        else if (json_array_size(value) == 1)
-            json_object_set(tools, name, json_array_get(value, 0));
-        else if (json_object_set_new(tools, name, json_string("*")) == 0)
-            say("the tool %s had %zu definitions, so it is allowed by its name alone", name, json_array_size(value));
+        else
+            json_object_set(tools, name, json_array_size(value) == 1 ? json_array_get(value, 0) : value);
     }
     return true;
 }
