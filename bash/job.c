@@ -228,6 +228,11 @@ struct job *job_start(struct service *service, struct invocation *invocation, co
     return NULL;
 }
 
+bool job_awaits_approval(const struct job *job)
+{
+    return job->approval;
+}
+
 struct link *job_link(const struct job *job)
 {
     return job->link;

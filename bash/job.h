@@ -24,6 +24,7 @@ struct job_events {
 /* Takes over what the invocation holds. NULL, with the refusal already in the audit log, if it may not run. */
 struct job *job_start(struct service *service, struct invocation *invocation, const struct job_events *events,
                       void *context, struct refusal *refusal);
+bool job_awaits_approval(const struct job *job);
 /* For its input and output. */
 struct link *job_link(const struct job *job);
 /* A signal that would end a command also withdraws one that waits for approval. */

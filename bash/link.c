@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "filter/filter.h"
 
 #include <signal.h>
@@ -12,11 +13,15 @@
 
 #define READ_BYTES (64 * KIB)
 #define LARGEST_PIPE MIB
+/* An unfinished line is passed on after this much silence, and at the latest after the longest wait. */
+enum { PAUSE_MS = 100, TERMINAL_PAUSE_MS = 5, LONGEST_WAIT_MS = 500 };
 enum { TAIL_BYTES = 512, MOST_HELD_ORDERS = 16 };
 
 struct output {
     struct link *link;
     struct event *readable; /* NULL once it is closed */
+    struct event *quiet;
+    int64_t busy_since; /* when output began to arrive without a pause; 0 in one */
     struct filter_stream *filter;
     char tail[TAIL_BYTES + 1];
 };
@@ -70,18 +75,39 @@ static void deliver(struct output *output, const struct buffer *filtered)
         set_paused(link, true);
 }
 
+static void on_quiet(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct output *output = context;
+    int waiting = 0;
+    AUTO_BUFFER filtered = {0};
+    output->busy_since = 0;
+    if (output->readable && ioctl(event_get_fd(output->readable), FIONREAD, &waiting) == 0 && waiting)
+        return;
+    filter_stream_pause(output->filter, &filtered);
+    deliver(output, &filtered);
+}
+
+static void await_quiet(struct output *output)
+{
+    int64_t now = clock_ms();
+    long pause_ms = output->link->streams & STREAMS_TERMINAL ? TERMINAL_PAUSE_MS : PAUSE_MS;
+    output->busy_since = output->busy_since ? output->busy_since : now;
+    if (now - output->busy_since < LONGEST_WAIT_MS)
+        event_add(output->quiet, &(struct timeval){.tv_usec = pause_ms * 1000});
+}
+
 /* Returns how much it read. */
 static size_t read_output(struct output *output)
 {
     char data[READ_BYTES];
-    int fd = event_get_fd(output->readable), waiting = 0;
-    ssize_t length = read(fd, data, sizeof data);
+    ssize_t length = read(event_get_fd(output->readable), data, sizeof data);
     AUTO_BUFFER filtered = {0};
     if (length > 0) {
         filter_stream_push(output->filter, data, (size_t)length, &filtered);
-        if (ioctl(fd, FIONREAD, &waiting) < 0 || !waiting)
-            filter_stream_pause(output->filter, &filtered);
+        await_quiet(output);
     } else if (length == 0 || errno != EAGAIN) {
+        filter_stream_finish(output->filter, &filtered);
         close_event(&output->readable);
     }
     deliver(output, &filtered);
@@ -245,6 +271,7 @@ struct link *link_new(const struct link_options *options)
     link->control = -1;
     for (size_t i = 0; i < COUNT(link->outputs); i++) {
         link->outputs[i].link = link;
+        link->outputs[i].quiet = must(evtimer_new(options->role->loop, on_quiet, &link->outputs[i]));
         link->outputs[i].filter = filter_stream_new(options->role->filter);
     }
     return link;
@@ -284,6 +311,7 @@ void link_close(struct link *link)
     close_event(&link->writable);
     for (size_t i = 0; i < COUNT(link->outputs); i++) {
         close_event(&link->outputs[i].readable);
+        event_free(link->outputs[i].quiet);
         filter_stream_free(link->outputs[i].filter);
     }
     buffer_free(&link->invocation);

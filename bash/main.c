@@ -16,9 +16,14 @@ static bool prepare(struct role *role, struct error *error)
 static void on_terminate(evutil_socket_t number, short what, void *context)
 {
     (void)number, (void)what;
-    struct service *service = context;
-    service->draining = true;
-    shells_close(service, false);
+    shells_close(context, false);
+}
+
+static void on_covers_ended(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    say("the workspace's covers are no longer kept");
+    _exit(EXIT_UNENFORCEABLE);
 }
 
 static bool start(struct role *role, struct error *error)
@@ -29,6 +34,9 @@ static bool start(struct role *role, struct error *error)
     profiles_start(service);
     service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
     event_add(service->terminate, NULL);
+    service->covers_ended = must(event_new(role->loop, service->covers, EV_READ, on_covers_ended, NULL));
+    if (service->covers >= 0)
+        event_add(service->covers_ended, NULL);
     return true;
 }
 
@@ -38,12 +46,14 @@ static void stop(struct role *role)
     shells_close(service, true);
     profiles_stop(service);
     event_free(service->terminate);
+    event_free(service->covers_ended);
+    fd_close(&service->covers);
     filter_free(role->filter);
 }
 
 int main(int argc, char **argv)
 {
-    struct service service = {.watcher = -1};
+    struct service service = {.covers = -1};
     const struct role_definition definition = {
         .id = ROLE_BASH,
         .usage = "[--state DIR] [--tmp DIR]",

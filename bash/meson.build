@@ -5,7 +5,7 @@ if not is_variable('shell')
 endif
 bash_role = declare_dependency(
   link_with: static_library(
-    'bash', 'admission.c', 'command_text.c', 'invocation.c', 'job.c', 'link.c', 'profiles.c', 'routes.c', 'run.c',
+    'bash', 'admission.c', 'command_text.c', 'covers.c', 'invocation.c', 'job.c', 'link.c', 'profiles.c', 'routes.c', 'run.c',
     'shell.c', 'site.c', 'spawn/command.c', 'spawn/spawner.c', 'spawn/supervisor.c', 'spawn/tree.c',
     dependencies: [role, filter, shell, workspace],
   ),

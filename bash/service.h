@@ -21,11 +21,10 @@ struct service {
     const char *state, *tmp; /* --state and --tmp, for a role on its own */
     struct profile *profiles;
     size_t profile_count, job_count;
-    int watcher; /* for a role on its own: the socket to the process that keeps the workspace's covers; or -1 */
-    struct event *watcher_ended, *terminate;
+    int covers; /* see covers.h; or -1 */
+    struct event *covers_ended, *terminate;
     struct shell *shells;
     char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */
-    bool draining;
 };
 
 extern const struct route bash_routes[];

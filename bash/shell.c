@@ -82,6 +82,9 @@ static void start(struct shell *shell, const char *payload, size_t length)
         audit_refuse("command", refusal.rule, refusal.error.text, NULL);
     else
         shell->job = job_start(shell->service, &invocation, &events, shell, &refusal);
+    if (shell->job && job_awaits_approval(shell->job))
+        frame_add_notice(stream_output(shell->stream),
+                         "waiting for the person to answer `sharness-ai approve` in another terminal");
     if (!shell->job)
         on_ended(shell, &(struct outcome){.exit = EXIT_UNENFORCEABLE, .refusal = &refusal});
 }
@@ -129,7 +132,7 @@ static void advance(void *context)
         }
     }
     bool is_idle = !shell->job && !evbuffer_get_length(stream_output(shell->stream));
-    if (stream_has_ended(shell->stream) || (is_idle && shell->service->draining))
+    if (stream_has_ended(shell->stream) || (is_idle && shell->service->role->draining))
         close_shell(shell);
     else if (shell->job && !stream_is_full(shell->stream))
         link_resume(job_link(shell->job));

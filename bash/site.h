@@ -16,4 +16,6 @@ struct site {
 
 /* `site` starts zeroed, and is to be closed after a failure too. */
 MUST_CHECK bool site_open(struct service *service, struct site *site, struct error *error);
+/* Takes over a string, which then lives as long as the site. */
+const char *site_keep(struct site *site, char *text);
 void site_close(struct site *site);

@@ -33,6 +33,7 @@ struct spawn_plan {
     struct sandbox sandbox;
     struct cgroup parent;  /* borrowed: where each command's cgroup is made; zeroed if nowhere */
     const char *workspace; /* optional */
+    int covers;            /* borrowed, or -1: held open for as long as a command may run */
     bool keep_background;
 };
 

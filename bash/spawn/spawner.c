@@ -25,9 +25,10 @@ struct spawner {
 static bool shed_descriptors(struct spawn_plan *plan, int channel)
 {
     const struct view *view = &plan->sandbox.view;
-    AUTO_FREE int *kept = allocate((view->count + 3) * sizeof *kept);
+    AUTO_FREE int *kept = allocate((view->count + 4) * sizeof *kept);
     size_t count = 0;
     kept[count++] = channel;
+    kept[count++] = plan->covers;
     for (size_t i = 0; i < view->count; i++)
         kept[count++] = view->entries[i].fd;
     for (size_t i = 0; i < plan->parent.count; i++) {

@@ -1,22 +1,31 @@
 #include "policy/sections.h"
 
+enum { MOST_PROFILES = 64, LONGEST_SECONDS = 30 * 24 * 3600 };
+
+static const struct shape shape_seconds = {.type = SHAPE_INTEGER, .minimum = 1, .maximum = LONGEST_SECONDS};
+
 static const struct field profile_fields[] = {
     {"policy", &shape_offline_layers, true},
     {"notes", &shape_free_text},
     {"net", &shape_boolean},
     {"keep_background", &shape_boolean},
     {"approve", &shape_boolean},
-    {"timeout_s", &shape_count},
+    {"approve_timeout_s", &shape_seconds},
+    {"timeout_s", &shape_seconds},
     {"env", &shape_environment},
     {"grants", &shape_grants},
     {0},
 };
 
-static void check_default_profile(struct inspection *inspection, const json_t *bash)
+static void check_profiles(struct inspection *inspection, const json_t *bash)
 {
+    const json_t *profiles = json_object_get(bash, "profiles");
     const char *name = member_text(bash, "default_profile");
-    if (name && !json_object_get(json_object_get(bash, "profiles"), name))
+    if (name && !json_object_get(profiles, name))
         inspection_problem(inspection, "default_profile '%s' is not among the profiles", name);
+    if (json_object_size(profiles) > MOST_PROFILES)
+        inspection_problem(inspection, "there are %zu profiles, and the limit is %d", json_object_size(profiles),
+                           MOST_PROFILES);
 }
 
 static const struct field bash_fields[] = {
@@ -25,4 +34,4 @@ static const struct field bash_fields[] = {
     {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields))},
     {0},
 };
-const struct shape shape_bash = {.type = SHAPE_OBJECT, .fields = bash_fields, .check = check_default_profile};
+const struct shape shape_bash = {.type = SHAPE_OBJECT, .fields = bash_fields, .check = check_profiles};

@@ -1,0 +1,2 @@
+cli_sources += files('approve.c')
+cli_dependencies += [session_state]

@@ -1,0 +1,301 @@
+"""The shell client behaves like bash to its caller."""
+
+import hashlib
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+from harness import Machine, fake_secret, wait_until
+from screen import Screen
+from shell_app import PIPE, shell
+from shell_rig import App, add_profile, shell_manifest
+
+TOKEN = fake_secret("ghp" + "_", 36, seed=1)
+
+
+@pytest.fixture(scope="module")
+def app(tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("shell")) as machine:
+        manifest = shell_manifest(machine)
+        manifest["app"]["forward"] = ["git", "cat", "absent-program"]
+        add_profile(manifest, "brief", timeout_s=1)
+        yield App(machine, manifest)
+
+
+def test_arguments_arrive_byte_for_byte(app):
+    arguments = [b"a!b", b"'\"", b"$HOME `x`", b"line\nline", b"\xff\xfe", b"", b"--profile", b"x" * 100_000] * 4
+    status, out, _ = app.call("sh", 'printf "%s\\0" "$@"', "zero", *arguments)
+    assert (status, out) == (0, b"".join(argument + b"\0" for argument in arguments))
+
+
+def test_status_streams_folder_and_umask(app):
+    (app.machine.workspace / "sub dir").mkdir()
+    done = app.sh("pwd; umask; echo problem >&2; exit 42", cwd="sub dir", umask=0o027)
+    assert (done.returncode, done.stdout, done.stderr) == (42, f"{app.machine.workspace}/sub dir\n0027\n", "problem\n")
+    assert app.sh("kill -SEGV $$").returncode == -signal.SIGSEGV
+    assert app.sh("no-such-program").returncode == 127
+
+
+def test_a_folder_that_the_profile_cannot_see_is_refused(app):
+    app.call("os.mkdir", "/tmp/only-here")
+    assert app.ok("pwd", cwd="/tmp/only-here") == "/tmp/only-here\n"
+    done = app.sh("pwd", cwd="/tmp/only-here", profile="analyse")
+    assert (done.returncode, done.stdout) == (126, "")
+    assert "cannot enter the folder /tmp/only-here" in done.stderr
+
+
+def test_both_streams_keep_their_order_in_one_place(app):
+    def merged(script):
+        return subprocess.run(shell(script), stdin=subprocess.DEVNULL, stdout=PIPE, stderr=subprocess.STDOUT).stdout
+
+    out = app.call(merged, "for i in {1..500}; do echo o$i; echo e$i >&2; done")
+    assert out.decode().split() == [f"{stream}{i}" for i in range(1, 501) for stream in "oe"]
+
+
+def test_binary_data_passes_both_ways_unchanged(app):
+    def echo(size):
+        import hashlib
+        import random
+
+        done = subprocess.run(shell("cat"), input=random.Random(7).randbytes(size), stdout=PIPE)
+        return hashlib.sha256(done.stdout).hexdigest()
+
+    assert app.call(echo, 8 << 20) == hashlib.sha256(random.Random(7).randbytes(8 << 20)).hexdigest()
+
+
+@pytest.mark.parametrize("kind", ["pipe", "file", "socket"])
+def test_a_command_takes_only_the_input_that_it_reads(app, kind):
+    def share(kind):
+        if kind == "file":
+            writing, reading = os.open("/tmp/input", os.O_WRONLY | os.O_CREAT), os.open("/tmp/input", os.O_RDONLY)
+        else:
+            reading, writing = os.pipe() if kind == "pipe" else (end.detach() for end in socket.socketpair())
+        os.write(writing, b"one\ntwo\nthree\n")
+        os.close(writing)
+        scripts = ["sleep 0.05", "read -r line; echo $line", "true", "cat /dev/stdin"]
+        return [subprocess.run(shell(script), stdin=reading, stdout=PIPE).stdout for script in scripts]
+
+    assert app.call(share, kind) == [b"", b"one\n", b"", b"two\nthree\n"]
+
+
+def test_a_prompt_appears_before_its_answer(app):
+    def converse():
+        process = subprocess.Popen(shell("printf 'Name? '; read -r name; echo Hi $name"), stdin=PIPE, stdout=PIPE)
+        return process.stdout.read(6), process.communicate(b"Ada\n")[0]
+
+    assert app.call(converse) == (b"Name? ", b"Hi Ada\n")
+
+
+def test_a_reader_that_leaves_gives_the_command_sigpipe(app):
+    def leave():
+        process = subprocess.Popen(shell("yes"), stdin=subprocess.DEVNULL, stdout=PIPE)
+        process.stdout.read(10)
+        process.stdout.close()
+        return process.wait(20)
+
+    assert app.call(leave) == -signal.SIGPIPE
+
+
+def signal_once_ready(script, number):
+    process = subprocess.Popen(shell(script), stdin=subprocess.DEVNULL, stdout=PIPE)
+    process.stdout.readline()
+    process.send_signal(number)
+    return process.stdout.read(), process.wait(20)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
+def test_signals_reach_the_command(app, number):
+    trapping = f"trap 'echo caught; exit 9' {number:d}; echo ready; while :; do sleep 0.02; done"
+    assert app.call(signal_once_ready, trapping, int(number)) == (b"caught\n", 9)
+    assert app.call(signal_once_ready, "echo ready; exec sleep 60", int(number)) == (b"", -number)
+
+
+def test_an_interrupted_client_ends_though_nobody_reads_it(app):
+    def interrupt():
+        process = subprocess.Popen(shell("yes"), stdin=subprocess.DEVNULL, stdout=PIPE)
+        process.stdout.read(1)
+        time.sleep(0.2)
+        process.terminate()
+        return process.wait(20)
+
+    assert app.call(interrupt) == -signal.SIGTERM
+
+
+DETACHED = "(setsid sh -c 'trap \"\" TERM INT HUP; touch /tmp/up-{0}; exec sleep {0}' &); until [ -e /tmp/up-{0} ]; do :; done"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_remains_of_an_interrupted_command(app, number):
+    kept, ended = 7000 + number, 8000 + number
+    app.ok(DETACHED.format(kept))
+    app.call(signal_once_ready, DETACHED.format(ended) + "; echo ready; sleep 60", int(number))
+    wait_until(lambda: not app.processes(f"sleep {ended}"))
+    assert app.processes(f"sleep {kept}"), "the same grandchild survives a command that ends by itself"
+
+
+def test_nothing_remains_of_a_command_that_times_out(app):
+    done = app.sh(DETACHED.format(9001) + "; echo started; sleep 60", profile="brief")
+    assert (done.returncode, done.stdout) == (124, "started\n")
+    assert "timed out after 1 s" in done.stderr
+    assert not app.processes("sleep 9001")
+    assert app.ok("echo next", profile="brief") == "next\n"
+
+
+@pytest.mark.parametrize("name", ["KILL", "STOP"])
+def test_a_command_gains_nothing_by_signalling_its_supervisor(app, name):
+    done = app.sh(DETACHED.format(len(name) + ord(name[0])) + f"; kill -{name} $PPID; sleep 60", profile="brief")
+    assert done.returncode in (124, -signal.SIGKILL)
+    wait_until(lambda: not app.processes(f"sleep {len(name) + ord(name[0])}"))
+
+
+def test_the_environment_passes_less_credentials_and_endpoints(app):
+    withheld = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_MESSAGING_TOKEN"]
+    given = dict.fromkeys([*withheld, "HTTPS_PROXY", "MINE"], "a b\nc") | {"PATH": "/venv/bin:/.sharness/bin:/usr/bin"}
+    seen = dict(entry.split("=", 1) for entry in app.ok("env -0", env=given).split("\0")[:-1])
+    assert seen["MINE"] == "a b\nc"
+    assert not {*withheld, "HTTPS_PROXY", "SHARNESS_AI_BASH_URL"} & seen.keys()
+    assert seen["PATH"].startswith("/venv/bin:") and ".sharness" not in seen["PATH"]
+    assert app.ok("$SHELL -lc 'echo ${PATH%%:*}'", env=given) == "/venv/bin\n"
+
+
+def test_a_secret_is_filtered_however_it_is_written(app):
+    (app.machine.workspace / "token").write_text(TOKEN + "\n")
+    whole = app.ok("cat token")
+    assert whole.startswith("[filtered:") and TOKEN[4:12] not in whole
+    assert app.ok("head -c 15 token; sleep 0.3; tail -c +16 token") == whole
+    assert app.sh("cat token >&2").stderr == whole
+    assert app.ok("rev token") == TOKEN[::-1] + "\n", "the command itself reads the real one"
+
+
+def test_a_placeholder_is_not_written_over_the_secret(app):
+    config = app.machine.workspace / "config"
+    config.write_text(f"token={TOKEN}\n")
+    done = app.sh(f"cat > config <<'END'\n{app.ok('cat config')}END")
+    assert done.returncode == 126 and "placeholder" in done.stderr
+    assert config.read_text() == f"token={TOKEN}\n"
+    app.ok("cat > config <<'END'\ntoken=[other]\nEND")
+    assert config.read_text() == "token=[other]\n"
+
+
+def test_forwarded_programs_run_in_a_sandbox(app):
+    def forward():
+        profile = subprocess.check_output(["git", "-c", "alias.p=!echo $SHARNESS_AI_PROFILE", "p"], stdin=PIPE)
+        server = subprocess.Popen(["cat"], stdin=PIPE, stdout=PIPE, bufsize=0)
+        echoed = [server.stdin.write(b"%d\n" % i) and server.stdout.readline() for i in range(50)]
+        server.stdin.close()
+        unlisted = subprocess.run(["id"], executable="sharness-bash", stdin=PIPE, stderr=PIPE)
+        absent = subprocess.run(["absent-program"], stdin=PIPE, stderr=PIPE)
+        return profile, echoed, server.wait(), unlisted.returncode, unlisted.stderr, absent.returncode
+
+    profile, echoed, status, unlisted, message, absent = app.call(forward)
+    assert (profile, echoed, status) == (b"develop\n", [b"%d\n" % i for i in range(50)], 0)
+    assert (unlisted, absent) == (126, 127) and b"app.forward" in message
+
+
+STREAMS = "echo a >/dev/stdout; cat <(echo b) /dev/null >>/dev/stdout; cat <<<c >>/dev/stderr; head -c 9 /dev/urandom | wc -c"
+
+
+@pytest.mark.parametrize("profile", ["develop", "analyse"])
+def test_special_files_work_with_a_pipe_and_a_file(app, profile):
+    def to_file(script, profile):
+        with open("/tmp/output", "w+") as file:
+            subprocess.run(shell(script, profile=profile), stdin=PIPE, stdout=file, stderr=file)
+            return file.seek(0) or file.read()
+
+    done = app.sh(STREAMS, profile=profile)
+    assert (done.stdout, done.stderr) == ("a\nb\n9\n", "c\n")
+    assert app.call(to_file, STREAMS, profile) == "a\nb\nc\n9\n"
+
+
+def test_a_terminal_reaches_the_command(machine):
+    screen = Screen(machine)
+    (machine.workspace / "streams.sh").write_text(f"({STREAMS}) | tr -d '\\n'; echo ok >/dev/stdout")
+    screen.run(machine.launch_command(shell_manifest(machine), ["sharness-bash", "--norc", "-i"]))
+    screen.expect("bash-")
+    screen.enter("bash streams.sh; stty size")
+    screen.expect("ab9ok\n50 160")
+    screen.tmux("resize-window", "-x", "100", "-y", "30")
+    screen.enter("until [ $(tput cols) = 100 ]; do sleep .1; done; echo sleeping-$((1+1)); sleep 60")
+    screen.expect("sleeping-2")
+    screen.press("C-c")
+    screen.enter("echo status-$?; exit 5")
+    screen.expect("status-130")
+
+
+def test_a_stopped_client_stops_its_command(app):
+    def pause():
+        script = "echo ready; until [ -e /tmp/go ]; do sleep 0.02; done; echo done"
+        process = subprocess.Popen(shell(script), stdin=subprocess.DEVNULL, stdout=PIPE, process_group=0)
+        process.stdout.readline()
+        process.send_signal(signal.SIGTSTP)
+        stopped = os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+        states = subprocess.check_output(shell("touch /tmp/go; ps -eo stat,args | grep [r]eady"), stdin=PIPE)
+        process.send_signal(signal.SIGCONT)
+        return stopped, states[:1], process.communicate()[0]
+
+    assert app.call(pause) == (True, b"T", b"done\n")
+
+
+def test_malformed_frames_close_only_their_own_connection(app):
+    def send(data):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect("\0sharness-shell")
+            connection.sendall(data)
+            return connection.makefile("rb").read()
+
+    def start(payload):
+        return b"\1" + len(payload).to_bytes(4, "big") + payload
+
+    assert b"fine" in app.call(send, start(b"v1\0abash\0a-c\0aecho fine\0"))
+    assert b"different versions" in app.call(send, start(b"v2\0abash\0"))
+    assert b"malformed" in app.call(send, start(b"v1\0abash\0u7777\0"))
+    for junk in (b"\1\xff\xff\xff\xff", b"GET / HTTP/1.1\r\n\r\n", b"\3\0\0\0\0", start(b"v1\0abash\0") * 2):
+        assert app.call(send, junk) == b""
+    assert app.ok("echo next") == "next\n"
+
+
+def test_run_route(app):
+    (app.machine.workspace / "inner").mkdir()
+    (app.machine.workspace / "inner/token").write_text(TOKEN)
+    status, reply = app.post({"cmd": "cat token; printf '\\xff' >&2; exit 3", "cwd": "inner", "profile": "analyse"})
+    assert (status, reply["exit"], reply["stderr"], reply["filtered"], reply["truncated"]) == (200, 3, "\ufffd", 1, False)
+    assert reply["stdout"].startswith("[filtered:") and isinstance(reply["ms"], int)
+    reply = app.post({"cmd": "sleep 60", "timeout_s": 0.2})[1]
+    assert (reply["exit"], reply["stopped_by"]) == (124, "timeout_s")
+    reply = app.post({"cmd": "yes | head -c 5000000"})[1]
+    assert reply["truncated"] and len(reply["stdout"]) == 4 << 20 and "was cut" in reply["stderr"]
+    listed = app.post(None, "/v0/profiles")[1]
+    assert listed["default_profile"] == "develop" and listed["profiles"]["admin"]["approve"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        ({}, 400, "cmd"),
+        ({"cmd": "a\0b"}, 400, "U+0000"),
+        ({"cmd": "true", "timeout_s": "1"}, 400, "timeout_s"),
+        ({"cmd": "true", "profile": "root"}, 403, "no profile 'root' (it has analyse"),
+        ({"cmd": "echo [filtered:github-token:0123abcd]"}, 403, "placeholder"),
+    ],
+)
+def test_run_route_refusals(app, body, status, words):
+    answered, reply = app.post(body)
+    assert answered == status and words in reply["error"]["message"]
+
+
+def test_the_audit_log_has_the_command_and_each_new_preamble_once(app):
+    for word in ("first", "second"):
+        app.ok(f"export WRAPPED=1 && eval 'echo '\\''{word}'\\''' < /dev/null && pwd -P >| /tmp/claude-1a2b-cwd")
+    app.ok(f"true {TOKEN}")
+    wait_until(lambda: any(line.get("command", "").startswith("true [filtered:") for line in app.machine.audit()))
+    lines = [line for line in app.machine.audit() if "preamble_hash" in line]
+    assert [(line["command"], line.get("preamble"), line["exit"], line["profile"]) for line in lines] == [
+        ("echo 'first'", "export WRAPPED=1", 0, "develop"),
+        ("echo 'second'", None, 0, "develop"),
+    ]
+    assert TOKEN not in json.dumps(app.machine.audit())
