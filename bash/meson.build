@@ -1,8 +1,3 @@
-if not is_variable('shell')
-  shell = declare_dependency(
-    link_with: static_library('shell', '../common/shell/ports.c', '../common/shell/queue.c', dependencies: [policy, libevent]),
-  )
-endif
 bash_role = declare_dependency(
   link_with: static_library(
     'bash', 'admission.c', 'command_text.c', 'covers.c', 'invocation.c', 'job.c', 'link.c', 'profiles.c', 'routes.c', 'run.c',
