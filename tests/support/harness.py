@@ -12,7 +12,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SHARNESS_TEST_BUILD", SOURCE / "build")).resolve()
-# Holds the node_modules of tests/support/package.json, and bin/ with node and the other programs that tests/run fetches.
+# Holds the node_modules of tests/support/package.json, and bin/ with node and npm.
 TOOLS = Path(os.environ.get("SHARNESS_TEST_TOOLS", SOURCE / "build-tools")).resolve()
 SANITIZED = bool(os.environ.get("SHARNESS_TEST_SANITIZED"))
 ROLES = ["kms", "net", "fs", "bash", "llm"]
