@@ -40,7 +40,10 @@ foreach name, settings : programs
   executable(name, kwargs: settings, install: true)
 endforeach
 foreach name, source : scripts
-  configure_file(input: source, output: name, copy: true, install_dir: get_option('bindir'))
+  custom_target(
+    input: source, output: name, command: ['install', '@INPUT@', '@OUTPUT@'], install: true,
+    install_dir: get_option('bindir'),
+  )
 endforeach
 
 subdir('packaging')

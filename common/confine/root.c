@@ -88,10 +88,31 @@ static int clone_file(struct builder *builder, const char *content, mode_t mode)
     return mount_clone(file);
 }
 
+/* Whether a folder that only `owner` may enter lies between a grant and a mount inside it. */
+static bool has_closed_way(const struct view *view, const struct view_entry *grant, uid_t owner)
+{
+    for (const struct view_entry *inner = grant + 1; inner < view->entries + view->count; inner++) {
+        if (!path_within(inner->path, grant->path))
+            break;
+        if (inner->parent != grant || inner->kind >= VIEW_READONLY)
+            continue;
+        const char *slash = inner->path + strlen(grant->path);
+        while (*slash && (slash = strchr(slash + 1, '/'))) {
+            AUTO_FREE char *folder = text_slice(inner->path, (size_t)(slash - inner->path));
+            struct stat status;
+            if (stat(folder, &status) == 0 && status.st_uid == owner && !(status.st_mode & S_IXOTH))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Whether the account needs to stand in for the owner. A folder that all may use needs no such help. */
 static bool needs_idmap(const struct builder *builder, const struct view_entry *entry, const struct stat *status)
 {
     if (builder->view->workspace && path_within(entry->path, builder->view->workspace))
+        return true;
+    if (entry->kind == VIEW_GRANT && has_closed_way(builder->view, entry, status->st_uid))
         return true;
     mode_t needed = S_IROTH | (entry->rights & RIGHT_WRITE ? S_IWOTH : 0) | (S_ISDIR(status->st_mode) ? S_IXOTH : 0);
     return (status->st_mode & needed) != needed || (S_ISSOCK(status->st_mode) && !(status->st_mode & S_IWOTH));

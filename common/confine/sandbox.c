@@ -139,7 +139,9 @@ static bool open_host_paths(void *context, struct error *error)
     process_raise_descriptor_limit();
     for (size_t i = 0; i < sandbox->view.count; i++) {
         struct view_entry *entry = &sandbox->view.entries[i];
-        bool guards = entry->kind >= VIEW_READONLY && entry->parent && entry->parent->kind == VIEW_GRANT;
+        bool guards =
+            entry->parent && entry->parent->kind == VIEW_GRANT &&
+            (entry->kind >= VIEW_READONLY || (entry->kind == VIEW_GRANT && entry->parent->rights & ~entry->rights));
         if (guards && !sandbox_gap(sandbox, error, "without namespaces %s cannot be guarded inside the granted %s",
                                    entry->path, entry->parent->path))
             return false;

@@ -134,12 +134,20 @@ static bool grant_list(struct view *view, const struct list *paths, unsigned rig
     return true;
 }
 
+/* The rights that a grant gives a path beneath it. A workspace that happens to lie in /tmp is not scratch space. */
+static unsigned handed_down(const struct view *view, const struct view_entry *grant, const char *path)
+{
+    bool apart = view->workspace && text_equal(grant->path, "/tmp") && !text_equal(view->workspace, "/tmp") &&
+                 path_within(path, view->workspace);
+    return grant->rights & (apart ? RIGHT_READ : ~0U);
+}
+
 static bool grants_cover(const struct view *view, const struct view_entry *wanted)
 {
     unsigned rights = 0;
     for (size_t i = 0; i < view->count; i++)
         if (view->entries[i].kind == VIEW_GRANT && path_within(wanted->path, view->entries[i].path))
-            rights |= view->entries[i].rights;
+            rights |= handed_down(view, &view->entries[i], wanted->path);
     return (wanted->rights & ~rights) == 0;
 }
 
@@ -242,7 +250,7 @@ static bool settle_entry(const struct view *view, struct view_entry *entry)
     case VIEW_GRANT:
         for (const struct view_entry *above = parent; above; above = above->parent)
             if (above->kind == VIEW_GRANT)
-                entry->rights |= above->rights;
+                entry->rights |= handed_down(view, above, entry->path);
         return entry->rights &&
                (!in_grant || entry->rights != parent->rights || text_equal(entry->path, view->workspace));
     case VIEW_LINK:

@@ -226,10 +226,10 @@ def test_the_persons_files_are_guarded_inside_the_workspace(machine):
     (inside / "key").write_text(machine.model_key)
     (inside / "plain").write_text("plain")
     script = (
-        "cat conf/plain conf/key conf/log; ls conf/state; echo >> conf/plain && echo ' wrote';"
+        "cat conf/plain conf/key; ls conf/state; echo >> conf/plain && echo ' wrote';"
         "echo >> conf/manifest.json || echo guarded; mv conf other || echo pinned"
     )
-    flags = ["--state", inside / "state", "--audit", inside / "log", "--secret", f"model-key=file:{inside}/key"]
+    flags = ["--state", inside / "state", "--secret", f"model-key=file:{inside}/key"]
     done = machine.cli("launch", "--manifest", path, "--expect-hash", digest, *flags, "--", "sh", "-c", script)
     assert done.stdout == "plain wrote\nguarded\npinned\n", done.stderr
 

@@ -29,7 +29,7 @@ def test_size_interrupt_stop_and_resume(machine):
     screen.enter("again")
     screen.expect("got AGAIN")
     screen.press("C-d")
-    screen.expect("Audit log")
+    screen.expect("the session ended")
     screen.enter('echo "status $? $(stty -a | grep -o -- ".icanon")."')
     screen.expect("status 5  icanon.")
 

@@ -10,7 +10,7 @@ class Screen:
     def __init__(self, machine, env=None):
         self.machine = machine
         self.socket = machine.enter_context(tempfile.TemporaryDirectory()) + "/tmux"
-        self.env = {"TERM": "xterm-256color", "PS1": "PROMPT> "} | (env or {})
+        self.env = {"TERM": "xterm-256color"} | (env or {})
         self.tmux("-f", "/dev/null", "new-session", "-d", "-x", "160", "-y", "50", "exec bash --norc -i")
         machine.callback(self.tmux, "kill-server")
 
