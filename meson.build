@@ -36,8 +36,9 @@ scripts = {'sharness-demo': files('launcher/demo/sharness-demo')}
 foreach folder : ['manifests', 'kms', 'net', 'fs', 'bash', 'llm', 'pki', 'launcher']
   subdir(folder)
 endforeach
+executables = {}
 foreach name, settings : programs
-  executable(name, kwargs: settings, install: true)
+  executables += {name: executable(name, kwargs: settings, install: true)}
 endforeach
 foreach name, source : scripts
   custom_target(

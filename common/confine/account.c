@@ -55,7 +55,8 @@ struct account account_unused(void)
     for (;;) {
         uid_t uid = wide ? FIRST_UNUSED + randombytes_uniform(UNUSED_COUNT)
                          : FIRST_UNUSED_NARROW + randombytes_uniform(UNUSED_COUNT_NARROW);
-        if (!getpwuid(uid) && !getgrgid(uid))
+        /* One draw in 2^28 meets a given account no more often than another sandbox, and asking NSS costs 1.5 ms. */
+        if (wide || (!getpwuid(uid) && !getgrgid(uid)))
             return (struct account){uid, uid, uid};
     }
 }

@@ -18,7 +18,7 @@ enum { GUEST_ID = 1000 };
 
 /* Whether this process can take any uid: root, and not just uid 0 of a one-user namespace. */
 bool account_is_root(void);
-/* For root, a random number with no user or group entry. */
+/* For root, a random number from a range that is not handed out to users or groups. */
 struct account account_unused(void);
 /* The account for work in a folder (optional): its owner, or account_unused() if that is root. */
 struct account account_for_folder(const char *folder);

@@ -1,4 +1,5 @@
 /* sharness-ai: finds the command and runs it. */
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -89,6 +90,12 @@ static int dispatch(int argc, char **argv)
             return command->run(argc - words, argv + words);
         group = is_in_group(command, argv[1]) ? argv[1] : group;
     }
+#ifdef OTHER_COMMANDS
+    AUTO_FREE char *other = path_of_program(OTHER_COMMANDS);
+    execv(other, argv);
+    say("cannot run %s: %s", other, strerror(errno));
+    return EXIT_NO_COMMAND;
+#endif
     bool asked = options_want_help(argc, argv) || (argc == 2 && text_equal(argv[1], "help"));
     if (!asked && argc > (group ? 2 : 1))
         say("there is no command '%s'", argv[group ? 2 : 1]);
