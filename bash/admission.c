@@ -12,7 +12,7 @@
 
 /* The app's credentials and endpoints, beyond those that guest_environment_clear knows. */
 static const char *const withheld[] = {
-    "ANTHROPIC_*",   "CLAUDE_*TOKEN*",       "CLAUDE_*KEY*",    "CLAUDE_*SECRET*", "CLAUDE_*SOCKET*",
+    "ANTHROPIC_*",   "CLAUDE_*TOKEN*",          "CLAUDE_*KEY*",      "CLAUDE_*SECRET*", "CLAUDE_*SOCKET*",
     "CLAUDE_*_PORT", "CLAUDE_CODE_MESSAGING_*", "CLAUDE_CODE_SHELL", "SHARNESS_AI_*",
 };
 /* The person approves a command's text. BASH_ENV, PATH, GIT_SSH_COMMAND and many more would change what it means. */

@@ -5,6 +5,7 @@
 
 /*
  * Moves the caller into that process's namespaces and sets the site's workspace source and extras. Returns a socket,
- * or -1. The process ends if a cover no longer holds, and takes the covers away once every copy of the socket is closed.
+ * or -1. The process ends if a cover no longer holds, and takes the covers away once every copy of the socket is
+ * closed.
  */
 int covers_start(const struct role *role, struct site *site, struct error *error);

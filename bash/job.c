@@ -42,11 +42,10 @@ static json_t *describe(struct service *service, const struct invocation *invoca
     size_t preamble_length;
     AUTO_FREE char *inner = command_unwrap(text, &preamble_length);
     const char *command = inner ? inner : text;
-    json_t *details = json_pack("{s:o, s:o, s:o*}", "command", filtered_text(service, command, strlen(command)),
-                                "profile", json_text(profile), "cwd",
-                                invocation->directory
-                                    ? filtered_text(service, invocation->directory, strlen(invocation->directory))
-                                    : NULL);
+    json_t *details = json_pack(
+        "{s:o, s:o, s:o*}", "command", filtered_text(service, command, strlen(command)), "profile", json_text(profile),
+        "cwd",
+        invocation->directory ? filtered_text(service, invocation->directory, strlen(invocation->directory)) : NULL);
     if (!inner)
         return details;
     char hash[HASH_SIZE];
@@ -254,6 +253,7 @@ void job_cancel(struct job *job)
     if (!job)
         return;
     struct refusal refusal = {403, "approve", {"the caller left before the person answered"}};
-    record(job, &(struct outcome){.exit = 128 + SIGKILL, .stopped_by = "caller", .refusal = job->started ? NULL : &refusal});
+    record(job,
+           &(struct outcome){.exit = 128 + SIGKILL, .stopped_by = "caller", .refusal = job->started ? NULL : &refusal});
     release(job);
 }

@@ -70,7 +70,7 @@ static bool start_spawner(const struct service *service, const struct site *site
 {
     struct spawn_plan plan = {.parent = site->group,
                               .workspace = site->guest.workspace,
-.covers = service->covers,
+                              .covers = service->covers,
                               .keep_background = member_flag(profile->rules, "keep_background")};
     const json_t *grants = site->without_namespaces ? NULL : json_object_get(profile->rules, "grants");
     AUTO_LIST addresses = {0};

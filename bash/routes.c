@@ -7,13 +7,12 @@ static void get_profiles(struct role *role, struct request *request)
     json_t *profiles = json_object();
     for (size_t i = 0; i < service->profile_count; i++) {
         const struct profile *profile = &service->profiles[i];
-        json_object_set_new(profiles, profile->name,
-                            json_pack("{s:O, s:s, s:b, s:b, s:b, s:O*}", "policy",
-                                      json_object_get(profile->rules, "policy"), "hash", profile->policy.hash, "net",
-                                      profile->reaches_net, "keep_background",
-                                      member_flag(profile->rules, "keep_background"), "approve",
-                                      member_flag(profile->rules, "approve"), "timeout_s",
-                                      json_object_get(profile->rules, "timeout_s")));
+        json_object_set_new(
+            profiles, profile->name,
+            json_pack("{s:O, s:s, s:b, s:b, s:b, s:O*}", "policy", json_object_get(profile->rules, "policy"), "hash",
+                      profile->policy.hash, "net", profile->reaches_net, "keep_background",
+                      member_flag(profile->rules, "keep_background"), "approve", member_flag(profile->rules, "approve"),
+                      "timeout_s", json_object_get(profile->rules, "timeout_s")));
     }
     reply_json(request, 200,
                json_pack("{s:s?, s:o}", "default_profile", member_text(role->section, "default_profile"), "profiles",

@@ -91,10 +91,11 @@ static void release(void *context)
 static void read_body(const struct role *role, const json_t *body, struct invocation *invocation)
 {
     const char *profile = member_text(body, "profile"), *directory = member_text(body, "cwd");
-    *invocation = (struct invocation){.profile = profile ? text_copy(profile) : NULL,
-                                      .streams = STREAMS_NO_INPUT,
-                                      .umask = 022,
-                                      .timeout_ms = (uint32_t)(json_number_value(json_object_get(body, "timeout_s")) * 1000)};
+    *invocation =
+        (struct invocation){.profile = profile ? text_copy(profile) : NULL,
+                            .streams = STREAMS_NO_INPUT,
+                            .umask = 022,
+                            .timeout_ms = (uint32_t)(json_number_value(json_object_get(body, "timeout_s")) * 1000)};
     if (directory && directory[0])
         invocation->directory =
             directory[0] == '/' || !role->workspace ? text_copy(directory) : path_join(role->workspace, directory);

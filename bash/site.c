@@ -57,7 +57,8 @@ static bool check_without_namespaces(const struct service *service, struct site 
     const json_t *fs = manifest_section(&service->role->manifest, ROLE_FS);
     bool has_covers = json_array_size(json_object_get(fs, "hide")) || json_array_size(json_object_get(fs, "protect"));
     if ((geteuid() == 0 && !sandbox_gap(sandbox, error, "without namespaces commands would run as uid 0")) ||
-        (has_covers && !sandbox_gap(sandbox, error, "without namespaces fs.hide and fs.protect do not bind commands")) ||
+        (has_covers &&
+         !sandbox_gap(sandbox, error, "without namespaces fs.hide and fs.protect do not bind commands")) ||
         (landlock_abi() < LANDLOCK_ABI_SCOPES &&
          !sandbox_gap(sandbox, error, "without namespaces or Landlock ABI 6 a command can signal this role")))
         return false;
@@ -105,8 +106,9 @@ static void make_group(const struct service *service, struct site *site)
 bool site_open(struct service *service, struct site *site, struct error *error)
 {
     const struct role *role = service->role;
-    site->guest = (struct guest){
-        .account = account_for_folder(role->workspace), .workspace = role->workspace, .workspace_extras = &site->extras};
+    site->guest = (struct guest){.account = account_for_folder(role->workspace),
+                                 .workspace = role->workspace,
+                                 .workspace_extras = &site->extras};
     if (!(role->session ? read_session(role, site, error) : read_flags(service, site, error)))
         return false;
     make_group(service, site);

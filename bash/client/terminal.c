@@ -31,8 +31,8 @@ void terminal_make_raw(void)
     struct termios raw = saved;
     cfmakeraw(&raw);
     /* Raw already, as when another client runs beside this one: whoever made it so will restore it. */
-    is_raw = (raw.c_lflag != saved.c_lflag || raw.c_oflag != saved.c_oflag) &&
-             tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+    is_raw =
+        (raw.c_lflag != saved.c_lflag || raw.c_oflag != saved.c_oflag) && tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
 void terminal_restore(void)

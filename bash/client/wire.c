@@ -24,8 +24,10 @@ static bool connect_bridge(struct wire *wire, struct error *error)
     wire->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
     return (wire->fd >= 0 && TEMP_FAILURE_RETRY(connect(wire->fd, (void *)&address, size)) == 0) ||
-           fail_errno(error, "this works only for the app of a session whose manifest has the edge app→bash; "
-                             "cannot connect to %s", name);
+           fail_errno(error,
+                      "this works only for the app of a session whose manifest has the edge app→bash; "
+                      "cannot connect to %s",
+                      name);
 }
 
 bool wire_open(struct wire *wire, const struct invocation *invocation, struct error *error)

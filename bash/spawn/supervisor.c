@@ -76,7 +76,8 @@ static bool start(struct supervisor *supervisor)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (streams.outer[fd] >= 0)
             passed[count++] = streams.outer[fd];
-    bool sent = message_send(supervisor->control, &(struct report){REPORT_STARTED}, sizeof(struct report), passed, count);
+    bool sent =
+        message_send(supervisor->control, &(struct report){REPORT_STARTED}, sizeof(struct report), passed, count);
     if (invocation.streams & STREAMS_TERMINAL)
         supervisor->terminal = fd_take(&streams.inner[0]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {

@@ -74,7 +74,8 @@ static bool start(struct carrier *carrier, int lifeline, bool best_effort, struc
 
 bool ports_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline, struct error *error)
 {
-    const json_t *granted = json_object_get(grants, "host_ports"), *published = json_object_get(grants, "publish_ports");
+    const json_t *granted = json_object_get(grants, "host_ports"),
+                 *published = json_object_get(grants, "publish_ports");
     CLEANUP(close_carrier) struct carrier outward = {0};
     CLEANUP(close_carrier) struct carrier inward = {0};
     *lifeline = -1;

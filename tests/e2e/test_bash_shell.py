@@ -126,7 +126,9 @@ def test_an_interrupted_client_ends_though_nobody_reads_it(app):
     assert app.call(interrupt) == -signal.SIGTERM
 
 
-DETACHED = "(setsid sh -c 'trap \"\" TERM INT HUP; touch /tmp/up-{0}; exec sleep {0}' &); until [ -e /tmp/up-{0} ]; do :; done"
+DETACHED = (
+    "(setsid sh -c 'trap \"\" TERM INT HUP; touch /tmp/up-{0}; exec sleep {0}' &); until [ -e /tmp/up-{0} ]; do :; done"
+)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -197,7 +199,9 @@ def test_forwarded_programs_run_in_a_sandbox(app):
     assert (unlisted, absent) == (126, 127) and b"app.forward" in message
 
 
-STREAMS = "echo a >/dev/stdout; cat <(echo b) /dev/null >>/dev/stdout; cat <<<c >>/dev/stderr; head -c 9 /dev/urandom | wc -c"
+STREAMS = (
+    "echo a >/dev/stdout; cat <(echo b) /dev/null >>/dev/stdout; cat <<<c >>/dev/stderr; head -c 9 /dev/urandom | wc -c"
+)
 
 
 @pytest.mark.parametrize("profile", ["develop", "analyse"])
@@ -263,7 +267,13 @@ def test_run_route(app):
     (app.machine.workspace / "inner").mkdir()
     (app.machine.workspace / "inner/token").write_text(TOKEN)
     status, reply = app.post({"cmd": "cat token; printf '\\xff' >&2; exit 3", "cwd": "inner", "profile": "analyse"})
-    assert (status, reply["exit"], reply["stderr"], reply["filtered"], reply["truncated"]) == (200, 3, "\ufffd", 1, False)
+    assert (status, reply["exit"], reply["stderr"], reply["filtered"], reply["truncated"]) == (
+        200,
+        3,
+        "\ufffd",
+        1,
+        False,
+    )
     assert reply["stdout"].startswith("[filtered:") and isinstance(reply["ms"], int)
     reply = app.post({"cmd": "sleep 60", "timeout_s": 0.2})[1]
     assert (reply["exit"], reply["stopped_by"]) == (124, "timeout_s")

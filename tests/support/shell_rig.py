@@ -101,7 +101,9 @@ class App:
         return [pid for pid in descendants(self.process.pid) if word in command_line(pid)]
 
     def approve(self, *arguments, **options):
-        return self.machine.run([BUILD / "sharness-ai", "approve", "--state", self.machine.state, *arguments], **options)
+        return self.machine.run(
+            [BUILD / "sharness-ai", "approve", "--state", self.machine.state, *arguments], **options
+        )
 
     def await_approval(self):
         return wait_until(lambda: json.loads(self.approve("--json").stdout)["approvals"])[0]

@@ -182,21 +182,17 @@ static bool connect_roles(const struct arguments *arguments, struct control *con
 static int run(int argc, char **argv)
 {
     struct arguments arguments = {0};
-    const struct flag flags[] = {{"state", .value = &arguments.state},
-                                 {"workspace", .value = &arguments.workspace},
-                                 {"session", .value = &arguments.session},
-                                 {"manifest", .value = &arguments.manifest},
-                                 {"identity", .value = &arguments.identity},
-                                 {"peer", .values = &arguments.peers},
-                                 {"allow", .value = &arguments.allow},
-                                 {"deny", .value = &arguments.deny},
-                                 {"list", .present = &arguments.list},
-                                 {"json", .present = &arguments.json},
-                                 {"watch", .present = &arguments.watch},
-                                 {0}};
+    const struct flag flags[] = {
+        {"state", .value = &arguments.state},       {"workspace", .value = &arguments.workspace},
+        {"session", .value = &arguments.session},   {"manifest", .value = &arguments.manifest},
+        {"identity", .value = &arguments.identity}, {"peer", .values = &arguments.peers},
+        {"allow", .value = &arguments.allow},       {"deny", .value = &arguments.deny},
+        {"list", .present = &arguments.list},       {"json", .present = &arguments.json},
+        {"watch", .present = &arguments.watch},     {0}};
     struct error error;
     AUTO_CONTROL control = {0};
-    bool connected = options_parse(argc, argv, flags, NULL, false, &error) && connect_roles(&arguments, &control, &error);
+    bool connected =
+        options_parse(argc, argv, flags, NULL, false, &error) && connect_roles(&arguments, &control, &error);
     list_free(&arguments.peers);
     if (!connected)
         return report(&error, EXIT_USAGE);
