@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { MOST_KEPT_CONNECTIONS = 64 };
+enum { MOST_KEPT_CONNECTIONS = 64, MOST_READS_PER_TURN = 16 };
 
 static void act(struct pool *pool, curl_socket_t fd, int actions)
 {
@@ -15,10 +15,15 @@ static void act(struct pool *pool, curl_socket_t fd, int actions)
     }
 }
 
-static void on_event(evutil_socket_t fd, short what, void *pool)
+static void on_event(evutil_socket_t fd, short what, void *context)
 {
-    act(pool, what & EV_TIMEOUT ? CURL_SOCKET_TIMEOUT : fd,
-        (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+    struct pool *pool = context;
+    int actions = (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0), reads = 0;
+    /* libcurl reads one TLS record a call. Taking several before the loop turns lets them leave in one write. */
+    do {
+        pool->expects_more = false;
+        act(pool, what & EV_TIMEOUT ? CURL_SOCKET_TIMEOUT : fd, actions);
+    } while (what & EV_READ && pool->expects_more && ++reads < MOST_READS_PER_TURN);
 }
 
 static int watch_socket(CURL *handle, curl_socket_t fd, int wanted, void *context, void *watcher)
@@ -47,7 +52,7 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
 
 void pool_start(struct pool *pool, struct event_base *loop, void (*finished)(void *owner, CURLcode result))
 {
-    *pool = (struct pool){loop, must(curl_multi_init()), must(evtimer_new(loop, on_event, pool)), finished};
+    *pool = (struct pool){loop, must(curl_multi_init()), must(evtimer_new(loop, on_event, pool)), finished, false};
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(pool->multi, CURLMOPT_SOCKETDATA, pool);
     curl_multi_setopt(pool->multi, CURLMOPT_TIMERFUNCTION, set_timer);

@@ -3,6 +3,7 @@
 
 #include <curl/curl.h>
 #include <event2/event.h>
+#include <stdbool.h>
 
 struct pool {
     struct event_base *loop;
@@ -10,6 +11,7 @@ struct pool {
     struct event *timer;
     /* Called outside libcurl, with the handle's CURLOPT_PRIVATE. It must remove the handle. */
     void (*finished)(void *owner, CURLcode result);
+    bool expects_more; /* a transfer sets it when it has read a full buffer and has room for another */
 };
 
 void pool_start(struct pool *pool, struct event_base *loop, void (*finished)(void *owner, CURLcode result));

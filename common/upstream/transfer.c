@@ -118,6 +118,7 @@ static size_t receive_body(char *data, size_t size, size_t count, void *context)
     }
     if (size * count > 0)
         transfer->reader_is_full = !transfer->events.data(transfer->context, data, size * count);
+    transfer->pool->expects_more = size * count >= CURL_MAX_WRITE_SIZE / 2 && !transfer->reader_is_full;
     return size * count;
 }
 

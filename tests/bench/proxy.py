@@ -1,10 +1,12 @@
-"""curl to a local nginx over TLS, through the bridge and sharness.net, beside the same through mitmproxy."""
+"""A client to a local nginx over TLS, through the bridge and sharness.net, beside the same through mitmproxy."""
 
 import socket
+import ssl
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Machine, free_port, wait_until
@@ -40,23 +42,45 @@ def start_host(machine: Machine, sizes: dict[str, int]) -> int:
     return port
 
 
-def start_peer(machine: Machine, ca_file: Path) -> tuple[subprocess.Popen, list]:
-    """mitmproxy at its fastest: quiet, and streaming large bodies. Returns it and a curl that uses it."""
+@dataclass
+class Client:
+    """A bare client, so that the time is the proxy's: curl takes about as long over a request as net does."""
+
+    proxy_port: int
+    context: ssl.SSLContext
+    host_port: int
+
+    def connect(self) -> ssl.SSLSocket:
+        plain = socket.create_connection(("127.0.0.1", self.proxy_port))
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        plain.sendall(f"CONNECT localhost:{self.host_port} HTTP/1.1\r\n\r\n".encode())
+        assert plain.recv(4096).startswith(b"HTTP/1.1 200")
+        return self.context.wrap_socket(plain, server_hostname="localhost")
+
+    def seconds(self, name: str, size: int, connections: int, requests: int) -> float:
+        request = f"GET /{name} HTTP/1.1\r\nHost: localhost:{self.host_port}\r\nUser-Agent: bench\r\n\r\n".encode()
+        room, start = bytearray(1 << 16), time.perf_counter()
+        for _ in range(connections):
+            with self.connect() as connection:
+                for _ in range(requests):
+                    connection.write(request)
+                    head, ended, body = connection.read(1 << 14).partition(b"\r\n\r\n")
+                    assert ended and head.startswith(b"HTTP/1.1 200"), head
+                    left = size - len(body)
+                    while left and (length := connection.read(len(room), room)):
+                        left -= length
+                    assert not left
+        return time.perf_counter() - start
+
+
+def start_peer(machine: Machine, ca_file: Path, host_port: int) -> tuple[subprocess.Popen, Client]:
+    """mitmproxy at its fastest: quiet, and streaming large bodies."""
     port, folder = free_port(), machine.folder / "mitmproxy"
     settings = [f"confdir={folder}", f"ssl_verify_upstream_trusted_ca={ca_file}", "stream_large_bodies=64k"]
     command = ["mitmdump", "-q", "--no-http2", "--listen-host", "127.0.0.1", "-p", str(port)]
     process = machine.spawn(command + [word for setting in settings for word in ("--set", setting)], stderr=None)
     wait_until(lambda: listens(port), 60)
-    return process, ["curl", "-sS", "--proxy", f"127.0.0.1:{port}", "--cacert", folder / "mitmproxy-ca-cert.pem"]
-
-
-def seconds(machine: Machine, curl: list, url: str, size: int, count: int, options: tuple[str, ...] = ()) -> float:
-    command = [*curl, *options, "-w", "%{stderr}%{http_code} %{size_download}\n", f"{url}?[1-{count}]"]
-    start = time.perf_counter()
-    done = machine.run(command, stdout=subprocess.DEVNULL, timeout=300)
-    elapsed = time.perf_counter() - start
-    assert done.stderr.splitlines() == [f"200 {size}"] * count, done.stderr[:500]
-    return elapsed
+    return process, Client(port, ssl.create_default_context(cafile=folder / "mitmproxy-ca-cert.pem"), host_port)
 
 
 def measure(folder: Path, quick: bool) -> list[dict]:
@@ -65,26 +89,27 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         origin = machine.enter_context(Origin(folder))  # for its certificates
         port = start_host(machine, sizes)
         rig = Rig(machine, origin, [{"host": "localhost", "port": port, "private": True, "methods": ["GET"]}])
-        peer, peer_curl = start_peer(machine, origin.ca_file)
+        peer, peer_client = start_peer(machine, origin.ca_file, port)
+        clients = Client(rig.port, ssl.create_default_context(cafile=rig.trust), port), peer_client
         peer_name = "mitmproxy " + machine.run(["mitmdump", "--version"]).stdout.split()[1]
+        for client in clients:  # each makes its certificate once
+            client.seconds("small", sizes["small"], 1, 10)
 
-        def compare(name: str, unit: str, must: int | None, rounds: int, rate: Callable[[list], float]) -> dict:
-            pairs = [(rate(rig.curl_command()), rate(peer_curl)) for _ in range(1 if quick else rounds)]
+        def compare(name: str, unit: str, must: int | None, rounds: int, rate: Callable[[Client], float]) -> dict:
+            pairs = [[rate(client) for client in clients] for _ in range(1 if quick else rounds)]
             ours, theirs = map(statistics.median, zip(*pairs, strict=True))
             row = {"name": name, "ours": ours, "peer": theirs, "peer_name": peer_name, "unit": unit}
             return row | {"must": must, "aim": None, "better": "higher"}
 
-        def requests(count: int, *options: str) -> Callable[[list], float]:
-            url = f"https://localhost:{port}/small"
-            return lambda curl: count / seconds(machine, curl, url, sizes["small"], count, options)
+        def requests(connections: int, each: int) -> Callable[[Client], float]:
+            return lambda client: connections * each / client.seconds("small", sizes["small"], connections, each)
 
-        def bulk(name: str) -> Callable[[list], float]:
-            url = f"https://localhost:{port}/{name}"
-            return lambda curl: sizes[name] / 1e6 / seconds(machine, curl, url, sizes[name], 1)
+        def bulk(name: str) -> Callable[[Client], float]:
+            return lambda client: sizes[name] / 1e6 / client.seconds(name, sizes[name], 1, 1)
 
         rows = [
-            compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 3, requests(300 if quick else 1500)),
-            compare("Proxy, a new connection each", "requests/s", None, 3, requests(50, "-H", "Connection: close")),
+            compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 5, requests(1, 1000)),
+            compare("Proxy, 1 KiB on a new connection", "requests/s", None, 3, requests(50, 1)),
             compare(f"Proxy, a {sizes['usual'] >> 20} MiB download", "MB/s", 3, 3, bulk("usual")),
             compare(f"Proxy, a {sizes['large'] >> 20} MiB download", "MB/s", 3, 1, bulk("large")),
         ]
