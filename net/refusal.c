@@ -69,7 +69,7 @@ void refusal_send(struct role *role, struct request *request, const struct refus
 json_t *request_details_unparsed(struct role *role, struct host_query query, const char *text)
 {
     const char *start = strstr(text, "://") ? strstr(text, "://") + strlen("://") : text;
-    const char *at = strrchr(start, '@');
+    const char *at = memrchr(start, '@', strcspn(start, "/?#"));
     start = at ? at + 1 : start;
     query.url = (struct url){.target = ""};
     json_t *details = request_details(role, &query);

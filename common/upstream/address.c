@@ -9,7 +9,7 @@ struct range {
     uint8_t prefix[16];
     unsigned bits;
     const char *restriction; /* NULL for a public range */
-    unsigned embedded_at;    /* if not 0, the IPv4 address at this byte decides */
+    size_t embedded_at;      /* if not 0, the IPv4 address at this byte decides */
 };
 
 static const char loopback[] = "a loopback address", private[] = "a private address",

@@ -1,6 +1,7 @@
 """Host rows, through the real proxy. Every host is a loopback server of the test's own."""
 
 import json
+import signal
 import ssl
 
 import pytest
@@ -173,6 +174,15 @@ def test_a_bad_ca_file_stops_the_start(machine, origin, content, cause):
 def test_a_ca_file_as_windows_saves_it(machine, origin):
     origin.ca_file.write_bytes(b"\xef\xbb\xbf" + origin.ca_file.read_bytes().replace(b"\n", b"\r\n"))
     assert Rig(machine, origin, [origin.row()]).request(origin.authority).status == 200
+
+
+def test_a_reload_keeps_open_tunnels_and_serves_new_ones(machine, origin):
+    rig = Rig(machine, origin, [origin.row()])
+    before = rig.tunnel(origin.authority)
+    rig.roles.processes["net"].send_signal(signal.SIGHUP)
+    assert wait_until(lambda: rig.roles.audit("net", "reload"))[0]["verdict"] == "allow"
+    before.sendall(b"GET / HTTP/1.1\r\n\r\n")
+    assert read_reply(before).status == rig.request(origin.authority).status == 200
 
 
 def test_a_redirect_is_never_followed(machine, origin):

@@ -1,5 +1,6 @@
 """Bodies of any size and pace, broken peers, and a company proxy."""
 
+import gzip
 import hashlib
 import random
 import socket
@@ -54,6 +55,32 @@ def test_large_bodies_stream_both_ways_past_a_slow_reader(machine, origin, mib):
         assert writer.communicate()[0].decode() == wanted
     assert [seen.headers["Transfer-Encoding"] for seen in origin.requests[1:]] == ["chunked", None]
     assert SANITIZED or peak_memory_mib(rig.roles.processes["net"].pid) < 32
+
+
+def test_a_reply_that_ends_while_its_reader_is_behind_arrives_whole(machine, origin):
+    def route(host):
+        _, framing, size = host.target.split("/")
+        body = (BLOCK * 12)[: int(size)]
+        host.close_connection = True
+        if framing == "close":
+            host.begin(200, {})
+            host.wfile.write(body)
+        elif framing == "gzip":
+            host.stream([gzip.compress(body, 0)], {"Content-Encoding": "gzip"})
+        else:
+            host.reply(body)
+
+    plain = machine.enter_context(Origin(machine.folder, tls=False))
+    plain.default = route
+    rig = Rig(machine, origin, [plain.row(inject={"secret": "token"})], {"token": github_token()})
+    waiting = []
+    for framing in ("close", "gzip", "length"):
+        for size in range(1 << 20, 12 << 20, 1_500_000):
+            waiting.append((rig.connect(), size))
+            waiting[-1][0].sendall(f"GET {plain.url(f'/{framing}/{size}')} HTTP/1.1\r\n\r\n".encode())
+    time.sleep(1)
+    for connection, size in waiting:
+        assert digest([read_reply(connection).body]) == digest([(BLOCK * 12)[:size]])
 
 
 def test_a_highly_compressed_reply_is_scrubbed_in_bounded_memory(machine, origin):

@@ -1,10 +1,10 @@
 """A scripted web host on loopback, with a CA of its own.
 
-    with Origin(folder) as origin:
-        origin.routes["/hello"] = b"hi"                  # or a function of the Exchange
-        origin.allow(manifest, methods=["GET"])          # adds a pinned host row and `ca_file`
-        ... fetch origin.url("/hello") ...
-        assert origin.requests[0].headers["Host"] == origin.authority
+with Origin(folder) as origin:
+    origin.routes["/hello"] = b"hi"                  # or a function of the Exchange
+    origin.allow(manifest, methods=["GET"])          # adds a pinned host row and `ca_file`
+    ... fetch origin.url("/hello") ...
+    assert origin.requests[0].headers["Host"] == origin.authority
 """
 
 import contextlib

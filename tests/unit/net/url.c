@@ -30,11 +30,12 @@ static const char *problem_of(const char *authority)
 
 TEST(addresses_and_malformed_names_are_refused)
 {
-    static const char *const addresses[] = {"1.2.3.4", "1.2.3.4.", "1.2.3.4:80", "1.2",   "16909060", "0X1020304",
-                                            "01.0x2",  "0x",       "a.1",        "[::1]", "[::1]:80", "::1", "[v1.a]"};
-    static const char *const malformed[] = {"",       ".",       "a..test",  ".a.test",      "a.test..",  "a\x01.test",
-                                            "a b",    "é.test",  "%61.test", "a.test\\b",    "me@a.test", "*.test",
-                                            "a.test:", "a.test:0", "a.test:+1", "a.test:65536", "a,DNS"};
+    static const char *const addresses[] = {"1.2.3.4",   "1.2.3.4.", "1.2.3.4:80", "1.2", "16909060",
+                                            "0X1020304", "01.0x2",   "0x",         "a.1", "[::1]",
+                                            "[::1]:80",  "::1",      "[v1.a]"};
+    static const char *const malformed[] = {
+        "",          ".",         "a..test", ".a.test", "a.test..", "a\x01.test", "a b",          "é.test", "%61.test",
+        "a.test\\b", "me@a.test", "*.test",  "a.test:", "a.test:0", "a.test:+1",  "a.test:65536", "a,DNS"};
     for (size_t i = 0; i < COUNT(addresses); i++)
         assert_ptr_equal(problem_of(addresses[i]), url_is_address);
     for (size_t i = 0; i < COUNT(malformed); i++)
@@ -59,9 +60,9 @@ TEST(a_path_has_two_readings_or_is_refused)
         {"/a%3f/b", "/a?/b", "/a"},
         {"/100%25/.git/a..b", "/100%25/.git/a..b", "/100%/.git/a..b"},
     };
-    static const char *const refused[] = {"/..",    "/a/./b", "/%2E%2e/", "/.%252e",  "/..;/",   "/a\\..\\b",
-                                          "/..%20", "/a%0a",  "/%",       "/%u002e",  "/%c0%ae", "/%ef%bc%8e",
-                                          "/a%3f/..", "/%2525252525"};
+    static const char *const refused[] = {"/..",       "/a/./b",     "/%2E%2e/", "/.%252e",     "/..;/",
+                                          "/a\\..\\b", "/..%20",     "/a%0a",    "/%",          "/%u002e",
+                                          "/%c0%ae",   "/%ef%bc%8e", "/a%3f/..", "/%2525252525"};
     for (size_t i = 0; i < COUNT(cases); i++) {
         AUTO_READINGS readings = {0};
         assert_null(path_readings_make(cases[i][0], &readings));
@@ -77,8 +78,8 @@ TEST(a_path_has_two_readings_or_is_refused)
 TEST(a_location_stays_or_leaves)
 {
     static const char *const stays[] = {"", "/x", "x", "?a=http://b.test", "/x:y", "//a.test/x", "https://A.test:8/"};
-    static const char *const leaves[] = {"//b.test",    " //b.test",    "/\\b.test",
-                                         "/\t/b.test",  "https:b.test", "https://a.test@b.test/",
+    static const char *const leaves[] = {"//b.test",     " //b.test",           "/\\b.test",
+                                         "/\t/b.test",   "https:b.test",        "https://a.test@b.test/",
                                          "ftp://a.test", "http://a.test.b.test"};
     for (size_t i = 0; i < COUNT(stays); i++)
         assert_false(url_leaves_host(stays[i], "a.test"));
