@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from harness import Machine, fake_secret
+from harness import TOOLS, Machine, fake_secret
 from origin import Origin, make_certificates
 from provider import Provider
 
@@ -21,6 +21,12 @@ OUTSIDE = "192.0.2.1"  # exists only in the test's own network namespace
 CLONE_NEWNET = 0x40000000
 LIBC = ctypes.CDLL(None, use_errno=True)
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def slow_tool(name: str) -> Path:
+    path = TOOLS / name if name == "base-root" else TOOLS / "conda-platform/bin" / name
+    assert path.exists(), f"{path} is missing: run tests/install-slow-tools"
+    return path
 
 
 def deploy(machine: Machine, manifest: dict, target: str, *flags: Any) -> Path:

@@ -1,0 +1,66 @@
+"""A podman of the test's own, for root: its mounts, processes, images and networks are all gone afterwards."""
+
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from deployment import SYSTEM_PATH, slow_tool
+from harness import SOURCE, Machine, descendants, wait_until
+
+ROLES_IMAGE, APP_IMAGE = "localhost/sharness:0.1.0", "localhost/sharness-app:0.1.0"
+SETTINGS = """
+[containers]
+cgroups = "disabled"
+default_ulimits = []
+log_driver = "k8s-file"
+[network]
+network_backend = "netavark"
+network_config_dir = "/run/networks"
+[engine]
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+runtime = "crun"
+"""
+START = """
+mount -t tmpfs none /run
+mount -t tmpfs none /dev/shm
+mount --bind "$1" /var/lib/containers
+podman system service --time 0 "unix://$2" &
+wait
+"""
+
+
+class Engine:
+    """Start it inside the test's own network namespace. Engines that are given one `storage` share its images."""
+
+    def __init__(self, machine: Machine, storage: Path) -> None:
+        self.machine, self.socket = machine, machine.folder / "engine"
+        (machine.folder / "containers.conf").write_text(SETTINGS)
+        self.env = {"PATH": SYSTEM_PATH, "CONTAINERS_CONF": str(machine.folder / "containers.conf")}
+        Path("/var/lib/containers").mkdir(exist_ok=True)
+        apart = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        log = machine.enter_context(open(machine.folder / "engine.log", "w"))
+        started = machine.spawn([*apart, "sh", "-ec", START, "sh", storage, self.socket], self.env, stderr=log)
+        wait_until(self.socket.exists, 60)
+        self.entrance = ["nsenter", "--target", str(descendants(started.pid)[0]), "--mount", "--pid"]
+
+    def run(self, *argv: Any, check: bool = True, **options: Any) -> subprocess.CompletedProcess:
+        done = self.machine.run([*self.entrance, *argv], self.env, **({"timeout": 1500} | options))
+        assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr
+        return done
+
+    def podman(self, *arguments: Any, **options: Any) -> subprocess.CompletedProcess:
+        return self.run("podman", *arguments, **options)
+
+    def spawn(self, *arguments: Any) -> subprocess.Popen:
+        return self.machine.spawn([*self.entrance, "podman", *arguments], self.env)
+
+    def build_images(self) -> None:
+        """Runs packaging/Containerfile on a base image that tests/install-slow-tools made."""
+        if self.podman("image", "exists", APP_IMAGE, check=False).returncode == 0:
+            return
+        load = 'tar -C "$1" -c . | podman import --change "ENV PATH=$PATH" - localhost/base'
+        self.run("sh", "-c", load, "sh", slow_tool("base-root"))
+        build = ["build", "--isolation=chroot", "--pull-never", "--layers", "--build-arg=BASE=localhost/base"]
+        for target, image in [("roles", ROLES_IMAGE), ("app", APP_IMAGE)]:
+            self.podman(*build, "-f", SOURCE / "packaging/Containerfile", "--target", target, "-t", image, SOURCE)
