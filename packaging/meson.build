@@ -1,0 +1,26 @@
+# `sharness-ai deploy` has the templates in deploy/ compiled in; see launcher/cli/platform.
+render = [find_program('man/render.py'), find_program('scdoc')]
+foreach page : [
+  'sharness-ai.1', 'sharness-bash.1', 'sharness-check-edges.1', 'sharness-demo.1', 'sharness-session.1',
+  'sharness-roles.8',
+]
+  custom_target(
+    input: 'man' / page + '.scd',
+    output: page,
+    command: [render, '@INPUT@', page == 'sharness-ai.1' ? executables['sharness-ai'] : []],
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[1],
+  )
+endforeach
+foreach name : ['bash', 'bridge', 'fs', 'kms', 'launcher', 'llm', 'net']
+  install_data('man/alias', rename: 'sharness.' + name + '.8', install_dir: get_option('mandir') / 'man8')
+endforeach
+
+foreach name : ['sharness-ai', 'sharness-check-edges', 'sharness-session']
+  install_data(
+    'completion/sharness-ai.bash', rename: name, install_dir: get_option('datadir') / 'bash-completion/completions',
+  )
+endforeach
+install_data('completion/_sharness-ai', install_dir: get_option('datadir') / 'zsh/site-functions')
+install_subdir('../docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/sharness-ai')

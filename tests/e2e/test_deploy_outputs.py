@@ -151,6 +151,11 @@ def test_certificates_are_kept_until_the_manifest_changes(machine, manifest):
     assert certificate != first[0] and filter_key == first[1]
 
 
+def test_a_sealed_secret_needs_no_file(machine, manifest):
+    for flags, mounted in [([], True), (["--sealed", "model-key"], False)]:
+        assert ("secrets" in json.dumps(compose_services(deploy(machine, manifest, "compose", *flags))["kms"])) == mounted
+
+
 def test_any_id_gives_a_usable_name(machine, manifest):
     path = machine.save(manifest | {"id": "Ünï/../My Project 2 - with a long name"})[0]
     written = machine.cli("deploy", "--manifest", path, "--to", "systemd", "--out", "out").stdout.split()
@@ -168,6 +173,7 @@ def test_bad_input_is_refused_with_its_cause(machine, manifest):
         (good, ["--to", "compose", "--", os.fsdecode(b"\xff")], 2, "not UTF-8"),
         (good, ["--to", "compose", "--workspace", "."], 1, "--out lies in the workspace"),
         (good, ["--to", "compose", "--workspace", "/usr"], 1, "belongs to root"),
+        (good, ["--to", "compose", "--sealed", "other"], 1, "no such secret"),
         (machine.folder / "absent.json", ["--to", "compose"], 2, "absent.json"),
         (machine.folder / "empty.json", ["--to", "compose"], 1, "pbp_manifest"),
         (machine.save(manifest)[0], ["--to", "compose"], 1, "$.components.net.ca_file"),

@@ -60,7 +60,7 @@ static const struct target targets[] = {
 
 struct arguments {
     const char *manifest, *to, *out, *name, *image, *app_image, *workspace;
-    struct list command;
+    struct list command, sealed;
     const struct target *target;
 };
 
@@ -94,6 +94,7 @@ static bool read_arguments(int argc, char **argv, struct arguments *arguments, s
                                  {"image", &arguments->image},
                                  {"app-image", &arguments->app_image},
                                  {"workspace", &arguments->workspace},
+{"sealed", .values = &arguments->sealed},
                                  {0}};
     if (!options_parse(argc, argv, flags, &arguments->command, true, error))
         return false;
@@ -186,6 +187,10 @@ static bool write_all(const struct target *target, struct deployment *deployment
 
 static bool deploy(const struct arguments *arguments, const struct manifest *manifest, struct error *error)
 {
+    const json_t *secrets = json_object_get(manifest_section(manifest, ROLE_KMS), "secrets");
+    for (size_t i = 0; i < arguments->sealed.count; i++)
+        if (!json_object_get(secrets, arguments->sealed.items[i]))
+            return fail(error, "--sealed %s: the manifest has no such secret", arguments->sealed.items[i]);
     AUTO_FREE char *workspace = arguments->workspace ? resolve_folder(arguments->workspace, error) : NULL;
     if ((arguments->workspace && !workspace) || !folder_make(arguments->out, 0755, error))
         return false;
@@ -207,6 +212,7 @@ static bool deploy(const struct arguments *arguments, const struct manifest *man
         .programs = programs,
         .workspace = workspace,
         .command = &arguments->command,
+        .sealed = &arguments->sealed,
     };
     tls_initialise();
     return write_all(arguments->target, &deployment, error);
@@ -229,11 +235,12 @@ static int run(int argc, char **argv)
     struct arguments arguments = {0};
     int status = load_and_deploy(argc, argv, &arguments);
     list_free(&arguments.command);
+    list_free(&arguments.sealed);
     return status;
 }
 
 const struct command command_deploy = {
     "deploy",
     "--manifest FILE --to systemd|compose|kubernetes --out DIR\n"
-    "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] [-- APP [ARG]...]",
+    "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] [--sealed SECRET]... [-- APP [ARG]...]",
     "write systemd units, a compose file or Kubernetes objects that run the roles", run};

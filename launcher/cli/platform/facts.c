@@ -81,7 +81,8 @@ static json_t *daemon_facts(const struct deployment *deployment, enum role_id ro
     json_t *secrets = json_array(), *rules;
     const char *name, *roots_path = member_text(section, "ca_file");
     json_object_foreach (json_object_get(section, "secrets"), name, rules)
-        json_array_append_new(secrets, json_string(name));
+        if (!list_has(deployment->sealed, name))
+            json_array_append_new(secrets, json_string(name));
     json_object_update_new(facts, json_pack("{s:o, s:o, s:b}", "secrets", secrets, "ports", outbound_ports(section),
                                             "shares", role == ROLE_FS || role == ROLE_BASH));
     AUTO_BUFFER roots = {0};

@@ -1,0 +1,62 @@
+sharness-session(1)
+
+# NAME
+
+sharness-session - run a coding agent in this folder, under rules that you accept once
+
+# SYNOPSIS
+
+*sharness-session* [_option_]... [--] _app_ [_argument_]...
+
+# DESCRIPTION
+
+The first time, it makes a manifest outside the workspace, shows what the agent
+may read, write, run and reach, and asks once. After that it just starts. A changed
+manifest is shown as a diff and asked about again. Without a terminal it needs
+*--expect-hash* or *--root-key*.
+
+At exit it prints what the session did, and each refusal with the command that
+would allow it.
+
+# OPTIONS
+
+*--preset* _name_
+	Also allow a package registry, read-only: npm, pypi, crates, go, debian or github.
+
+*--app* claude-code|generic
+	The kind of manifest to make. By default it goes by the app's name.
+
+*--auth* x-api-key|bearer
+	How a new manifest sends the model's key.
+
+*--manifest* _file_
+	Use this manifest, and not the one kept for the workspace.
+
+*--expect-hash* _hash_, *--root-key* _k1file_
+	Start without asking if this is the manifest's hash, or if this identity signed it.
+
+*--secret* _name_=env:_variable_|file:_path_|cmd:_command_
+	Give a secret to kms.
+
+*--workspace* _dir_, *--state* _dir_, *--audit* _file_, *--stage*, *--best-effort*
+	As for *sharness-ai launch*.
+
+# ENVIRONMENT
+
+The model's key comes from *ANTHROPIC\_API\_KEY*, *CLAUDE\_CODE\_OAUTH\_TOKEN* or
+*ANTHROPIC\_AUTH\_TOKEN*. The app never sees it.
+
+# EXIT STATUS
+
+As for *sharness-ai launch*.
+
+# EXAMPLE
+
+```
+cd my-project
+sharness-session --preset npm claude
+```
+
+# SEE ALSO
+
+*sharness-ai*(1)
