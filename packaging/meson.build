@@ -8,12 +8,13 @@ foreach page : [
     input: 'man' / page + '.scd',
     output: page,
     command: [render, '@INPUT@', page == 'sharness-ai.1' ? executables['sharness-ai'] : []],
+    depends: page == 'sharness-ai.1' ? executables['sharness.cli'] : [],
     capture: true,
     install: true,
     install_dir: get_option('mandir') / 'man' + page.split('.')[1],
   )
 endforeach
-foreach name : ['bash', 'bridge', 'fs', 'kms', 'launcher', 'llm', 'net']
+foreach name : ['bash', 'bridge', 'cli', 'fs', 'kms', 'launcher', 'llm', 'net']
   install_data('man/alias', rename: 'sharness.' + name + '.8', install_dir: get_option('mandir') / 'man8')
 endforeach
 

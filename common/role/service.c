@@ -7,6 +7,7 @@
 #include "role/health.h"
 #include "role/keeper.h"
 
+#include <malloc.h>
 #include <signal.h>
 
 static void on_refusal(void *context, enum role_id claimed, const char *reason)
@@ -119,6 +120,9 @@ static void serve(struct role *role, struct service_sockets sockets)
 
 int service_run(struct role *role, struct service_sockets sockets)
 {
+    /* A stream empties its buffers many times a second; returning that memory each time costs a page fault a page. */
+    mallopt(M_TRIM_THRESHOLD, (int)(4 * MIB));
+    mallopt(M_MMAP_THRESHOLD, (int)MIB);
     tls_initialise();
     role->loop = must(event_base_new());
     role->approvals = approvals_new(role->loop);

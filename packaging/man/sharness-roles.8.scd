@@ -11,7 +11,8 @@ sharness.kms, sharness.net, sharness.fs, sharness.bash, sharness.llm, sharness.b
 # DESCRIPTION
 
 *sharness.launcher* runs one session on this machine; it is *sharness-ai launch*, and
-takes its options. Each of the others also runs alone, as a service, and confines itself
+takes its options. *sharness.cli* holds the commands of *sharness-ai*, which starts it.
+Each of the others also runs alone, as a service, and confines itself
 before it reads a key. *sharness-ai deploy* writes the files for that.
 
 *sharness.kms*

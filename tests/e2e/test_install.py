@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, SOURCE
 from screen import Screen
 
-PROGRAMS = {f"sharness.{name}" for name in "launcher bridge kms net fs bash llm".split()} | {
+PROGRAMS = {f"sharness.{name}" for name in "cli launcher bridge kms net fs bash llm".split()} | {
     f"sharness-{name}" for name in "ai bash session check-edges demo".split()
 }
 # `meson install` writes its log in the build folder.
@@ -75,7 +75,7 @@ def test_each_program_has_a_man_page_with_its_options(machine, prefix):
     for name in PROGRAMS:
         page = machine.run(["man", "--warnings", name], variables)
         assert (page.returncode, page.stderr) == (0, "") and name in page.stdout
-        if name != "sharness.launcher":
+        if name not in ("sharness.launcher", "sharness.cli"):
             assert options_in(machine.run([prefix / "bin" / name, "--help"]).stdout) <= options_in(page.stdout), name
     page = machine.run(["man", "sharness-ai"], variables).stdout
     assert "deploy --manifest FILE --to systemd|compose|kubernetes" in page and "kms seal_to" in page
