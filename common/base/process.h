@@ -14,6 +14,8 @@ int process_wait(pid_t pid);
 char *process_find(const char *name, const char *search_path);
 /* Closes every descriptor above standard error but those listed. Negative entries are ignored. */
 void process_close_others(const int *keep, size_t count);
+/* Opens /dev/null on each closed standard stream, whose number would otherwise go to the next file that is opened. */
+void process_fill_streams(void);
 /* Default handlers and an empty mask, as a new program expects. */
 void process_reset_signals(void);
 /* Lifts the soft limit on descriptors to the hard one. */

@@ -101,7 +101,7 @@ static void wait_for(struct connection *connection, enum waiting waiting, bool p
 
 static void wait_for_reader(struct connection *connection)
 {
-    size_t queued = evbuffer_get_length(stream_output(connection->stream));
+    size_t queued = stream_unsent(connection->stream);
     wait_for(connection, WAIT_READER, queued != connection->last_queued);
     connection->last_queued = queued;
 }

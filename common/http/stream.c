@@ -10,11 +10,13 @@
 
 #define RECORD_BYTES (16 * KIB)
 #define PLAIN_READ_BYTES (64 * KIB)
+#define BATCH_BYTES (128 * KIB)
 
 struct stream {
     int fd;
     SSL *tls, *next_tls;
     struct evbuffer *input, *output;
+    struct evbuffer *sealed; /* TLS records, gathered so that many leave in one system call */
     struct event *readable, *writable, *deadline;
     stream_notify *notify;
     void *context;
@@ -47,25 +49,35 @@ static void note_socket_error(struct stream *stream, short direction)
         stream->failure = strerror(errno);
 }
 
+static bool send_all(struct stream *stream, struct evbuffer *data)
+{
+    while (evbuffer_get_length(data)) {
+        if (evbuffer_write(data, stream->fd) < 0) {
+            note_socket_error(stream, EV_WRITE);
+            return false;
+        }
+    }
+    return true;
+}
+
 static void send_output(struct stream *stream)
 {
-    for (size_t length; (length = evbuffer_get_length(stream->output));) {
-        if (!stream->tls) {
-            if (evbuffer_write(stream->output, stream->fd) < 0)
-                return note_socket_error(stream, EV_WRITE);
-            continue;
-        }
+    for (size_t length; stream->tls && (length = evbuffer_get_length(stream->output));) {
+        if (evbuffer_get_length(stream->sealed) >= BATCH_BYTES && !send_all(stream, stream->sealed))
+            return;
         length = length < RECORD_BYTES ? length : RECORD_BYTES;
         int sent = SSL_write(stream->tls, evbuffer_pullup(stream->output, (ssize_t)length), (int)length);
         if (sent <= 0)
             return note_tls_result(stream, sent);
         evbuffer_drain(stream->output, (size_t)sent);
     }
-    if (!stream->finishing || stream->finished)
+    if (stream->tls && stream->finishing && !(SSL_get_shutdown(stream->tls) & SSL_SENT_SHUTDOWN)) {
+        int result = SSL_shutdown(stream->tls);
+        if (result < 0)
+            return note_tls_result(stream, result);
+    }
+    if (!send_all(stream, stream->tls ? stream->sealed : stream->output) || !stream->finishing || stream->finished)
         return;
-    int result = stream->tls ? SSL_shutdown(stream->tls) : 0;
-    if (result < 0)
-        return note_tls_result(stream, result);
     shutdown(stream->fd, SHUT_WR);
     stream->finished = true;
 }
@@ -85,12 +97,41 @@ static void receive_input(struct stream *stream)
     }
 }
 
+static int gather(BIO *bio, const char *data, int length)
+{
+    struct evbuffer *sealed = BIO_get_data(bio);
+    /* Should OpenSSL answer a peer that never reads, the stream fails before the answers pile up. */
+    return evbuffer_get_length(sealed) > 2 * BATCH_BYTES || evbuffer_add(sealed, data, (size_t)length) ? -1 : length;
+}
+
+static long control(BIO *bio, int command, long number, void *pointer)
+{
+    (void)bio, (void)number, (void)pointer;
+    return command == BIO_CTRL_FLUSH;
+}
+
+static BIO *gathering_bio(struct evbuffer *sealed)
+{
+    static BIO_METHOD *method;
+    if (!method) {
+        method = must(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "gather"));
+        BIO_meth_set_write(method, gather);
+        BIO_meth_set_ctrl(method, control);
+    }
+    BIO *bio = must(BIO_new(method));
+    BIO_set_data(bio, sealed);
+    BIO_set_init(bio, 1);
+    return bio;
+}
+
 static void adopt_tls(struct stream *stream, SSL *tls)
 {
     BIO *below = must(stream->tls ? BIO_new(BIO_f_ssl()) : BIO_new_socket(stream->fd, BIO_NOCLOSE));
     if (stream->tls)
         BIO_set_ssl(below, stream->tls, BIO_CLOSE);
-    SSL_set_bio(tls, below, below);
+    SSL_set_bio(tls, below, stream->tls ? below : gathering_bio(stream->sealed));
+    if (!stream->tls)
+        SSL_set_default_read_buffer_len(tls, PLAIN_READ_BYTES);
     SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_set_read_ahead(tls, 1);
     stream->tls = tls;
@@ -139,6 +180,10 @@ static void step(evutil_socket_t fd, short what, void *context)
     stream->stepping = true;
     if (!stream->failure)
         transfer(stream, what & EV_READ || !was_reading);
+    /* A handshake's messages, and the alert that ends a failed one. */
+    const char *failure = stream->failure;
+    if (!(stream->waiting & EV_WRITE) && !send_all(stream, stream->sealed) && failure)
+        stream->failure = failure;
     stream->stepping = false;
     /* Each event is changed only when it must be, since deleting one also cancels a pending wake. */
     bool reads = !stream->failure && stream->waiting & EV_READ, writes = !stream->failure && stream->waiting & EV_WRITE;
@@ -175,6 +220,7 @@ struct stream *stream_new(struct event_base *loop, int fd, SSL *tls)
     stream->fd = fd;
     stream->input = must(evbuffer_new());
     stream->output = must(evbuffer_new());
+    stream->sealed = must(evbuffer_new());
     must(evbuffer_add_cb(stream->input, on_input, stream));
     must(evbuffer_add_cb(stream->output, on_output, stream));
     stream->readable = must(event_new(loop, fd, EV_READ | EV_PERSIST, step, stream));
@@ -204,6 +250,7 @@ void stream_free(struct stream *stream)
     evbuffer_free(stream->output);
     SSL_free(stream->tls);
     SSL_free(stream->next_tls);
+    evbuffer_free(stream->sealed);
     ERR_clear_error();
     close(stream->fd);
     free(stream);
@@ -217,6 +264,11 @@ struct evbuffer *stream_input(const struct stream *stream)
 struct evbuffer *stream_output(const struct stream *stream)
 {
     return stream->output;
+}
+
+size_t stream_unsent(const struct stream *stream)
+{
+    return evbuffer_get_length(stream->output) + evbuffer_get_length(stream->sealed);
 }
 
 bool stream_is_full(const struct stream *stream)

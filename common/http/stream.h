@@ -28,6 +28,8 @@ void stream_free(struct stream *stream);
 
 struct evbuffer *stream_input(const struct stream *stream);
 struct evbuffer *stream_output(const struct stream *stream);
+/* Bytes that the kernel has not yet taken, which may be more than the output holds. */
+size_t stream_unsent(const struct stream *stream);
 /* Whether a writer should wait for the next notification. */
 bool stream_is_full(const struct stream *stream);
 /* No handshake is under way. */

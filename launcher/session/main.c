@@ -1,19 +1,16 @@
 /* sharness.launcher: starts, watches and ends one session, from outside every sandbox. */
 #include "base/options.h"
+#include "base/process.h"
 #include "session/session.h"
 #include "session/usage.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 int main(int argc, char **argv)
 {
     if (options_want_help(argc, argv))
         return printf("usage: sharness.launcher " LAUNCH_USAGE "\n") < 0;
-    /* A closed standard stream would give its number to the next file that is opened. */
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
-            return EXIT_UNENFORCEABLE;
+    process_fill_streams();
     struct launch launch = {0};
     const struct flag flags[] = {
         {"manifest", .value = &launch.manifest, .required = true},
