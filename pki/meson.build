@@ -3,3 +3,9 @@ pki = declare_dependency(
   include_directories: include_directories('..'),
   dependencies: tls,
 )
+programs += {
+  'sharness-check-edges': {
+    'sources': files('check_edges.c', 'checks.c', 'findings.c', 'probe.c', 'stage.c'),
+    'dependencies': http,
+  },
+}
