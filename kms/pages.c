@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 
 static unsigned char *map_secret(size_t length)
@@ -11,8 +12,17 @@ static unsigned char *map_secret(size_t length)
     AUTO_CLOSE int fd = (int)syscall(SYS_memfd_secret, O_CLOEXEC);
     if (fd < 0 || ftruncate(fd, (off_t)length) < 0)
         return NULL;
-    void *mapped = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return mapped == MAP_FAILED ? NULL : mapped;
+    unsigned char *mapped = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    /* A page may be refused only when it is first touched. That is an error for a system call, but SIGBUS for us. */
+    for (size_t offset = 0; offset < length; offset += (size_t)getpagesize())
+        if (getrandom(mapped + offset, 1, 0) != 1) {
+            munmap(mapped, length);
+            errno = ENOMEM;
+            return NULL;
+        }
+    return mapped;
 }
 
 void pages_set(struct pages *pages, const void *data, size_t length)
