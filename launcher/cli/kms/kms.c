@@ -4,7 +4,6 @@
 #include "sealing.h"
 #include "session/state.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,24 +26,15 @@ struct target {
     {"identity", .value = &(target).identity}, {"peer", .value = &(target).peer}, {0}
 /* clang-format on */
 
-static bool open_service(const struct target *target, struct control *control, struct error *error)
-{
-    if (!target->manifest || !target->identity || !target->peer || !text_starts(target->peer, "kms="))
-        return fail(error, "a service needs all of --manifest FILE, --identity DIR and --peer kms=ADDRESS");
-    tls_initialise();
-    signal(SIGPIPE, SIG_IGN);
-    AUTO_IDENTITY *files = identity_load(target->identity, ROLE_LAUNCHER, error);
-    if (!files || !manifest_load(target->manifest, &control->manifest, NULL, error) ||
-        !(control->mutual = mutual_new(&control->manifest, ROLE_LAUNCHER, files, error)))
-        return false;
-    control->peers[ROLE_KMS] = (struct peer){control->mutual, ROLE_KMS};
-    return endpoint_parse(target->peer + strlen("kms="), &control->peers[ROLE_KMS].endpoint, error);
-}
-
 static bool open_target(const struct target *target, struct control *control, struct error *error)
 {
+    if (target->manifest && target->identity && target->peer) {
+        AUTO_LIST peers = {0};
+        list_add(&peers, target->peer);
+        return control_open_deployment(target->manifest, target->identity, &peers, control, error);
+    }
     if (target->manifest || target->identity || target->peer)
-        return open_service(target, control, error);
+        return fail(error, "a service needs all of --manifest FILE, --identity DIR and --peer kms=ADDRESS");
     AUTO_FREE char *state = state_locate(target->state, target->workspace, error);
     return state && control_open(state, target->session, control, error);
 }

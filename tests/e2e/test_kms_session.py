@@ -1,0 +1,171 @@
+"""Secrets in a whole session: they are used, and are nowhere that the agent or a later reader could find them."""
+
+import base64
+import contextlib
+import json
+import os
+import re
+import stat
+from pathlib import Path
+
+import pytest
+from harness import descendants, fake_secret
+from kms_sealed import Person
+from origin import Origin
+from provider import Provider
+
+# Each line of its input is one action.
+APP = r"""
+import json, os, subprocess, sys, urllib.error, urllib.request
+
+def ask(url, body=None, method=None):
+    request = urllib.request.Request(url, body, {"content-type": "application/json"}, method=method)
+    try:
+        return urllib.request.urlopen(request).read().decode()
+    except urllib.error.HTTPError as refusal:
+        return f"{refusal.code} {refusal.read().decode()}"
+
+for line in sys.stdin:
+    action, argument = json.loads(line)
+    if action == "model":
+        body = {"model": "claude-test", "max_tokens": 9, "messages": [{"role": "user", "content": argument}]}
+        result = ask(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
+    elif action == "write":
+        result = ask(os.environ["SHARNESS_AI_FS_URL"] + "/v0/files/written.txt", argument.encode(), "PUT")
+    else:
+        result = subprocess.run(["sh", "-c", argument], capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
+    print(json.dumps(result), flush=True)
+"""
+
+
+class Session:
+    def __init__(self, machine, secrets=(), env=None, **rules):
+        self.machine, self.person = machine, Person()
+        self.key = self.person.save(machine.folder / "person.key")
+        self.provider = machine.enter_context(Provider([], key=machine.model_key))
+        self.origin = machine.enter_context(Origin(machine.folder / "origin"))
+        manifest = machine.manifest()
+        manifest["components"]["llm"]["upstream"] = self.provider.url
+        kms = manifest["components"]["kms"]
+        kms["senders"] = [self.person.line]
+        for name in ("piped", "imported"):
+            kms["secrets"][name] = {"for": ["net"]} | rules
+            inject = {"secret": name, "header": "Authorization", "prefix": "Bearer "}
+            self.origin.allow(manifest, paths=[f"/{name}"], inject=inject)
+            self.origin.routes[f"/{name}"] = lambda exchange: exchange.reply(exchange.headers["Authorization"])
+        flags = [f"--secret={secret}" for secret in secrets]
+        self.process = machine.start(manifest, "/usr/bin/python3", "-c", APP, flags=flags, secrets={}, env=env)
+        assert self.do("run", "echo up") == "up\n"
+
+    def do(self, action, argument):
+        print(json.dumps([action, argument]), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline() or pytest.fail(self.process.stderr.read()))
+
+    def fetch(self, name):
+        return self.do("run", f"curl -s {self.origin.url('/' + name)}")
+
+    def kms(self, *arguments, **options):
+        ended = self.machine.cli("kms", *arguments, "--state", self.machine.state, **options)
+        assert ended.returncode == 0, ended.stderr
+        return ended.stdout
+
+    def hand_over(self, name, value):
+        sealed = self.machine.cli("seal", "--key", self.key, "--to", self.kms("public"), "--name", name, input=value)
+        self.kms("import", input=sealed.stdout)
+
+    def end(self):
+        output, errors = self.process.communicate()
+        assert self.process.returncode == 0, errors
+        return output + errors
+
+
+@pytest.mark.once
+def test_a_session_starts_without_its_secrets_and_gets_them_later(machine):
+    session = Session(machine, max_uses=2)
+    refused = session.do("model", "hello")
+    assert refused.startswith("403") and "kms import --name model-key" in refused
+    assert "kms import --name imported" in session.fetch("imported")
+    assert not session.provider.requests and not session.origin.requests
+    session.hand_over("model-key", machine.model_key)
+    session.hand_over("imported", "handed-over-later")
+    assert ["Done." in session.do("model", "hello") for _ in range(3)] == [True] * 3
+    assert ["has had its 2 uses" in session.fetch("imported") for _ in range(3)] == [False, False, True]
+    assert [seen.headers["Authorization"] for seen in session.origin.requests] == ["Bearer handed-over-later"] * 2
+    uses = {row["name"]: row["uses"] for row in json.loads(session.kms("list", "--json"))["secrets"]}
+    assert uses == {"model-key": 1, "piped": 0, "imported": 2}
+    session.end()
+
+
+def pattern_of(value):
+    """Pieces of it, since free() overwrites a block's start: as it is, in hex, and in base64 at each alignment."""
+    data = value.encode()[-48:]
+    forms = [data, data.hex().encode(), *(base64.b64encode(data[shift:]) for shift in range(3))]
+    return [piece for form in forms for piece in (form[:16], form[20:36])]
+
+
+def memory_of(pid):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for start, end in re.findall(r"^(\w+)-(\w+) r", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE):
+            with contextlib.suppress(OSError, OverflowError):
+                yield os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+
+
+def files_under(*folders):
+    paths = (Path(folder, name) for top in folders for folder, _, names in os.walk(top) for name in names)
+    return [path for path in paths if stat.S_ISREG(path.lstat().st_mode)]
+
+
+def private_files_of(pid):
+    """Its /tmp and /dev/shm if they are a sandbox's, and the anonymous or deleted files that it holds open."""
+    is_confined = os.readlink(f"/proc/{pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+    is_confined = is_confined and not os.path.samefile(f"/proc/{pid}/root", "/")
+    folders = [f"/proc/{pid}/root/{name}" for name in ("tmp", "dev/shm")] if is_confined else []
+    held = [fd for fd in Path(f"/proc/{pid}/fd").iterdir() if os.readlink(fd).endswith(" (deleted)") and fd.is_file()]
+    return files_under(*folders) + held
+
+
+def contents_of(paths):
+    for path in paths:
+        with contextlib.suppress(PermissionError):  # a FUSE view admits only the app; its files are read on the host
+            yield path.read_bytes()
+
+
+def names_in(blocks, values):
+    patterns = {name: pattern_of(value) for name, value in values.items()}
+    return {name for block in blocks for name, pieces in patterns.items() if any(piece in block for piece in pieces)}
+
+
+@pytest.mark.root_only
+@pytest.mark.unsanitized("ASan maps terabytes of shadow memory")
+def test_no_copy_of_a_secret_is_in_the_memory_or_the_files_of_a_session(machine, tmp_path_factory):
+    values = {"model-key": machine.model_key} | {name: fake_secret("", 64) for name in ("piped", "imported", "marker")}
+    source = tmp_path_factory.mktemp("source") / "piped"
+    source.write_text(values["piped"])
+    session = Session(machine, ["model-key=env:KEY", f"piped=cmd:cat {source}"], env={"KEY": machine.model_key})
+    session.hand_over("imported", values["imported"])
+    marker = values["marker"]
+    session.do("write", marker)
+    session.do("run", f"echo {marker} >/tmp/marker; echo {marker} >~/marker; sleep 600 >/dev/null 2>&1 &")
+    assert "Done." in session.do("model", "hello")
+    assert all(session.fetch(name).startswith("Bearer ") for name in ("piped", "imported"))
+    sent = [seen.headers["Authorization"] for seen in session.origin.requests]
+    assert sent == [f"Bearer {values[name]}" for name in ("piped", "imported")]
+
+    found = {}
+    for pid in (session.process.pid, *descendants(session.process.pid)):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the last command may just be ending
+            program = Path(os.readlink(f"/proc/{pid}/exe")).name
+            found[program] = found.get(program, set()) | names_in(memory_of(pid), values)
+            assert names_in(contents_of(private_files_of(pid)), values) <= {"marker"}, program
+    # The controls: the same search finds each secret in the role that uses it, and the marker wherever it went.
+    assert found.pop("sharness.llm") - {"marker"} == {"model-key"}
+    assert found.pop("sharness.net") - {"marker"} == {"piped", "imported"}
+    (app,) = (name for name in found if name.startswith("python"))
+    assert found[app] == {"marker"}
+    assert {"sharness.launcher", "sharness.bridge", "sharness.bash", "sharness.fs", "sharness.kms", "sleep"} <= set(found)
+    assert {program: names for program, names in found.items() if names - {"marker"}} == {}
+
+    assert names_in(contents_of(files_under(machine.folder)), values) == {"marker"}
+    assert names_in([session.end().encode()], values) == set()
+    assert names_in(contents_of(files_under(machine.state)), values) == {"marker"}
+    assert names_in(contents_of(files_under(machine.folder)), values) == {"marker"}
