@@ -17,8 +17,9 @@ struct key_name {
 typedef void key_done(const struct secret *value, int status, const char *refusal, void *context);
 
 struct keys *keys_new(struct role *role);
+/* Cancels every wait. Accepts NULL. */
 void keys_free(struct keys *keys);
 /* `done` is called once, from the event loop and never from this call, unless the wait is cancelled first. */
 struct key_wait *keys_get(struct keys *keys, const struct key_name *name, key_done *done, void *context);
-/* Accepts NULL. */
+/* Accepts NULL. Not during or after `done`, which ends the wait by itself. */
 void keys_cancel(struct key_wait *wait);

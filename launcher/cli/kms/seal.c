@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <termios.h>
 
+/* A terminal silently drops the rest of a longer line. */
+enum { TERMINAL_LINE_BYTES = 4096 };
+
 /* From a terminal: one line, which is not shown. */
 static struct secret *ask(int terminal, const struct termios *settings, struct error *error)
 {
@@ -14,11 +17,13 @@ static struct secret *ask(int terminal, const struct termios *settings, struct e
     silent.c_lflag = (silent.c_lflag & ~ECHO) | ECHONL | ICANON;
     tcsetattr(terminal, TCSAFLUSH, &silent);
     fputs("Secret (not shown): ", stderr);
-    AUTO_SECRET *line = secret_new(LIMIT_SECRET_BYTES);
+    AUTO_SECRET *line = secret_new(TERMINAL_LINE_BYTES);
     ssize_t length = read(terminal, secret_bytes(line), secret_length(line));
     if (length < 0)
         error_set_errno(error, "cannot be read");
     tcsetattr(terminal, TCSAFLUSH, settings);
+    if (length == TERMINAL_LINE_BYTES)
+        return error_set(error, "is too long for a terminal's line: give it as a file"), NULL;
     return length < 0 ? NULL : secret_copy(secret_bytes(line), (size_t)length);
 }
 

@@ -20,9 +20,11 @@ static void load_party(const char *name, struct party *party)
     const json_t *vector = json_object_get(vectors, name);
     assert_true(party_parse(member_text(vector, "k1"), party, &error));
     assert_string_equal(party->fingerprint, member_text(vector, "fingerprint"));
-    AUTO_BUFFER der = {0};
-    if (!base64_decode(member_text(vector, "encryption_key_pkcs8"), BASE64URL, &der))
+    const char *private = member_text(vector, "encryption_key_pkcs8");
+    if (!private)
         return;
+    AUTO_BUFFER der = {0};
+    assert_true(base64_decode(private, BASE64, &der));
     EVP_PKEY_free(party->encryption);
     party->encryption = d2i_AutoPrivateKey(NULL, &(const unsigned char *){(void *)der.data}, (long)der.length);
 }
@@ -62,6 +64,8 @@ TEST(no_changed_character_is_accepted)
         assert_row(!open_code(code, "2030-01-01", &rule), at);
         code[at] = kept;
     }
+    AUTO(json_t) *unchanged = open_code(code, "2030-01-01", &rule);
+    assert_non_null(unchanged);
 }
 
 TEST(derived_keys_are_sgits)
