@@ -95,8 +95,8 @@ void handover_with_identity(struct handover *handover, struct request *request, 
                             void *context)
 {
     struct identity_wait *wait = allocate(sizeof *wait);
-    *wait = (struct identity_wait){
-        .request = request, .body = json_incref((json_t *)body), .use = use, .context = context};
+    *wait =
+        (struct identity_wait){.request = request, .body = json_incref((json_t *)body), .use = use, .context = context};
     LIST_INSERT_HEAD(&handover->waiting, wait, link);
     request_attach(request, NULL, wait_free, wait);
     struct error error;

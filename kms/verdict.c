@@ -16,8 +16,8 @@ static bool is_fresh(const struct question *question, struct verdict *verdict)
     if (!text_equal(member_text(question->request, "manifest"), question->manifest_hash))
         return DENY("manifest", "the request names another manifest than %s", question->manifest_hash);
     if (skew > UNWRAP_WINDOW_SECONDS)
-        return DENY("time", "the request's time is %lld s from kms's, and the limit is %d: set both hosts' clocks", skew,
-                    UNWRAP_WINDOW_SECONDS);
+        return DENY("time", "the request's time is %lld s from kms's, and the limit is %d: set both hosts' clocks",
+                    skew, UNWRAP_WINDOW_SECONDS);
     if (question->nonce == NONCE_NO_ROOM)
         return DENY("nonce", "over %d secrets were asked for in two minutes: try again later", LIMIT_NONCES);
     return question->nonce == NONCE_NEW || DENY("nonce", "the request's nonce has been used before");

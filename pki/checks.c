@@ -76,8 +76,8 @@ static void check_callers(struct trial *trial, enum role_id callee)
             continue;
         struct sighting sighting =
             probe_call(trial->loop, &trial->endpoints[callee], &trial->roles[caller], WIRE_TLS_1_3, NULL);
-        findings_add(trial, "edge", caller, callee, manifest_allows(&trial->manifest, caller, callee) ? ACCEPTED : REFUSED,
-                     &sighting);
+        findings_add(trial, "edge", caller, callee,
+                     manifest_allows(&trial->manifest, caller, callee) ? ACCEPTED : REFUSED, &sighting);
     }
 }
 

@@ -112,7 +112,7 @@ static bool install(const char *folder, const struct list *names, const json_t *
         const char *name = names->items[i];
         const json_t *old = json_object_get(present, name), *new = json_object_get(files, name);
         AUTO_FREE char *path = path_join(folder, name);
-        if (old && !new && unlink(path) < 0)
+        if (old && !new &&unlink(path) < 0)
             return fail_errno(error, "%s: cannot be removed", path);
         if (new && !json_equal(old, new) && !write_file(folder, name, new, error))
             return false;

@@ -44,10 +44,9 @@ static json_t *json_time(time_t time)
 bool letter_seal(const struct party *sender, const struct party *recipient, const struct draft *draft,
                  struct envelope *envelope, struct error *error)
 {
-    AUTO(json_t) *letter =
-        json_pack("{s:i, s:s, s:s, s:s, s:o, s:s%, s:s*}", "v", 1, "kind", KIND, "to", recipient->fingerprint, "from",
-                  sender->fingerprint, "at", json_time(draft->now), "text", draft->text, draft->length, "subject",
-                  draft->subject);
+    AUTO(json_t) *letter = json_pack("{s:i, s:s, s:s, s:s, s:o, s:s%, s:s*}", "v", 1, "kind", KIND, "to",
+                                     recipient->fingerprint, "from", sender->fingerprint, "at", json_time(draft->now),
+                                     "text", draft->text, draft->length, "subject", draft->subject);
     if (letter && draft->seconds)
         json_object_set_new(letter, "expires", json_time(draft->now + draft->seconds));
     AUTO_WIPED signed_text = {0};

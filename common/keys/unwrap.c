@@ -90,7 +90,8 @@ struct secret *unwrap_open(const json_t *request, const struct secret *private_k
     unsigned char key[crypto_box_PUBLICKEYBYTES];
     char binding[HASH_SIZE];
     size_t length = json_string_length(json_object_get(reply, "sealed")) / 2;
-    if (length <= OVERHEAD_BYTES || length > OVERHEAD_BYTES + LIMIT_SECRET_BYTES || !read_request(request, key, binding))
+    if (length <= OVERHEAD_BYTES || length > OVERHEAD_BYTES + LIMIT_SECRET_BYTES ||
+        !read_request(request, key, binding))
         return NULL;
     AUTO_FREE unsigned char *box = allocate(length);
     AUTO_SECRET *plain = secret_new(length - crypto_box_SEALBYTES);

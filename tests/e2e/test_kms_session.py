@@ -162,7 +162,9 @@ def test_no_copy_of_a_secret_is_in_the_memory_or_the_files_of_a_session(machine,
     assert found.pop("sharness.net") - {"marker"} == {"piped", "imported"}
     (app,) = (name for name in found if name.startswith("python"))
     assert found[app] == {"marker"}
-    assert {"sharness.launcher", "sharness.bridge", "sharness.bash", "sharness.fs", "sharness.kms", "sleep"} <= set(found)
+    assert {"sharness.launcher", "sharness.bridge", "sharness.bash", "sharness.fs", "sharness.kms", "sleep"} <= set(
+        found
+    )
     assert {program: names for program, names in found.items() if names - {"marker"}} == {}
 
     assert names_in(contents_of(files_under(machine.folder)), values) == {"marker"}

@@ -1,10 +1,10 @@
 """Starts roles alone with a `pki init` identity, and calls them over mutual TLS as any role.
 
-    roles = Roles(machine, manifest_of(kms={"secrets": {"model-key": {"for": ["llm"]}}}, llm={...}))
-    roles.start("kms", secrets={"model-key": machine.model_key})
-    roles.start("llm")  # its peers are the callees that have an address by now
-    reply = roles.call("app", "llm", "POST", "/v1/messages", {...})  # .status, .headers, .body, .json()
-    roles.audit("llm")
+roles = Roles(machine, manifest_of(kms={"secrets": {"model-key": {"for": ["llm"]}}}, llm={...}))
+roles.start("kms", secrets={"model-key": machine.model_key})
+roles.start("llm")  # its peers are the callees that have an address by now
+reply = roles.call("app", "llm", "POST", "/v1/messages", {...})  # .status, .headers, .body, .json()
+roles.audit("llm")
 """
 
 import hashlib
@@ -17,7 +17,15 @@ from dataclasses import dataclass
 
 from harness import BUILD, free_port, wait_until
 
-EDGES = [("app", "fs"), ("app", "net"), ("app", "bash"), ("app", "llm"), ("bash", "net"), ("net", "kms"), ("llm", "kms")]
+EDGES = [
+    ("app", "fs"),
+    ("app", "net"),
+    ("app", "bash"),
+    ("app", "llm"),
+    ("bash", "net"),
+    ("net", "kms"),
+    ("llm", "kms"),
+]
 
 
 def policy_of(name, network="none", **files):

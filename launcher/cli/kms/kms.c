@@ -152,8 +152,9 @@ static int run_destroy(int argc, char **argv)
         return report(&error, EXIT_USAGE);
     if (names.count != (all ? 0 : 1))
         return say("name one secret or vault, or give --all"), EXIT_USAGE;
-    AUTO(json_t) *reply = ask(&target, "/v0/destroy",
-                              all ? json_pack("{s:b}", "all", 1) : json_pack("{s:o}", "name", json_text(names.items[0])));
+    AUTO(json_t) *reply =
+        ask(&target, "/v0/destroy",
+            all ? json_pack("{s:b}", "all", 1) : json_pack("{s:o}", "name", json_text(names.items[0])));
     AUTO_LIST destroyed = {0};
     member_list(reply, "destroyed", &destroyed);
     AUTO_FREE char *joined = list_join(&destroyed, ", ");

@@ -23,11 +23,12 @@ TEST(unwrap_verdicts)
         int skew;
         enum nonce_state nonce;
         const char *rule; /* NULL if it is allowed */
-        bool needs_approval, may_keep;
+        bool needs_approval;
+        int keep_seconds;
     } rows[] = {
-        {"model", NULL, ROLE_LLM, 0, NONCE_NEW, .may_keep = true},
-        {"model", NULL, ROLE_LLM, 60, NONCE_NEW, .may_keep = true},
-        {"model", NULL, ROLE_LLM, -60, NONCE_NEW, .may_keep = true},
+        {"model", NULL, ROLE_LLM, 0, NONCE_NEW, .keep_seconds = 30},
+        {"model", NULL, ROLE_LLM, 60, NONCE_NEW, .keep_seconds = 30},
+        {"model", NULL, ROLE_LLM, -60, NONCE_NEW, .keep_seconds = 30},
         {"model", NULL, ROLE_LLM, 61, NONCE_NEW, "time"},
         {"model", NULL, ROLE_LLM, -61, NONCE_NEW, "time"},
         {"model", NULL, ROLE_LLM, 0, NONCE_USED, "nonce"},
@@ -41,7 +42,7 @@ TEST(unwrap_verdicts)
         {"unlisted", NULL, ROLE_LLM, 0, NONCE_NEW, "kms.secrets"},
         {"once", NULL, ROLE_NET, 0, NONCE_NEW},
         {"never", NULL, ROLE_NET, 0, NONCE_NEW, "kms.max_uses"},
-        {"both", "read", ROLE_NET, 0, NONCE_NEW, .may_keep = true},
+        {"both", "read", ROLE_NET, 0, NONCE_NEW, .keep_seconds = 30},
         {"both", "write", ROLE_NET, 0, NONCE_NEW, .needs_approval = true},
         {"both", "write", ROLE_LLM, 0, NONCE_NEW, "kms.vaults"},
         {"both", NULL, ROLE_NET, 0, NONCE_NEW, "kms.secrets"},
@@ -56,11 +57,12 @@ TEST(unwrap_verdicts)
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO(json_t) *request = json_pack("{s:s, s:s*, s:s, s:i}", rows[i].op ? "vault" : "secret", rows[i].name, "op",
                                           rows[i].op, "manifest", HASH, "time", NOW + rows[i].skew);
-        struct question question = {request, rows[i].caller, HASH, NOW, rows[i].nonce, store_find(&store, rows[i].name)};
+        struct question question = {request, rows[i].caller, HASH,
+                                    NOW,     rows[i].nonce,  store_find(&store, rows[i].name)};
         struct verdict verdict = verdict_unwrap(&question);
         assert_row(rows[i].rule ? !verdict.allowed && text_equal(verdict.rule, rows[i].rule) : verdict.allowed, i);
         assert_row(verdict.needs_approval == rows[i].needs_approval, i);
-        assert_row((verdict.keep_seconds > 0) == rows[i].may_keep, i);
+        assert_row(verdict.keep_seconds == rows[i].keep_seconds, i);
     }
 }
 
