@@ -219,7 +219,7 @@ struct job *job_start(struct service *service, struct invocation *invocation, co
     job->invocation.profile = text_copy(profile->name);
     admission_environment(&role->manifest, profile, &job->invocation.environment);
     job->timer = must(evtimer_new(role->loop, on_timer, job));
-    job->link = link_new(&(struct link_options){role, profile->spawner, &events->streams, context, on_ended, job});
+    job->link = link_new(&(struct link_options){role, profile, &events->streams, context, on_ended, job});
     if (member_flag(profile->rules, "approve") ? ask(job, refusal) : run(job, refusal))
         return job;
     record(job, &(struct outcome){.refusal = refusal});

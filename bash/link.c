@@ -29,7 +29,7 @@ struct output {
 struct link {
     struct link_options options;
     uint32_t streams;
-    int control;
+    struct seat seat;
     struct event *reported, *sendable, *writable;
     struct buffer invocation, input;
     size_t invocation_sent, input_sent;
@@ -184,7 +184,7 @@ void link_close_output(struct link *link, int stream)
 void link_order(struct link *link, struct order order)
 {
     if (link->started)
-        send(link->control, &order, sizeof order, MSG_NOSIGNAL);
+        send(link->seat.control, &order, sizeof order, MSG_NOSIGNAL);
     else if (link->held_count < MOST_HELD_ORDERS)
         link->held[link->held_count++] = order;
 }
@@ -210,6 +210,7 @@ static void adopt_streams(struct link *link, const int *fds, size_t count)
     link->started = true;
     for (size_t i = 0; i < link->held_count; i++)
         link_order(link, link->held[i]);
+    seat_prepare(link->options.profile);
 }
 
 static void finish(struct link *link, const struct report *report)
@@ -224,7 +225,7 @@ static void finish(struct link *link, const struct report *report)
     report_consumed(link);
     event_del(link->reported);
     /* If this fails, the supervisor has gone or will kill what is left. */
-    (void)!message_send(link->control, &(struct order){ORDER_DETACH}, sizeof(struct order), open, count);
+    (void)!message_send(link->seat.control, &(struct order){ORDER_DETACH}, sizeof(struct order), open, count);
     link->options.ended(link->options.owner, report);
 }
 
@@ -248,13 +249,12 @@ static void on_report(evutil_socket_t control, short what, void *context)
         link->options.events->stopped(link->options.context);
 }
 
-static void send_invocation(evutil_socket_t control, short what, void *context)
+static void send_invocation(evutil_socket_t socket, short what, void *context)
 {
     (void)what;
     struct link *link = context;
     for (size_t left; (left = link->invocation.length - link->invocation_sent);) {
-        ssize_t sent = send(control, link->invocation.data + link->invocation_sent,
-                            left < PACKET_BYTES ? left : PACKET_BYTES, MSG_NOSIGNAL);
+        ssize_t sent = send(socket, link->invocation.data + link->invocation_sent, left, MSG_NOSIGNAL);
         if (sent < 0 && errno == EAGAIN)
             event_add(link->sendable, NULL);
         if (sent < 0)
@@ -268,7 +268,7 @@ struct link *link_new(const struct link_options *options)
 {
     struct link *link = allocate(sizeof *link);
     link->options = *options;
-    link->control = -1;
+    link->seat = (struct seat){-1, -1};
     for (size_t i = 0; i < COUNT(link->outputs); i++) {
         link->outputs[i].link = link;
         link->outputs[i].quiet = must(evtimer_new(options->role->loop, on_quiet, &link->outputs[i]));
@@ -279,23 +279,18 @@ struct link *link_new(const struct link_options *options)
 
 bool link_start(struct link *link, const struct invocation *invocation, struct error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot start the command");
-    AUTO_CLOSE int far = ends[1];
-    link->control = ends[0];
+    if (!seat_take(link->options.profile, &link->seat, error))
+        return false;
     link->streams = invocation->streams;
-    fd_set_nonblocking(link->control);
     invocation_encode(invocation, &link->invocation);
-    struct order order = {ORDER_RUN, (uint32_t)link->invocation.length};
-    if (!message_send(link->control, &order, sizeof order, NULL, 0) ||
-        !message_send(link->options.spawner, "", 1, &far, 1))
-        return fail_errno(error, "cannot start the command");
+    /* If the supervisor has ended, its report says why. */
+    struct order order = {ORDER_RUN, (uint32_t)link->invocation.length, invocation->streams, invocation->window};
+    send(link->seat.control, &order, sizeof order, MSG_NOSIGNAL);
     struct event_base *loop = link->options.role->loop;
-    link->reported = must(event_new(loop, link->control, EV_READ | EV_PERSIST, on_report, link));
-    link->sendable = must(event_new(loop, link->control, EV_WRITE, send_invocation, link));
+    link->reported = must(event_new(loop, link->seat.control, EV_READ | EV_PERSIST, on_report, link));
+    link->sendable = must(event_new(loop, link->seat.invocation, EV_WRITE, send_invocation, link));
     event_add(link->reported, NULL);
-    send_invocation(link->control, 0, link);
+    send_invocation(link->seat.invocation, 0, link);
     return true;
 }
 
@@ -307,7 +302,7 @@ void link_close(struct link *link)
         event_free(link->reported);
         event_free(link->sendable);
     }
-    fd_close(&link->control);
+    seat_close(&link->seat);
     close_event(&link->writable);
     for (size_t i = 0; i < COUNT(link->outputs); i++) {
         close_event(&link->outputs[i].readable);

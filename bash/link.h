@@ -20,7 +20,7 @@ typedef void link_ended(void *owner, const struct report *report);
 
 struct link_options {
     struct role *role;
-    int spawner;
+    struct profile *profile;
     const struct link_events *events;
     void *context;
     link_ended *ended;

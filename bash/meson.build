@@ -1,7 +1,8 @@
 bash_role = declare_dependency(
   link_with: static_library(
     'bash', 'admission.c', 'command_text.c', 'covers.c', 'invocation.c', 'job.c', 'link.c', 'profiles.c', 'routes.c', 'run.c',
-    'shell.c', 'site.c', 'spawn/command.c', 'spawn/spawner.c', 'spawn/supervisor.c', 'spawn/tree.c',
+    'seat.c', 'shell.c', 'site.c', 'spawn/leader.c', 'spawn/spawner.c', 'spawn/streams.c',
+    'spawn/supervisor.c', 'spawn/tree.c',
     dependencies: [role, filter, shell, workspace],
   ),
   include_directories: include_directories('.'),

@@ -98,6 +98,7 @@ static void read_profiles(struct service *service)
         service->profiles = array_grow(service->profiles, service->profile_count, sizeof *service->profiles);
         struct profile *profile = &service->profiles[service->profile_count++];
         *profile = (struct profile){.name = name, .rules = rules, .spawner = -1, .net_listener = -1, .ports = -1};
+        profile->next_seat = (struct seat){-1, -1};
         profile->reaches_net = member_flag(rules, "net") && manifest_allows(&role->manifest, ROLE_BASH, ROLE_NET);
         policy_from_json(json_object_get(rules, "policy"), &profile->policy);
     }
@@ -147,6 +148,7 @@ void profiles_stop(struct service *service)
         poll(&(struct pollfd){profile->spawner, POLLIN}, 1, LIMIT_LINGER_SECONDS * 1000);
         event_free(profile->watch);
         relay_free(profile->relay);
+        seat_close(&profile->next_seat);
         fd_close(&profile->spawner);
         fd_close(&profile->ports);
         policy_free(&profile->policy);

@@ -3,6 +3,7 @@
 
 #include "http/relay.h"
 #include "role/role.h"
+#include "spawn/spawn.h"
 
 struct profile {
     const char *name;
@@ -11,6 +12,7 @@ struct profile {
     bool reaches_net;
     char *home, *tmp;        /* host paths, set only where commands have no mount namespace */
     int spawner;             /* the socket to it */
+    struct seat next_seat;   /* ready for the next command; -1 twice if there is none */
     int net_listener, ports; /* or -1; `ports` keeps the granted ports open */
     struct relay *relay;
     struct event *watch;
@@ -37,6 +39,12 @@ void profiles_start(struct service *service);
 void profiles_stop(struct service *service);
 /* With NULL, the default one. NULL if there is none. */
 struct profile *profiles_find(const struct service *service, const char *name);
+
+/* Has the sandbox for the profile's next command built now, so that the command need not wait for it. */
+void seat_prepare(struct profile *profile);
+/* The prepared seat, or a new one. Both sockets are non-blocking. */
+MUST_CHECK bool seat_take(struct profile *profile, struct seat *seat, struct error *error);
+void seat_close(struct seat *seat);
 
 /* POST /v0/run, once its body has passed shape_run. */
 void run_handle(struct role *role, struct request *request, const json_t *body);

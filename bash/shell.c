@@ -131,7 +131,7 @@ static void advance(void *context)
             return close_shell(shell);
         }
     }
-    bool is_idle = !shell->job && !evbuffer_get_length(stream_output(shell->stream));
+    bool is_idle = !shell->job && !stream_unsent(shell->stream);
     if (stream_has_ended(shell->stream) || (is_idle && shell->service->role->draining))
         close_shell(shell);
     else if (shell->job && !stream_is_full(shell->stream))

@@ -1,22 +1,28 @@
 /*
  * The half of sharness.bash that starts commands. It holds no key and parses no HTTP.
  *
- *   spawner      one for each profile, inside the profile's namespaces; each socket that it is sent gets a supervisor
+ *   spawner      one for each profile, inside the profile's namespaces; each seat that it is sent gets a supervisor
  *   supervisor   one for each command; it stays outside Landlock and the caps, and outlives every descendant
+ *   leader       the supervisor's child: it confines itself, and only then reads the invocation and becomes the command
  *
- * On its socket a supervisor gets ORDER_RUN and then that many bytes of invocation, answers REPORT_STARTED, and takes
- * orders until it sends REPORT_ENDED. If the socket closes before ORDER_DETACH, it kills all that the command started.
+ * A supervisor gets ORDER_RUN, answers REPORT_STARTED, and takes orders until it sends REPORT_ENDED. If its socket
+ * closes before ORDER_DETACH, it kills all that the command started.
  */
 #pragma once
 
 #include "confine/sandbox.h"
 #include "invocation.h"
 
-enum { PACKET_BYTES = 32 * 1024 };
+/* The two sockets of one command. A seat can be made ready before its command is known, and is used once. */
+struct seat {
+    int control;    /* to the supervisor: orders and reports */
+    int invocation; /* to the leader */
+};
 
 struct order {
     enum { ORDER_RUN, ORDER_SIGNAL, ORDER_RESIZE, ORDER_KILL, ORDER_DETACH } kind;
-    uint32_t number;
+    uint32_t number;          /* the invocation's length, a signal, or a window */
+    uint32_t streams, window; /* of ORDER_RUN */
 }; /* ORDER_DETACH comes with the output streams, which background processes may go on writing to */
 
 enum cap { CAP_NONE, CAP_MEMORY, CAP_PIDS };
@@ -43,7 +49,7 @@ struct spawn_plan {
  */
 int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error);
 /* For spawner.c. `children` is a signalfd for SIGCHLD. */
-_Noreturn void supervisor_run(struct spawn_plan *plan, int control, int children);
+_Noreturn void supervisor_run(struct spawn_plan *plan, struct seat seat, int children);
 
 /* The command's ends of its standard streams, and the server's. */
 struct streams {
@@ -51,7 +57,7 @@ struct streams {
 };
 
 /* For supervisor.c. A terminal becomes the caller's controlling one. Sets errno. */
-MUST_CHECK bool streams_open(const struct invocation *invocation, struct streams *streams);
+MUST_CHECK bool streams_open(const struct order *order, struct streams *streams);
 void streams_resize(int terminal, uint32_t window);
-/* For supervisor.c, in a new child: confines it and runs the command. */
-_Noreturn void command_exec(struct spawn_plan *plan, const struct invocation *invocation, const int inner[3]);
+/* For supervisor.c, in a new child. ORDER_RUN arrives on `supervisor`, with the inner streams. */
+_Noreturn void leader_run(struct spawn_plan *plan, int supervisor, int invocation_socket);

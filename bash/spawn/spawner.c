@@ -51,18 +51,18 @@ static bool send_listeners(int channel, const struct list *addresses)
     return true;
 }
 
-static void start_supervisor(struct spawner *spawner, int control)
+static void start_supervisor(struct spawner *spawner, struct seat seat)
 {
     struct spawn_plan *plan = spawner->plan;
     struct error ignored;
     pid_t child = plan->keep_background || plan->sandbox.without_namespaces ? fork() : sandbox_renew(&ignored);
     if (child == 0) {
         close(spawner->channel);
-        supervisor_run(plan, control, spawner->children);
+        supervisor_run(plan, seat, spawner->children);
     }
     if (child < 0) {
         struct report report = {.kind = REPORT_ENDED, .failure = errno ? errno : EAGAIN};
-        send(control, &report, sizeof report, MSG_NOSIGNAL | MSG_DONTWAIT);
+        send(seat.control, &report, sizeof report, MSG_NOSIGNAL | MSG_DONTWAIT);
         return;
     }
     spawner->supervisors = must(reallocarray(spawner->supervisors, spawner->count + 1, sizeof child));
@@ -102,12 +102,14 @@ static void serve(struct spawner *spawner)
         if (!waits[0].revents)
             continue;
         char unused;
-        size_t count = 1;
-        AUTO_CLOSE int control = -1;
-        if (message_receive(spawner->channel, &unused, 1, &control, &count) <= 0)
+        int fds[2];
+        size_t count = COUNT(fds);
+        if (message_receive(spawner->channel, &unused, 1, fds, &count) <= 0)
             return;
-        if (count)
-            start_supervisor(spawner, control);
+        if (count == COUNT(fds))
+            start_supervisor(spawner, (struct seat){fds[0], fds[1]});
+        while (count)
+            close(fds[--count]);
     }
 }
 

@@ -1,7 +1,7 @@
+#include "base/bounds.h"
 #include "base/process.h"
 #include "base/socket.h"
 #include "base/text.h"
-#include "shell/frame.h"
 #include "spawn/spawn.h"
 #include "spawn/tree.h"
 
@@ -13,8 +13,8 @@
 #include <sys/wait.h>
 
 enum { CAP_CHECK_MS = 100 };
-/* RLIMIT_NPROC counts the supervisor too, and a command must be able to pass its cap to be seen doing so. */
-enum { RLIMIT_SLACK = 2 };
+/* RLIMIT_NPROC also counts the supervisor and the next seat, and a command must pass its cap to be seen doing so. */
+enum { RLIMIT_SLACK = 4 };
 
 struct supervisor {
     struct spawn_plan *plan;
@@ -27,23 +27,6 @@ struct supervisor {
     bool has_ended, has_children, interrupted;
 };
 
-static bool receive_invocation(int control, struct invocation *invocation)
-{
-    struct order order;
-    if (recv(control, &order, sizeof order, 0) != sizeof order || order.kind != ORDER_RUN)
-        return false;
-    AUTO_BUFFER encoded = {.limit = 2 * LIMIT_INVOCATION_BYTES};
-    while (encoded.length < order.number) {
-        char *room = buffer_reserve(&encoded, PACKET_BYTES);
-        ssize_t length = room ? recv(control, room, PACKET_BYTES, 0) : -1;
-        if (length <= 0)
-            return false;
-        buffer_commit(&encoded, (size_t)length);
-    }
-    struct error ignored;
-    return invocation_decode(encoded.data, encoded.length, invocation, &ignored);
-}
-
 static void prepare_caps(struct supervisor *supervisor)
 {
     struct caps *caps = &supervisor->plan->sandbox.caps;
@@ -55,22 +38,69 @@ static void prepare_caps(struct supervisor *supervisor)
     }
 }
 
-static bool start(struct supervisor *supervisor)
+static void end_all(struct supervisor *supervisor)
 {
-    AUTO_INVOCATION invocation = {0};
-    struct streams streams;
-    errno = EPROTO;
-    if (!receive_invocation(supervisor->control, &invocation) || setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        !streams_open(&invocation, &streams))
-        return false;
-    prepare_caps(supervisor);
-    if ((supervisor->leader = fork()) < 0)
-        return false;
-    if (supervisor->leader == 0)
-        command_exec(supervisor->plan, &invocation, streams.inner);
+    tree_end(supervisor->leader, &supervisor->outcome.wait_status);
+    supervisor->has_children = false;
+}
+
+/* Returns the socket to the leader, or -1. */
+static int start_leader(struct supervisor *supervisor, int invocation_socket)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 || (supervisor->leader = fork()) < 0)
+        return -1;
+    if (supervisor->leader == 0) {
+        close(ends[0]);
+        close(supervisor->control);
+        leader_run(supervisor->plan, ends[1], invocation_socket);
+    }
     setpgid(supervisor->leader, supervisor->leader);
     supervisor->has_children = true;
+    close(ends[1]);
+    return ends[0];
+}
 
+/* False if another command stops or kills the leader first. */
+static bool await(const struct supervisor *supervisor, int socket)
+{
+    struct pollfd waits[] = {{socket, POLLIN}, {supervisor->children, POLLIN}};
+    errno = EINTR;
+    return poll(waits, COUNT(waits), -1) > 0 && waits[0].revents;
+}
+
+/* Gives the leader its streams, and waits until it is ready for signals. */
+static bool release_leader(struct supervisor *supervisor, int invocation_socket, struct order *order,
+                           struct streams *streams)
+{
+    AUTO_CLOSE int leader = start_leader(supervisor, invocation_socket);
+    if (leader < 0 || !await(supervisor, supervisor->control) ||
+        recv(supervisor->control, order, sizeof *order, 0) != sizeof *order || !streams_open(order, streams))
+        return false;
+    /* Only a process that is forked afterwards has the controlling terminal. */
+    if (order->streams & STREAMS_TERMINAL) {
+        struct signalfd_siginfo information;
+        end_all(supervisor);
+        fd_close(&leader);
+        if (read(supervisor->children, &information, sizeof information) < 0 ||
+            (leader = start_leader(supervisor, invocation_socket)) < 0)
+            return false;
+    }
+    if (!message_send(leader, order, sizeof *order, streams->inner, COUNT(streams->inner)))
+        return false;
+    await(supervisor, leader);
+    return true;
+}
+
+static bool start(struct supervisor *supervisor, int invocation_socket)
+{
+    struct order order;
+    struct streams streams;
+    prepare_caps(supervisor);
+    if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
+        !release_leader(supervisor, invocation_socket, &order, &streams))
+        return false;
+    close(invocation_socket);
     int passed[3];
     size_t count = 0;
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
@@ -78,7 +108,7 @@ static bool start(struct supervisor *supervisor)
             passed[count++] = streams.outer[fd];
     bool sent =
         message_send(supervisor->control, &(struct report){REPORT_STARTED}, sizeof(struct report), passed, count);
-    if (invocation.streams & STREAMS_TERMINAL)
+    if (order.streams & STREAMS_TERMINAL)
         supervisor->terminal = fd_take(&streams.inner[0]);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         fd_close(&streams.inner[fd]);
@@ -94,12 +124,6 @@ static enum cap cap_reached(const struct supervisor *supervisor)
         return text_equal(name, "max_pids") ? CAP_PIDS : CAP_MEMORY;
     bool counts = supervisor->counted_pids != NO_CAP && supervisor->has_children;
     return counts && (int64_t)tree_count_threads() > supervisor->counted_pids ? CAP_PIDS : CAP_NONE;
-}
-
-static void end_all(struct supervisor *supervisor)
-{
-    tree_end(supervisor->leader, &supervisor->outcome.wait_status);
-    supervisor->has_children = false;
 }
 
 static void send_report(const struct supervisor *supervisor, const struct report *report)
@@ -179,7 +203,7 @@ static void obey(struct supervisor *supervisor)
 /* Nobody is left to read a background process's output, and a closed pipe would kill it. */
 static void discard(int *output)
 {
-    char data[PACKET_BYTES];
+    char data[32 * KIB];
     ssize_t length = read(*output, data, sizeof data);
     if (length == 0 || (length < 0 && errno != EAGAIN))
         fd_close(output);
@@ -212,16 +236,16 @@ static void supervise(struct supervisor *supervisor)
     }
 }
 
-void supervisor_run(struct spawn_plan *plan, int control, int children)
+void supervisor_run(struct spawn_plan *plan, struct seat seat, int children)
 {
     struct supervisor supervisor = {.plan = plan,
-                                    .control = control,
+                                    .control = seat.control,
                                     .children = children,
                                     .terminal = -1,
                                     .outputs = {-1, -1},
                                     .counted_pids = NO_CAP,
                                     .outcome = {REPORT_ENDED}};
-    if (start(&supervisor)) {
+    if (start(&supervisor, seat.invocation)) {
         supervise(&supervisor);
     } else {
         supervisor.outcome.failure = errno;

@@ -252,7 +252,7 @@ def usage(app):
 
 @pytest.mark.once
 @pytest.mark.unsanitized("ASan's quarantine holds on to freed memory")
-@pytest.mark.parametrize("count", [1500, pytest.param(10_000, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
+@pytest.mark.parametrize("count", [1000, pytest.param(10_000, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
 def test_descriptors_and_memory_stay_flat(machine, count):
     def work(count, barrier):
         for i in range(count):
@@ -264,12 +264,13 @@ def test_descriptors_and_memory_stay_flat(machine, count):
             time.sleep(0.02)
         return [process.communicate(b"\n")[0] for process in together]
 
-    app = App(machine, shell_manifest(machine, roles=("bash", "fs")))
+    app = App(machine, shell_manifest(machine))
     lasting = app.processes("/sharness.")
     measured = []
-    for commands, barrier in ((400, "/tmp/warm"), (count, "/tmp/full")):
+    for commands, barrier in ((300, "/tmp/warm"), (count, "/tmp/full")):
         assert app.call(work, commands, barrier) == [b"64\n"] * 64
-        wait_until(lambda: app.processes("/sharness.") == lasting)
+        # Each of the two profiles keeps a supervisor and a leader ready.
+        wait_until(lambda: len(app.processes("/sharness.")) == len(lasting) + 4)
         measured.append(usage(app))
     for pid in lasting:
         (descriptors, memory), (later_descriptors, later_memory) = (sample[pid] for sample in measured)

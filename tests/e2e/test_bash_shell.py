@@ -23,6 +23,7 @@ def app(tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("shell")) as machine:
         manifest = shell_manifest(machine)
         manifest["app"]["forward"] = ["git", "cat", "absent-program"]
+        add_profile(manifest, "lone")
         add_profile(manifest, "brief", timeout_s=1)
         yield App(machine, manifest)
 
@@ -155,6 +156,15 @@ def test_a_command_gains_nothing_by_signalling_its_supervisor(app, name):
     wait_until(lambda: not app.processes(f"sleep {len(name) + ord(name[0])}"))
 
 
+@pytest.mark.parametrize("name", ["TERM", "KILL", "STOP"])
+@pytest.mark.parametrize("target", ["--newest", ""])
+def test_signals_to_the_prepared_sandbox_do_not_reach_the_next_command(app, name, target):
+    others = "$(pgrep {} -x sharness.bash | grep -vx -e 1 -e $PPID)"
+    ready = f"until set -- {others.format('')}; [ $# = 2 ]; do sleep 0.02; done"
+    app.ok(f"{ready}; kill -{name} {others.format(target)}; sleep 0.1", profile="lone")
+    assert app.ok("echo next", profile="lone") == "next\n"
+
+
 def test_the_environment_passes_less_credentials_and_endpoints(app):
     withheld = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_MESSAGING_TOKEN"]
     given = dict.fromkeys([*withheld, "HTTPS_PROXY", "MINE"], "a b\nc") | {"PATH": "/venv/bin:/.sharness/bin:/usr/bin"}
@@ -219,12 +229,12 @@ def test_special_files_work_with_a_pipe_and_a_file(app, profile):
 def test_a_terminal_reaches_the_command(machine):
     screen = Screen(machine)
     (machine.workspace / "streams.sh").write_text(f"({STREAMS}) | tr -d '\\n'; echo ok >/dev/stdout")
-    screen.run(machine.launch_command(shell_manifest(machine), ["sharness-bash", "--norc", "-i"]))
-    screen.expect("bash-")
+    screen.run(machine.launch_command(shell_manifest(machine), ["sh", "-c", "PS1=INNER: exec bash --norc -i"]))
+    screen.expect("INNER:")
     screen.enter("bash streams.sh; stty size")
     screen.expect("ab9ok\n50 160")
     screen.tmux("resize-window", "-x", "100", "-y", "30")
-    screen.enter("until [ $(tput cols) = 100 ]; do sleep .1; done; echo sleeping-$((1+1)); sleep 60")
+    screen.enter("until [ $(tput cols) = 100 ]; do sleep .1; done; (echo sleeping-$((1+1)); sleep 60)")
     screen.expect("sleeping-2")
     screen.press("C-c")
     screen.enter("echo status-$?; exit 5")
