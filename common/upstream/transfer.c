@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #define LIMIT_REPLY_HEAD_BYTES (256 * KIB)
+#define LIMIT_OVERRUN_BYTES (64 * MIB) /* what one turn of reads may decompress to once the reader is full */
 
 static size_t send_body(char *data, size_t size, size_t count, void *context)
 {
@@ -19,7 +20,7 @@ static size_t send_body(char *data, size_t size, size_t count, void *context)
     transfer->body_was_read |= length > 0;
     if (length > 0 || transfer->body_is_complete)
         return length < 0 ? CURL_READFUNC_ABORT : (size_t)length;
-    transfer->paused = true;
+    transfer->sending_waits = true;
     return CURL_READFUNC_PAUSE;
 }
 
@@ -107,19 +108,24 @@ static size_t receive_header(char *data, size_t size, size_t count, void *contex
     return length;
 }
 
+/*
+ * The pause comes afterwards, from on_wake. Asked for in here, libcurl would keep the data itself, and version 8.5 then
+ * reads on without bound and loses the end of some replies.
+ */
 static size_t receive_body(char *data, size_t size, size_t count, void *context)
 {
     struct transfer *transfer = context;
-    if (transfer->cancelled || !transfer->has_head)
+    size_t length = size * count;
+    if (transfer->cancelled || !transfer->has_head || !length)
         return 0;
-    if (transfer->reader_is_full) {
-        transfer->paused = true;
-        return CURL_WRITEFUNC_PAUSE;
-    }
-    if (size * count > 0)
-        transfer->reader_is_full = !transfer->events.data(transfer->context, data, size * count);
-    transfer->pool->expects_more = size * count >= CURL_MAX_WRITE_SIZE / 2 && !transfer->reader_is_full;
-    return size * count;
+    transfer->overrun = transfer->reader_is_full ? transfer->overrun + length : 0;
+    if (transfer->overrun > LIMIT_OVERRUN_BYTES)
+        return fail(&transfer->failure, "the reply of %s expands to over 64 MiB at once", transfer->host);
+    transfer->reader_is_full = !transfer->events.data(transfer->context, data, length);
+    transfer->pool->expects_more = length >= CURL_MAX_WRITE_SIZE / 2 && !transfer->reader_is_full;
+    if (transfer->reader_is_full)
+        event_active(transfer->wake, EV_TIMEOUT, 0);
+    return length;
 }
 
 void transfer_free(struct transfer *transfer)
@@ -175,9 +181,10 @@ static void on_wake(evutil_socket_t fd, short what, void *context)
         if (*transfer->failure.text || curl_multi_add_handle(transfer->pool->multi, transfer->handle) != CURLM_OK)
             return transfer_finished(transfer, CURLE_FAILED_INIT);
         transfer->added = true;
-    } else if (transfer->paused) {
-        transfer->paused = false;
-        CURLcode result = curl_easy_pause(transfer->handle, CURLPAUSE_CONT);
+    } else if (transfer->sending_waits || transfer->receiving_waits != transfer->reader_is_full) {
+        transfer->sending_waits = false;
+        transfer->receiving_waits = transfer->reader_is_full;
+        CURLcode result = curl_easy_pause(transfer->handle, transfer->reader_is_full ? CURLPAUSE_RECV : CURLPAUSE_CONT);
         if (result != CURLE_OK)
             return transfer_finished(transfer, result);
     }
@@ -219,7 +226,7 @@ void transfer_resume(struct transfer *transfer, bool body_is_complete)
 {
     transfer->body_is_complete |= body_is_complete;
     transfer->reader_is_full = false;
-    if (transfer->paused)
+    if (transfer->sending_waits || transfer->receiving_waits)
         event_active(transfer->wake, EV_TIMEOUT, 0);
 }
 

@@ -34,9 +34,9 @@ struct transfer {
     bool body_is_complete, body_was_read;
 
     struct headers headers;
-    size_t head_bytes;
+    size_t head_bytes, overrun;
 
-    bool added, cancelled, has_head, reader_is_full, paused;
+    bool added, cancelled, has_head, reader_is_full, sending_waits, receiving_waits;
     struct error failure; /* the product's own reason, which comes before libcurl's */
     const char *rule;
     char detail[CURL_ERROR_SIZE];

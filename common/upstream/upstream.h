@@ -38,7 +38,7 @@ struct transfer_request {
 struct transfer_events {
     /* `length` is the body's, or LENGTH_UNKNOWN. */
     void (*head)(void *context, int status, const struct headers *headers, int64_t length);
-    /* Takes all of the data. Returning false pauses the transfer until transfer_resume. */
+    /* Takes all of the data. Returning false pauses the transfer until transfer_resume; what was read still comes. */
     bool (*data)(void *context, const char *data, size_t length);
     /* `failure` is NULL after a whole reply. `rule` names a rule that refused it, or is NULL. Then it is freed. */
     void (*done)(void *context, const char *failure, const char *rule);

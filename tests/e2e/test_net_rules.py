@@ -167,7 +167,7 @@ def test_a_bad_ca_file_stops_the_start(machine, origin, content, cause):
     origin.ca_file = machine.folder / "roots.pem"
     if content:
         origin.ca_file.write_text(content)
-    with pytest.raises(AssertionError, match=f"126.*ca_file.*{cause}"):
+    with pytest.raises(AssertionError, match=f"(?s)126.*ca_file.*{cause}"):
         Rig(machine, origin, [])
 
 

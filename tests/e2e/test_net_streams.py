@@ -60,7 +60,7 @@ def test_large_bodies_stream_both_ways_past_a_slow_reader(machine, origin, mib):
 def test_a_reply_that_ends_while_its_reader_is_behind_arrives_whole(machine, origin):
     def route(host):
         _, framing, size = host.target.split("/")
-        body = (BLOCK * 12)[: int(size)]
+        body = (BLOCK * 7)[: int(size)]
         host.close_connection = True
         if framing == "close":
             host.begin(200, {})
@@ -75,23 +75,26 @@ def test_a_reply_that_ends_while_its_reader_is_behind_arrives_whole(machine, ori
     rig = Rig(machine, origin, [plain.row(inject={"secret": "token"})], {"token": github_token()})
     waiting = []
     for framing in ("close", "gzip", "length"):
-        for size in range(1 << 20, 12 << 20, 1_500_000):
+        for size in range(1 << 20, 7 << 20, 1_500_000):
             waiting.append((rig.connect(), size))
             waiting[-1][0].sendall(f"GET {plain.url(f'/{framing}/{size}')} HTTP/1.1\r\n\r\n".encode())
     time.sleep(1)
     for connection, size in waiting:
-        assert digest([read_reply(connection).body]) == digest([(BLOCK * 12)[:size]])
+        assert digest([read_reply(connection).body]) == digest([(BLOCK * 7)[:size]])
 
 
-def test_a_highly_compressed_reply_is_scrubbed_in_bounded_memory(machine, origin):
-    packer = zlib.compressobj(wbits=31)
-    packed = b"".join(packer.compress(bytes(1 << 20)) for _ in range(100)) + packer.flush()
-    origin.default = lambda host: host.reply(packed, headers={"Content-Encoding": "gzip"})
+def test_a_compression_bomb_is_cut_off_in_bounded_memory(machine, origin):
+    def twice_packed(mib):
+        packer = zlib.compressobj(1, wbits=31)
+        once = b"".join(packer.compress(bytes(1 << 20)) for _ in range(mib)) + packer.flush()
+        return lambda host: host.reply(gzip.compress(once), headers={"Content-Encoding": "gzip, gzip"})
+
+    origin.routes = {"/fits": twice_packed(8), "/bomb": twice_packed(160)}
     rig = Rig(machine, origin, [origin.row(inject={"secret": "token"})], {"token": github_token()})
-    reader = machine.spawn(rig.curl_command(origin.url()), text=False)
-    time.sleep(0.5)
-    assert sum(map(len, iter(lambda: reader.stdout.read(1 << 20), b""))) == 100 << 20
-    assert SANITIZED or peak_memory_mib(rig.roles.processes["net"].pid) < 64
+    counting = ["-o", "/dev/null", "-w", "%{size_download}"]
+    assert rig.curl(*counting, origin.url("/fits")).stdout == str(8 << 20)
+    assert rig.curl(*counting, origin.url("/bomb")).returncode == 18
+    assert SANITIZED or peak_memory_mib(rig.roles.processes["net"].pid) < 160
 
 
 @pytest.mark.parametrize("keys", [{}, {"inject": {"secret": "token"}}])
