@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/policy.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -81,7 +82,7 @@ struct path_verdict path_judge(const struct path_rules *rules, const char *path,
     if (!*path)
         return (struct path_verdict){PATH_OPEN, NULL};
     const char *pattern = first_match(&rules->hide, path);
-    if (pattern && !list_has(&rules->tracked, path))
+    if (pattern && !paths_cover(&rules->tracked, path))
         return (struct path_verdict){PATH_HIDDEN, pattern};
     pattern = first_match(&rules->protect, path);
     bool redirects = S_ISLNK(type) || (S_ISREG(type) && text_equal(path_name(path), ".git"));

@@ -1,0 +1,37 @@
+/* What a write would bring into a file: secrets that the file did not hold, and placeholders. Memory use is bounded. */
+#pragma once
+
+#include "filter/filter.h"
+
+#include <sys/types.h>
+
+/* The secrets and placeholders of some earlier files. They are read only if a question needs them. Zeroed is empty. */
+struct known {
+    int *unread;
+    size_t unread_count;
+    json_t *values; /* placeholder: the secret; or null for a placeholder that stood in a file as plain text */
+};
+
+/* Takes over the descriptor. A negative one is ignored. */
+void known_add(struct known *known, int fd);
+void known_free(struct known *known);
+
+struct content_verdict {
+    enum { CONTENT_UNREADABLE, CONTENT_SECRET, CONTENT_PLACEHOLDER, CONTENT_RESTORE, CONTENT_CLEAN } kind;
+    char placeholder[160]; /* of the new secret, or the one that cannot be restored */
+};
+
+struct content_question {
+    struct filter *filter;
+    struct known *known;
+    bool any_secret; /* only placeholders are judged */
+    /* For a file that is still being written: only what reaches into this range, and a secret may be cut short. */
+    off_t start, end;
+};
+
+/* With `end` 0 it judges the whole file. CONTENT_RESTORE means that content_restore must make the real content. */
+struct content_verdict content_judge(const struct content_question *question, int fd);
+/* Copies `fd` to `restored`, with each known placeholder replaced by its secret. Sets errno. */
+MUST_CHECK bool content_restore(const struct content_question *question, int fd, int restored);
+
+#define AUTO_KNOWN CLEANUP(known_free) struct known

@@ -1,0 +1,54 @@
+/* Git's own files, read as data. Git is never run outside a sandbox: a workspace's config can make it run anything. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+#define LIMIT_GIT_CONFIG_BYTES (4 * MIB)
+#define LIMIT_GIT_INDEX_BYTES (512 * MIB)
+
+/* Appends a regular file beneath `root`. False if it is missing, unreadable or over the limit. */
+bool git_read(int root, const char *path, size_t limit, struct buffer *content);
+/* The path that a one-line file holds after `prefix`, as in `.git`, `gitdir` and `commondir`; or NULL. */
+char *git_read_pointer(int root, const char *path, const char *prefix);
+
+/* Appends "section.subsection.key\nvalue" for each setting, with the section and the key in lower case. */
+void git_config_parse(const char *text, size_t length, struct list *settings);
+/* The last value of a setting, or NULL. */
+const char *git_config_get(const struct list *settings, const char *name);
+/* If a setting includes another file, that file's path as written; else NULL. */
+const char *git_config_include(const char *setting);
+/* The person's own settings, with their includes. `git_folder` (optional) selects among `includeIf "gitdir:…"`. */
+void git_config_of_person(const char *git_folder, struct list *settings);
+/* The system-level config for guests: the person's name, and what a read-only config makes necessary. */
+char *git_config_for_guests(const struct list *person);
+
+struct git_entry {
+    const char *path;
+    const unsigned char *object; /* hash_size bytes */
+    uint32_t mode, stage;
+    uint32_t seconds, nanoseconds, inode, size; /* of the working file when git last looked */
+};
+
+typedef void git_entry_visitor(void *context, const struct git_entry *entry, size_t hash_size);
+/* Visits the entries of an index of version 2, 3 or 4, with SHA-1 or SHA-256 names. False if it is malformed. */
+bool git_index_parse(const char *data, size_t length, git_entry_visitor *visit, void *context);
+
+enum git_tracking {
+    GIT_UNTRACKED,
+    GIT_TRACKED,
+    GIT_TRACKED_AS_IS, /* git has seen this very file, which no one can fake for a file that is covered */
+};
+/* What the index in `git_folder` says of `path`, relative to its working tree. `file` is what is there now. */
+enum git_tracking git_tracks(const char *git_folder, const char *path, const struct stat *file);
+
+/* The git folder of the nearest repository at or above an absolute folder, or NULL. *top is its working tree. */
+char *git_folder_above(const char *folder, char **top);
+/*
+ * For a linked worktree or a submodule: the git folder outside it that holds its objects and refs; else NULL.
+ * That folder must name the workspace in turn, since a session can write a `.git` file that points anywhere.
+ */
+char *git_outside_folder(const char *workspace);

@@ -1,0 +1,79 @@
+#include "service.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "view.h"
+#include "workspace/survey.h"
+
+#include <fcntl.h>
+
+static json_t *details_of(const char *op, const char *path, const char *to)
+{
+    return must(json_pack("{s:s, s:o, s:o*}", "op", op, "path", json_text(path), "to", to ? json_text(to) : NULL));
+}
+
+void fs_audit_allow(const char *op, const char *path, const char *to)
+{
+    audit_allow("file", details_of(op, path, to));
+}
+
+json_t *fs_refusal_details(const char *op, const char *path, const char *to, const struct refusal *refusal)
+{
+    json_t *details = details_of(op, path, to);
+    if (text_equal(refusal->rule, "allow_secrets")) {
+        AUTO_FREE char *word = text_shell_word(to ? to : path);
+        AUTO_FREE char *remedy = text_format("sharness-ai manifest allow --secrets-in %s", word);
+        json_object_set_new(details, "remedy", json_text(remedy));
+    }
+    return details;
+}
+
+/* In a session the launcher has looked at the workspace already. */
+static bool prepare(struct role *role, struct error *error)
+{
+    struct fs_service *service = role->context;
+    if (!role->workspace)
+        return fail(error, "--workspace is required");
+    const json_t *rules = json_object_get(json_object_get(role->session, "workspace"), "rules");
+    if (rules) {
+        path_rules_load(rules, &service->gate.rules);
+        return true;
+    }
+    AUTO_CLOSE int root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return fail_errno(error, "cannot use the workspace %s", role->workspace);
+    if (!role->session)
+        role->sandbox.account = account_for_folder(role->workspace);
+    AUTO_SURVEY survey = {.paths = {role->workspace}, .roots = {root}};
+    survey_start(&survey, role->section);
+    service->gate.rules = survey.rules;
+    survey.rules = (struct path_rules){0};
+    return true;
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    struct fs_service *service = role->context;
+    if (!role_start_filter(role, error))
+        return false;
+    /* The kernel has applied the app's own mask. */
+    umask(0);
+    service->gate.filter = role->filter;
+    service->gate.root_path = role->workspace;
+    if ((service->gate.root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno(error, "fs's policy must let it read and write /work: cannot open %s", role->workspace);
+    int device = (int)member_integer(json_object_get(role->session, "workspace"), "fuse", -1);
+    return device < 0 || (service->view = view_start(&service->gate, device, role->loop, error));
+}
+
+static void stop(struct role *role)
+{
+    struct fs_service *service = role->context;
+    view_stop(service->view);
+    fd_close(&service->gate.root);
+    path_rules_free(&service->gate.rules);
+    filter_free(role->filter);
+}
+
+const struct role_definition fs_definition = {
+    .id = ROLE_FS, .routes = fs_routes, .prepare = prepare, .start = start, .stop = stop};
