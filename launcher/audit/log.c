@@ -130,20 +130,22 @@ static bool open_file(struct audit_log *log, const struct audit_log_options *opt
 }
 
 /* A manifest that sharness-session keeps is found from the workspace. */
-static char *path_for_remedies(const char *manifest_path)
+static char *path_for_remedies(const char *manifest_path, const char *workspace)
 {
+    AUTO_FREE char *here = realpath(".", NULL);
     AUTO_FREE char *config = path_of_config();
     AUTO_FREE char *kept = path_join(config, "manifests");
     AUTO_FREE char *real_kept = realpath(kept, NULL);
     AUTO_FREE char *real = manifest_path ? realpath(manifest_path, NULL) : NULL;
-    return real && real_kept && path_within(real, real_kept) ? NULL : TAKE(real);
+    bool is_found = here && workspace && path_within(here, workspace) && real && real_kept && path_within(real, real_kept);
+    return is_found ? NULL : TAKE(real);
 }
 
 struct audit_log *audit_log_open(const struct audit_log_options *options, struct error *error)
 {
     AUTO(audit_log) *log = allocate(sizeof *log);
     *log = (struct audit_log){.path = options->path ? text_copy(options->path) : new_path(options),
-                              .manifest_path = path_for_remedies(options->manifest_path),
+                              .manifest_path = path_for_remedies(options->manifest_path, options->workspace),
                               .fd = -1,
                               .summary = summary_new()};
     struct audit_public_key public;

@@ -47,11 +47,22 @@ static void add_refusal(json_t *summary, const json_t *line)
     add(json_object_get(rows, key), "count", 1);
 }
 
+/* Each model request repeats the history, so only what goes beyond the highest count so far is new. */
+static void add_filtered(json_t *summary, const json_t *line)
+{
+    json_int_t amount = member_integer(line, "filtered", 0);
+    if (amount > 0 && text_equal(member_text(line, "role"), "llm")) {
+        amount -= member_integer(summary, "filtered_by_llm", 0);
+        add(summary, "filtered_by_llm", amount);
+    }
+    add(summary, "filtered", amount);
+}
+
 void summary_add(json_t *summary, const json_t *line)
 {
     const char *event = member_text(line, "event");
     add(summary, "refused", member_integer(line, "skipped", 0));
-    add(summary, "filtered", member_integer(line, "filtered", 0));
+    add_filtered(summary, line);
     add(summary, "tokens", member_integer(line, "tokens", 0));
     if (text_equal(member_text(line, "verdict"), "refuse")) {
         add_refusal(summary, line);

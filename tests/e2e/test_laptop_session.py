@@ -1,0 +1,111 @@
+"""sharness-session, as a newcomer meets it, and the commands that the docs show."""
+
+import json
+import re
+
+import pytest
+from harness import BUILD, SOURCE, TOOLS, fake_secret
+from provider import Provider, tool
+from screen import Screen
+
+PATH = f"{BUILD}:{TOOLS}/bin:{TOOLS}/node_modules/.bin:/usr/bin:/bin"
+
+
+def session(machine, *arguments, env=None, **options):
+    env = {"ANTHROPIC_API_KEY": machine.model_key} if env is None else env
+    return machine.run([BUILD / "sharness-session", *arguments], env=env, **options)
+
+
+def offered_hash(refused):
+    assert (refused.returncode, refused.stdout) == (125, ""), refused.stderr
+    return re.search(r"--expect-hash (sha256:\w+)", refused.stderr)[1]
+
+
+def test_it_asks_once_and_again_after_a_change(machine):
+    screen = Screen(machine, {"ANTHROPIC_API_KEY": machine.model_key, "PATH": f"{BUILD}:/usr/bin:/bin"})
+
+    def start(answer=None):
+        screen.enter("clear")
+        screen.enter("sharness-session sh -c 'echo ran >>runs; curl -s https://blocked.test'; echo status=$?=")
+        if answer is not None:
+            screen.expect("[y/N]")
+            screen.enter(answer)
+        screen.expect("status=0=" if answer in (None, "y") else "status=125=")
+        shown = screen.tmux("capture-pane", "-p", "-J", "-S", "-200")
+        screen.enter("clear; echo cleared=$?")
+        screen.expect("cleared=0")
+        screen.tmux("clear-history")
+        return shown
+
+    declined = start("")
+    digest = machine.cli("manifest", "hash").stdout.strip()
+    assert all(words in declined for words in ("may read", "may write", "may run", "may reach", f"Hash: {digest}"))
+    assert not list(machine.workspace.iterdir())
+    assert "to allow it: sharness-ai manifest allow --host blocked.test\n" in re.sub(" +\n", "\n", start("y"))
+    assert "[y/N]" not in start()
+    (machine.workspace / "sub").mkdir()
+    assert machine.cli("manifest", "allow", "--host", "new.test", cwd=machine.workspace / "sub").returncode == 0
+    changed = start("n")
+    assert '+ components.net.hosts: {"host": "new.test"}' in changed and "may read" not in changed
+    start("y")
+    assert session(machine, "sh", "-c", "echo ran >>runs").returncode == 0
+    assert (machine.workspace / "runs").read_text() == "ran\n" * 4
+
+
+def test_without_a_terminal_it_needs_the_hash(machine):
+    digest = offered_hash(session(machine, "echo", "ran", input="y\n"))
+    assert session(machine, "--expect-hash", "sha256:" + "0" * 64, "echo", "ran").returncode == 125
+    assert session(machine, "--expect-hash", digest, "echo", "ran", "--help").stdout == "ran --help\n"
+    assert offered_hash(session(machine, "echo", "ran")) == digest
+    assert offered_hash(session(machine, "--preset", "npm", "echo", "ran")) != digest
+
+
+@pytest.mark.once
+def test_what_is_missing_is_named_before_anything_is_made(machine):
+    cases = [
+        (session(machine, "true", env={"ANTHROPIC_API_KEY": ""}), 125, "claude setup-token"),
+        (session(machine, "no-such-agent"), 127, "no such command"),
+        (session(machine, "true", cwd=machine.home), 125, "contains your home"),
+        (session(machine, "--manifest", "missing.json", "true"), 125, "missing.json"),
+        (session(machine), 2, "usage"),
+    ]
+    for ran, status, words in cases:
+        assert ran.returncode == status and words in ran.stderr, ran.stderr
+    assert not list(machine.home.iterdir())
+    digest = offered_hash(session(machine, "true"))
+    assert "allow --auth bearer" in session(machine, "true", env={"ANTHROPIC_AUTH_TOKEN": "token"}).stderr
+    given = ["--secret", "model-key=env:MINE", "--expect-hash", digest]
+    assert session(machine, *given, "true", env={"MINE": machine.model_key}).returncode == 0
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("variable", ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"])
+def test_claude_code_with_a_key_or_a_subscription(machine, variable):
+    subscribes = variable == "CLAUDE_CODE_OAUTH_TOKEN"
+    key = fake_secret("sk-ant-" + "oat01-", 93) + "AA" if subscribes else machine.model_key
+    claude = ["claude", "--allowedTools", "Bash", "-p", "Go."]
+    with Provider([tool("Bash", command="echo it\\'s done >note"), "Finished."], key=key) as provider:
+        env = {variable: key, "ANTHROPIC_BASE_URL": provider.url, "PATH": PATH}
+        ran = session(machine, "--expect-hash", offered_hash(session(machine, *claude, env=env)), *claude, env=env)
+    assert (ran.stdout.strip(), provider.rejections) == ("Finished.", []), ran.stderr
+    assert provider.requests[-1].headers["authorization"] == (f"Bearer {key}" if subscribes else None)
+    assert (machine.workspace / "note").read_text() == "it's done\n"
+    logged = map(json.loads, machine.cli("audit", "show", "--json", "--role", "bash").stdout.splitlines())
+    assert "echo it\\'s done >note" in [line.get("command") for line in logged]
+    assert machine.cli("audit", "verify").returncode == 0
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("page", ["laptop", "manifest", "audit"])
+def test_the_commands_in_the_docs(machine, page):
+    """Runs each `sh` block, after one trusted session. A line that ends in "# exits N" must do so."""
+    session(machine, "true")
+    machine.cli("manifest", "trust")
+    assert session(machine, "sh", "-c", "true").returncode == 0
+    (machine.home / "datasets").mkdir()
+    blocks = re.findall(r"^```sh\n(.*?)^```", (SOURCE / f"docs/{page}.md").read_text(), re.S | re.M)
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
+    assert len(lines) > 3
+    for line in lines:
+        ran = machine.run(["bash", "-c", line], env={"PATH": PATH, "ANTHROPIC_API_KEY": machine.model_key})
+        assert ran.returncode == int((re.search(r"exits (\d+)$", line) or "00")[1]), (line, ran.stderr)
