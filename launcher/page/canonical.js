@@ -119,8 +119,7 @@ const manifestShape = objectOf(
 async function hashDocument(text) {
   const value = parseStrictly(text);
   const kind = value instanceof Map && value.has("pbp_manifest") ? "manifest" : "policy";
-  const isLayers = Array.isArray(value) && value.length > 0;
-  (kind === "manifest" ? manifestShape : isLayers ? listOf(policyShape) : policyShape)(value, "$");
+  (kind === "manifest" ? manifestShape : policyShape)(value, "$");
   if (!crypto.subtle) throw new Error("browsers hash only in a page opened from a file, from localhost or over HTTPS");
   const form = canonical(value);
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", utf8(form)));

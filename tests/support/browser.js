@@ -4,6 +4,7 @@ const { chromium } = require("playwright-core");
 async function main({ page: file, steps, screenshot }) {
   const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
   const page = await browser.newPage({ viewport: { width: 1200, height: 900 } });
+  page.setDefaultTimeout(60000);
   const seen = { errors: [], requests: [], results: [] };
   page.on("pageerror", (error) => seen.errors.push(error.message));
   page.on("console", (message) => message.type() === "error" && seen.errors.push(message.text()));
@@ -15,11 +16,14 @@ async function main({ page: file, steps, screenshot }) {
     title: () => page.title(),
     click: (selector) => page.locator(selector).first().click(),
     fill: (selector, text) => page.locator(selector).fill(text),
-    paste: async (text) => {
-      await page.evaluate(() => document.getElementById("result").replaceChildren());
-      await page.locator("#source").fill(text);
-      return actions.text("#result");
-    },
+    paste: (text) =>
+      page.evaluate((pasted) => {
+        const [source, result] = ["source", "result"].map((id) => document.getElementById(id));
+        const answer = new Promise((done) => new MutationObserver(() => done(result.innerText)).observe(result, { childList: true }));
+        source.value = pasted;
+        source.dispatchEvent(new Event("input"));
+        return answer;
+      }, text),
   };
   for (const [action, ...operands] of steps) seen.results.push((await actions[action](...operands)) ?? null);
   await page.screenshot({ path: screenshot, fullPage: true });

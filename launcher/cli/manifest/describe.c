@@ -11,6 +11,7 @@
 struct telling {
     const struct manifest *manifest;
     bool brief;
+    const json_t *defaults;
     struct list system;
     json_t *sections, *rows;
 };
@@ -290,6 +291,20 @@ static void describe_llm(struct telling *telling, json_t *left)
     tell(telling, left, "ca_file", "also trusts", NULL);
 }
 
+/* If the list has all of the usual globs, `words` stands for them. */
+static void shorten_globs(const struct telling *telling, json_t *left, const char *key, const char *words)
+{
+    const json_t *usual = json_object_get(telling->defaults, key), *globs = json_object_get(left, key);
+    for (size_t i = 0; i < json_array_size(usual); i++)
+        if (!telling->brief || !array_holds(globs, json_array_get(usual, i)))
+            return;
+    json_t *shorter = json_pack("[o]", json_sprintf("%s (%zu patterns)", words, json_array_size(usual)));
+    for (size_t i = 0; i < json_array_size(globs); i++)
+        if (!array_holds(usual, json_array_get(globs, i)))
+            json_array_append(shorter, json_array_get(globs, i));
+    json_object_set_new(left, key, shorter);
+}
+
 static void describe_fs(struct telling *telling, json_t *left)
 {
     begin(telling, ROLE_FS, "Workspace (sharness.fs)");
@@ -299,6 +314,8 @@ static void describe_fs(struct telling *telling, json_t *left)
                  : text_equal(mount, "bind") ? "bind: path rules only, so its writes are not checked or logged"
                                              : "read-only");
     json_object_del(left, "mount");
+    shorten_globs(telling, left, "hide", ".env files that git does not track");
+    shorten_globs(telling, left, "protect", "git's hooks and config, the agent's and editors' settings");
     tell(telling, left, "hide", "hidden", "nothing");
     tell(telling, left, "protect", "unwritable", "nothing");
     tell(telling, left, "allow_secrets", "may get secrets", NULL);
@@ -352,7 +369,10 @@ static void describe_daemons(struct telling *telling, json_t *components)
 json_t *describe_manifest(const struct manifest *manifest, bool brief)
 {
     struct telling telling = {.manifest = manifest, .brief = brief, .sections = json_array()};
-    template_system_paths(&telling.system);
+    AUTO(json_t) *defaults = template_defaults();
+    telling.defaults = defaults;
+    member_list(defaults, "system_read", &telling.system);
+    member_list(defaults, "system_exec", &telling.system);
     AUTO(json_t) *left = json_deep_copy(manifest->json);
     json_t *components = json_object_get(left, "components"), *filter = json_object_get(left, "filter");
     describe_app(&telling, json_object_get(left, "app"));

@@ -82,8 +82,10 @@ static void add_toolchains(json_t *values, const char *workspace)
     json_object_set_new(values, "variables", variables);
 }
 
-static void add_present_files(json_t *values)
+json_t *template_defaults(void)
 {
+    json_t *values = embedded_json(embedded_system_json);
+    json_object_update_new(values, embedded_json(embedded_fs_defaults_json));
     AUTO_LIST patterns = {0};
     AUTO_LIST present = {0};
     member_list(values, "system_read_if_present", &patterns);
@@ -91,6 +93,7 @@ static void add_present_files(json_t *values)
         paths_matching("/", patterns.items[i] + 1, &present);
     AUTO(json_t) *more = json_list(&present);
     json_array_extend(json_object_get(values, "system_read"), more);
+    return values;
 }
 
 static void choose(json_t *values, const char *name, const char *chosen)
@@ -110,7 +113,7 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
 {
     AUTO(json_t) *apps = embedded_json(embedded_apps_json);
     AUTO(json_t) *session = embedded_json(embedded_session_json);
-    AUTO(json_t) *values = embedded_json(embedded_system_json);
+    AUTO(json_t) *values = template_defaults();
     json_t *app = json_object_get(apps, choices->app ? choices->app : "generic");
     if (!app)
         return error_set(error, "--app is claude-code or generic, not '%s'", choices->app), NULL;
@@ -123,9 +126,7 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     choose(values, "auth", choices->auth);
     choose(values, "upstream", choices->upstream);
     choose(values, "mount", choices->mount ? choices->mount : choose_mount());
-    json_object_update_new(values, embedded_json(embedded_fs_defaults_json));
     add_memory_cap(json_object_get(values, "caps"));
-    add_present_files(values);
     add_toolchains(values, workspace);
     json_object_update_new(values, substitute(app, values));
 
@@ -134,12 +135,4 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
         return NULL;
     AUTO_MANIFEST checked = {0};
     return manifest_from_json(json, &checked, error) ? TAKE(json) : NULL;
-}
-
-void template_system_paths(struct list *paths)
-{
-    AUTO(json_t) *values = embedded_json(embedded_system_json);
-    add_present_files(values);
-    member_list(values, "system_read", paths);
-    member_list(values, "system_exec", paths);
 }

@@ -11,5 +11,5 @@ struct template_choices {
 
 /* A valid manifest, or NULL. If it has to choose `bind`, it says what that gives up. */
 json_t *template_fill(const struct template_choices *choices, struct error *error);
-/* Appends the system's programs and the harmless files of /etc that a new manifest grants. */
-void template_system_paths(struct list *paths);
+/* A new object of what every new manifest gets: the lists "system_read", "system_exec", "hide" and "protect". */
+json_t *template_defaults(void);
