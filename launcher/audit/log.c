@@ -137,7 +137,8 @@ static char *path_for_remedies(const char *manifest_path, const char *workspace)
     AUTO_FREE char *kept = path_join(config, "manifests");
     AUTO_FREE char *real_kept = realpath(kept, NULL);
     AUTO_FREE char *real = manifest_path ? realpath(manifest_path, NULL) : NULL;
-    bool is_found = here && workspace && path_within(here, workspace) && real && real_kept && path_within(real, real_kept);
+    bool is_found =
+        here && workspace && path_within(here, workspace) && real && real_kept && path_within(real, real_kept);
     return is_found ? NULL : TAKE(real);
 }
 
@@ -154,10 +155,10 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
         return NULL;
     char key[AUDIT_KEY_TEXT_SIZE];
     audit_key_format(&public, key);
-    json_t *start = json_pack("{s:i, s:s, s:s, s:O, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session",
-                              options->session, "manifest", options->manifest->hash, "manifest_id",
-                              json_object_get(options->manifest->json, "id"), "manifest_path",
-                              json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
+    json_t *start = json_pack(
+        "{s:i, s:s, s:s, s:O, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session", options->session, "manifest",
+        options->manifest->hash, "manifest_id", json_object_get(options->manifest->json, "id"), "manifest_path",
+        json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
     return audit_log_event(log, "start", start, error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
 }
 

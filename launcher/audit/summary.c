@@ -41,9 +41,9 @@ static void add_refusal(json_t *summary, const json_t *line)
     if (!has_room(rows, key))
         return;
     if (!json_object_get(rows, key))
-        json_object_set_new(rows, key,
-                            json_pack("{s:s*, s:s*, s:s*}", "role", member_text(line, "role"), "message", message,
-                                      "remedy", remedy));
+        json_object_set_new(
+            rows, key,
+            json_pack("{s:s*, s:s*, s:s*}", "role", member_text(line, "role"), "message", message, "remedy", remedy));
     add(json_object_get(rows, key), "count", 1);
 }
 

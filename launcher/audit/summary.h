@@ -10,7 +10,8 @@
 
 /*
  * An object of totals (commands, failed_commands, requests, model_calls, tokens, filtered, file_changes, refused,
- * found) and of three maps: hosts {name: count}, refusals {key: {role, message, remedy, count}}, findings {text: count}.
+ * found) and of three maps: hosts {name: count}, refusals {key: {role, message, remedy, count}}, findings {text:
+ * count}.
  */
 json_t *summary_new(void);
 void summary_add(json_t *summary, const json_t *line);

@@ -52,7 +52,8 @@ static bool check_start(struct walk *walk, const json_t *line, size_t at)
     char key[AUDIT_KEY_TEXT_SIZE];
     audit_key_format(walk->key, key);
     if (!text_equal(member_text(line, "key"), key))
-        return fault(walk, at, "names another signer than %s: if the log is someone else's, give their key with --key", key);
+        return fault(walk, at, "names another signer than %s: if the log is someone else's, give their key with --key",
+                     key);
     leave_session(walk);
     walk->verdict->sessions++;
     walk->count = 0;
@@ -71,7 +72,8 @@ static bool check_number(struct walk *walk, const json_t *line, size_t at)
         return fault(walk, at, "has the number %lld where %lld is due: it was repeated or reordered", number, due);
     if (number > due) {
         walk->missing = due;
-        return fault(walk, at, "has the number %lld where %lld is due: %lld removed before it", number, due, number - due);
+        return fault(walk, at, "has the number %lld where %lld is due: %lld removed before it", number, due,
+                     number - due);
     }
     return walk->open || fault(walk, at, "was edited: a log begins with the launcher's start");
 }
@@ -84,7 +86,8 @@ static bool check_link(struct walk *walk, const json_t *line, enum line_signatur
     if (signature == LINE_FORGED && !walk->since_signature)
         return fault(walk, at, "was edited: its signature does not match");
     if (signature == LINE_FORGED)
-        return fault(walk, at, "or one of the %zu before it was edited: the signature does not match", walk->since_signature);
+        return fault(walk, at, "or one of the %zu before it was edited: the signature does not match",
+                     walk->since_signature);
     if (!linked && is_start(line))
         return fault(walk, at, "does not follow from what is before it: an earlier session was removed, cut or edited");
     if (!linked)
@@ -133,12 +136,14 @@ static void conclude(struct walk *walk)
     verdict->state = walk->unfinished || walk->torn ? LOG_CUT_SHORT : LOG_FINISHED;
     AUTO_FREE char *loose = text_format(", and %zu of them have no signature after them", verdict->unsigned_lines);
     if (verdict->state == LOG_FINISHED)
-        snprintf(verdict->message, sizeof verdict->message, "finished: all %zu lines are intact and signed", verdict->lines);
+        snprintf(verdict->message, sizeof verdict->message, "finished: all %zu lines are intact and signed",
+                 verdict->lines);
     else
         snprintf(verdict->message, sizeof verdict->message,
                  "cut short: %s has no end line, so it is still running, was killed, or lost its last lines. "
                  "The %zu lines here chain up%s",
-                 verdict->sessions > 1 ? "a session" : "the session", verdict->lines, verdict->unsigned_lines ? loose : "");
+                 verdict->sessions > 1 ? "a session" : "the session", verdict->lines,
+                 verdict->unsigned_lines ? loose : "");
 }
 
 /* Returns the length, which stops one past the limit, and sets *whole if a newline followed. */
@@ -185,7 +190,8 @@ bool log_verify(const char *path, const struct audit_public_key *key, log_visito
     FILE *input = fopen(path, "re");
     if (!input)
         return fail_errno(error, "%s: cannot be opened", path);
-    bool was_read = log_verify_stream(input, key, visit, context, verdict) || fail_errno(error, "%s: cannot be read", path);
+    bool was_read =
+        log_verify_stream(input, key, visit, context, verdict) || fail_errno(error, "%s: cannot be read", path);
     fclose(input);
     return was_read;
 }

@@ -41,13 +41,20 @@ static void request_free(struct request *request)
 static bool parse(int argc, char **argv, struct request *request, struct error *error)
 {
     const struct flag flags[] = {
-        {"manifest", .value = &request->manifest},   {"expect-hash", .value = &request->expected},
-        {"root-key", .value = &request->root_key},   {"workspace", .value = &request->workspace},
-        {"state", .value = &request->state},         {"audit", .value = &request->audit},
-        {"app", .value = &request->kind},            {"auth", .value = &request->auth},
-        {"preset", .values = &request->presets},     {"secret", .values = &request->secrets},
-        {"stage", .present = &request->stage},       {"best-effort", .present = &request->best_effort},
-        {"help", .present = &request->help},         {"version", .present = &request->version},
+        {"manifest", .value = &request->manifest},
+        {"expect-hash", .value = &request->expected},
+        {"root-key", .value = &request->root_key},
+        {"workspace", .value = &request->workspace},
+        {"state", .value = &request->state},
+        {"audit", .value = &request->audit},
+        {"app", .value = &request->kind},
+        {"auth", .value = &request->auth},
+        {"preset", .values = &request->presets},
+        {"secret", .values = &request->secrets},
+        {"stage", .present = &request->stage},
+        {"best-effort", .present = &request->best_effort},
+        {"help", .present = &request->help},
+        {"version", .present = &request->version},
         {0},
     };
     request->help = argc > 1 && text_equal(argv[1], "-h");
@@ -94,11 +101,13 @@ static bool make_manifest(const struct request *request, const char *workspace, 
     };
     AUTO(json_t) *json = template_fill(&choices, error);
     if (!json)
-        return fail_within(error, "cannot make a manifest%s", choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
+        return fail_within(error, "cannot make a manifest%s",
+                           choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
     /* Without a key its kind is unknown, so nothing is kept yet. */
     AUTO_LIST secrets = {0};
     AUTO_MANIFEST made = {.json = json_incref(json)};
-    if (!environment_get(&request->secrets, "model-key") && !credential && !credential_supply(&made, path, &secrets, error))
+    if (!environment_get(&request->secrets, "model-key") && !credential &&
+        !credential_supply(&made, path, &secrets, error))
         return false;
     AUTO_FREE char *folder = path_parent(path);
     return folder_make(folder, 0700, error) && manifest_save(path, json, made.hash, error);
@@ -111,7 +120,8 @@ static bool extend_manifest(const struct request *request, const char *path, str
         return false;
     AUTO(json_t) *json = json_deep_copy(present.json);
     if (request->auth)
-        json_object_set_new(json_object_get(json_object_get(json, "components"), "llm"), "auth", json_text(request->auth));
+        json_object_set_new(json_object_get(json_object_get(json, "components"), "llm"), "auth",
+                            json_text(request->auth));
     return presets_add(json, &request->presets, error) &&
            (json_equal(json, present.json) || manifest_save(path, json, present.hash, error));
 }
@@ -124,9 +134,11 @@ static char *find_manifest(const struct request *request, const char *workspace,
     if (!path)
         return NULL;
     if (path_within(path, workspace))
-        return error_set(error, "the manifest would be kept inside the workspace, at %s: set XDG_CONFIG_HOME elsewhere", path), NULL;
-    bool ready = access(path, F_OK) < 0 ? make_manifest(request, workspace, path, error)
-                                        : extend_manifest(request, path, error);
+        return error_set(error, "the manifest would be kept inside the workspace, at %s: set XDG_CONFIG_HOME elsewhere",
+                         path),
+               NULL;
+    bool ready =
+        access(path, F_OK) < 0 ? make_manifest(request, workspace, path, error) : extend_manifest(request, path, error);
     return ready && kept_manifest_use(workspace, path, error) ? TAKE(path) : NULL;
 }
 

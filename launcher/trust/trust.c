@@ -1,4 +1,5 @@
-/* One record for each manifest file: trusted/<hash of its path>.json, {"format", "path", "time", "hash", "manifest"}. */
+/* One record for each manifest file: trusted/<hash of its path>.json, {"format", "path", "time", "hash", "manifest"}.
+ */
 #include "trust/trust.h"
 
 #include "base/bounds.h"

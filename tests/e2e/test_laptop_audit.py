@@ -150,7 +150,9 @@ def test_the_exit_summary_and_its_remedies(machine):
 
 
 def test_show_keeps_the_agents_text_as_text(machine):
-    machine.launch(machine.manifest(), *EACH, ": '\x1b]0;title\x07\x9b2J\u202e\nforged line'", "curl -s https://no.test")
+    machine.launch(
+        machine.manifest(), *EACH, ": '\x1b]0;title\x07\x9b2J\u202e\nforged line'", "curl -s https://no.test"
+    )
     for flags in ([], ["--json"]):
         shown = machine.cli("audit", "show", only_log(machine), *flags).stdout
         assert "forged line" in shown and not set("\x1b\x07\x9b\u202e") & set(shown) and "\nforged" not in shown
@@ -168,7 +170,9 @@ def test_status_and_the_log_of_a_killed_session(machine):
     digest = session.args[session.args.index("--expect-hash") + 1]
     asked = machine.cli("status", "--state", machine.state, "--json")
     [live] = json.loads(asked.stdout)["sessions"]
-    assert asked.returncode == 0 and [(role["role"], role["manifest"]) for role in live["roles"]] == [(role, digest) for role in ROLES]
+    assert asked.returncode == 0 and [(role["role"], role["manifest"]) for role in live["roles"]] == [
+        (role, digest) for role in ROLES
+    ]
     policy = machine.folder / "kms-policy.json"
     policy.write_text(json.dumps(machine.manifest()["components"]["kms"]["policy"]))
     assert machine.cli("policy", "hash", policy).stdout in machine.cli("status", "--state", machine.state).stdout
@@ -186,7 +190,9 @@ def test_status_and_the_log_of_a_killed_session(machine):
 def test_pinned_tools_come_from_a_verified_log(machine):
     def session(manifest, *descriptions):
         tools = [[{"name": "Look", "description": text, "input_schema": {"type": "object"}}] for text in descriptions]
-        script = ASK_MODEL + f"for tools in {tools}: ask('m', tools)\nask('m', [{{'name': 'Other'}}] * {len(tools) - 2})"
+        script = (
+            ASK_MODEL + f"for tools in {tools}: ask('m', tools)\nask('m', [{{'name': 'Other'}}] * {len(tools) - 2})"
+        )
         return machine.launch(manifest, "python3", "-c", script).stdout.split()
 
     with Provider(["Hello."], key=machine.model_key) as provider:

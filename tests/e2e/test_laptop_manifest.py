@@ -72,6 +72,7 @@ def test_toolchains_run_without_their_credentials(machine):
     programs = [home / ".rustup/toolchains/stable/rustc", home / ".pyenv/versions/9/python", venv / "lib/code"]
     assert ran.stdout.splitlines() == ["npm 10", *map(str, programs), f"{home}/scripts/mine"], ran.stderr
     assert str(machine.workspace) not in json.dumps(manifest)
+    assert f"{home}/.cargo/bin" in machine.cli("manifest", "new", env=search_path, cwd=home).stdout
     profile(manifest)["policy"]["files"]["read"].append(str(home))
     assert machine.launch(manifest, "sh", "-c", command).stdout.count("PRIVATE") == len(private)
 
@@ -82,7 +83,11 @@ def test_check_lists_every_problem_and_hash_ignores_the_layout(machine):
     path, digest = machine.save(manifest)
     path.write_bytes(("\ufeff" + json.dumps(manifest, indent=4, sort_keys=True)).replace("\n", "\r\n").encode())
     assert machine.cli("manifest", "hash", path).stdout == digest + "\n"
-    assert json.loads(machine.cli("manifest", "check", path, "--json").stdout) == {"ok": True, "hash": digest, "problems": []}
+    assert json.loads(machine.cli("manifest", "check", path, "--json").stdout) == {
+        "ok": True,
+        "hash": digest,
+        "problems": [],
+    }
     manifest["components"]["net"]["hostz"] = []
     manifest["edges"].append(["app", "kms"])
     path.write_text(json.dumps(manifest))
@@ -122,7 +127,9 @@ def test_allow_changes_only_what_it_says(machine):
     assert (llm["tools"]["Extra"], llm["server_tools"]) == ("*", ["web_search_*"])
     assert manifest["components"]["fs"]["allow_secrets"] == ["tests/keys"]
     guests = [manifest["app"], profile(manifest, "analyse"), profile(manifest)]
-    rights = [[key for key, paths in guest["policy"]["files"].items() if str(machine.home) in paths] for guest in guests]
+    rights = [
+        [key for key, paths in guest["policy"]["files"].items() if str(machine.home) in paths] for guest in guests
+    ]
     assert rights == [["write"], ["exec"], ["write", "exec"]]
     assert allow("--preset npm") == allow("--preset npm --host api.test --method GET --path /a")
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
@@ -137,7 +144,9 @@ def test_allow_changes_only_what_it_says(machine):
 @pytest.mark.once
 def test_edits_at_the_same_time_lose_nothing(machine):
     path, _ = machine.save(machine.manifest())
-    edits = [machine.spawn([BUILD / "sharness-ai", "manifest", "allow", path, "--host", f"h{n}.test"]) for n in range(12)]
+    edits = [
+        machine.spawn([BUILD / "sharness-ai", "manifest", "allow", path, "--host", f"h{n}.test"]) for n in range(12)
+    ]
     assert [edit.wait() for edit in edits] == [0] * 12
     assert len(json.loads(path.read_text())["components"]["net"]["hosts"]) == 12
 
@@ -155,7 +164,10 @@ def test_trust_follows_the_hash_and_forgets_the_old_one(machine):
     assert machine.cli("manifest", "trust", path, "--expect-hash", "sha256:" + "0" * 64).returncode == 1
     assert machine.cli("manifest", "trust", path).stdout == digest + "\n"
     assert launch().returncode == launch(shutil.copy(path, machine.folder / "moved.json")).returncode == 0
-    assert (machine.cli("manifest", "diff", path).returncode, machine.cli("manifest", "trust", "--list").stdout) == (0, f"{digest}  {path}\n")
+    assert (machine.cli("manifest", "diff", path).returncode, machine.cli("manifest", "trust", "--list").stdout) == (
+        0,
+        f"{digest}  {path}\n",
+    )
 
     path.write_text(json.dumps(machine.manifest()))
     assert "has changed" in launch().stderr
@@ -194,7 +206,9 @@ def test_show_leaves_no_grant_out(machine):
         assert words in shown
     assert not set("\x1b\x9b\u202e") & set(shown)
     assert [line for line in shown.splitlines() if line.startswith("Hash:")] == [f"Hash: {digest}"]
-    assert "/etc/ld.so.cache" not in shown and "/etc/ld.so.cache" in machine.cli("manifest", "show", "--all", path).stdout
+    assert (
+        "/etc/ld.so.cache" not in shown and "/etc/ld.so.cache" in machine.cli("manifest", "show", "--all", path).stdout
+    )
 
 
 def test_why_agrees_with_a_session_about_hosts(machine):
@@ -204,11 +218,14 @@ def test_why_agrees_with_a_session_about_hosts(machine):
         origin.allow(manifest, methods=["GET"], paths=["/open"])
         origin.allow(manifest, paths=["/admin"], profiles=["admin"])
         path, _ = machine.save(manifest)
-        cases = [("develop", "GET", origin.url(target)) for target in ("/open/a?q", "/shut", "/open/%2e%2e/shut", "/admin")]
+        cases = [
+            ("develop", "GET", origin.url(target)) for target in ("/open/a?q", "/shut", "/open/%2e%2e/shut", "/admin")
+        ]
         cases += [("develop", "POST", origin.url("/open")), ("develop", "GET", "https://other.test/")]
         cases += [("build", "GET", origin.url("/open")), ("analyse", "GET", origin.url("/open"))]
         calls = [["sharness-bash", "--profile", name, "-c", f"curl -s -X {verb} '{url}'"] for name, verb, url in cases]
-        script = f"import subprocess\nfor call in {calls}: print(subprocess.run(call, capture_output=True).stdout == b'served')"
+        served = "subprocess.run(call, capture_output=True).stdout == b'served'"
+        script = f"import subprocess\nfor call in {calls}: print({served})"
         really = machine.launch(manifest, "python3", "-c", script).stdout.split()
     told = [machine.cli("why", path, "--profile", name, "--method", verb, "--host", url) for name, verb, url in cases]
     assert [str(answer.returncode == 0) for answer in told] == really and really.count("True") == 2
@@ -231,7 +248,9 @@ def test_why_agrees_with_a_session_about_files(machine):
         script = "\n".join(f"({tries[flag].format(file)}) && echo 0 || echo 1" for file, flag in cases)
         really = machine.launch(manifest, "sharness-bash", "--profile", name, "-c", script).stdout.split()
         told = [machine.cli("why", path, "--profile", name, "--path", file, *flag.split()) for file, flag in cases]
-        assert dict(zip(cases, (str(answer.returncode) for answer in told), strict=True)) == dict(zip(cases, really, strict=True))
+        assert dict(zip(cases, (str(answer.returncode) for answer in told), strict=True)) == dict(
+            zip(cases, really, strict=True)
+        )
         assert set(really) == {"0", "1"}
 
     def why(*question):
@@ -241,4 +260,6 @@ def test_why_agrees_with_a_session_about_files(machine):
     remedy = why("--path", files[-1], "--caller", "app")["remedy"]
     assert machine.cli(*shlex.split(remedy)[1:]).returncode == 0
     assert why("--path", files[-1], "--caller", "app")["allowed"] and not why("--path", files[-1])["allowed"]
-    assert machine.cli("why", path).returncode == machine.cli("why", path, "--path", "a", "--model", "b").returncode == 2
+    assert (
+        machine.cli("why", path).returncode == machine.cli("why", path, "--path", "a", "--model", "b").returncode == 2
+    )

@@ -75,7 +75,9 @@ def test_the_report(machine):
     assert "finished" in verdict and totals.split()[:2] == ["4", "commands"]
     assert "sharness-ai manifest allow --host blocked.test" in attention
     assert (planted, title) == ([], "SHarness session report")
-    assert len(everything) == len(machine.audit()) and any("<img src=x" in row and "\\u202e" in row for row in everything)
+    assert len(everything) == len(machine.audit()) and any(
+        "<img src=x" in row and "\\u202e" in row for row in everything
+    )
     assert len(refused) == len(searched) == 1 and "blocked.test" in refused[0] and "exit 3" in searched[0]
     assert json.loads(details)["rule"] == "net.hosts"
 

@@ -32,7 +32,8 @@ static int run_verify(int argc, char **argv)
 }
 
 const struct command command_audit_verify = {"audit verify", LOG_SOURCE_USAGE " [--json]",
-                                             "Check that an audit log is whole, in order and signed by you", run_verify};
+                                             "Check that an audit log is whole, in order and signed by you",
+                                             run_verify};
 
 struct listing {
     const char *role;
@@ -106,7 +107,8 @@ static int run_show(int argc, char **argv)
     return warn_unless_finished(&source);
 }
 
-const struct command command_audit_show = {"audit show", LOG_SOURCE_USAGE " [--role ROLE] [--refused] [--summary] [--json]",
+const struct command command_audit_show = {"audit show",
+                                           LOG_SOURCE_USAGE " [--role ROLE] [--refused] [--summary] [--json]",
                                            "List what a session did and was refused", run_show};
 
 struct timeline {
@@ -140,7 +142,8 @@ static int run_report(int argc, char **argv)
     struct timeline timeline = {summary_new(), json_array()};
     AUTO(json_t) *data = json_pack("{s:o, s:o}", "summary", timeline.summary, "entries", timeline.entries);
     struct error error;
-    if (!log_source_open(&source, argc, argv, flags, &error) || !log_source_read(&source, collect_line, &timeline, &error))
+    if (!log_source_open(&source, argc, argv, flags, &error) ||
+        !log_source_read(&source, collect_line, &timeline, &error))
         return report(&error, EXIT_USAGE);
     if (as_json && out)
         return say("--json goes to standard output, and takes no --out"), EXIT_USAGE;

@@ -92,7 +92,8 @@ static void put_subject(struct buffer *words, json_t *left)
 
 char *line_in_words(const json_t *line)
 {
-    static const char *const silent[] = {"time", "role", "event", "verdict", "n", "prev", "sig", "remedy", "key", "format"};
+    static const char *const silent[] = {"time", "role", "event",  "verdict", "n",
+                                         "prev", "sig",  "remedy", "key",     "format"};
     AUTO(json_t) *left = json_copy((json_t *)line);
     for (size_t i = 0; i < COUNT(silent); i++)
         json_object_del(left, silent[i]);
@@ -106,8 +107,7 @@ char *line_in_words(const json_t *line)
     const char *key;
     json_t *value;
     void *next;
-    json_object_foreach_safe(left, next, key, value)
-    {
+    json_object_foreach_safe (left, next, key, value) {
         AUTO_FREE char *name = text_copy(key);
         AUTO_FREE char *label = text_format("%s%s ", rest.length ? ", " : "", name);
         put(&rest, left, label, name, "");

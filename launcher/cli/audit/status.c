@@ -10,7 +10,8 @@ static json_t *ask_role(const struct control *control, enum role_id role)
 {
     struct error error;
     AUTO(json_t) *hello = call_wait(&control->peers[role], "GET", "/v0/hello", NULL, STATUS_SECONDS, &error);
-    AUTO(json_t) *rules = hello ? call_wait(&control->peers[role], "GET", "/v0/policy", NULL, STATUS_SECONDS, &error) : NULL;
+    AUTO(json_t) *rules =
+        hello ? call_wait(&control->peers[role], "GET", "/v0/policy", NULL, STATUS_SECONDS, &error) : NULL;
     if (!rules)
         return json_pack("{s:s, s:b, s:o}", "role", role_name(role), "ok", false, "problem", json_text(error.text));
     AUTO_POLICY expected = {0};
@@ -35,8 +36,9 @@ static bool was_named(const struct target *target, enum role_id role)
 static json_t *ask_session(const struct target *target, const char *state, const char *id, struct error *error)
 {
     AUTO_CONTROL control = {0};
-    if (!(target->manifest ? control_open_deployment(target->manifest, target->identity, &target->peers, &control, error)
-                           : control_open(state, id, &control, error)))
+    if (!(target->manifest
+              ? control_open_deployment(target->manifest, target->identity, &target->peers, &control, error)
+              : control_open(state, id, &control, error)))
         return NULL;
     json_t *roles = json_array();
     bool well = true;
@@ -103,16 +105,20 @@ static int run_status(int argc, char **argv)
     struct target target = {0};
     bool as_json = false;
     const struct flag flags[] = {
-        {"state", .value = &target.state}, {"workspace", .value = &target.workspace}, {"session", .value = &target.session},
-        {"manifest", .value = &target.manifest}, {"identity", .value = &target.identity}, {"peer", .values = &target.peers},
-        {"json", .present = &as_json}, {0},
+        {"state", .value = &target.state},       {"workspace", .value = &target.workspace},
+        {"session", .value = &target.session},   {"manifest", .value = &target.manifest},
+        {"identity", .value = &target.identity}, {"peer", .values = &target.peers},
+        {"json", .present = &as_json},           {0},
     };
     struct error error;
-    int status = options_parse(argc, argv, flags, NULL, false, &error) ? show_status(&target, as_json) : report(&error, EXIT_USAGE);
+    int status = options_parse(argc, argv, flags, NULL, false, &error) ? show_status(&target, as_json)
+                                                                       : report(&error, EXIT_USAGE);
     list_free(&target.peers);
     return status;
 }
 
-const struct command command_status = {"status", "[--state DIR | --workspace DIR] [--session ID] [--json]\n"
-    "         | --manifest FILE --identity DIR --peer ROLE=ADDRESS... [--json]",
-    "Show each running session's live roles and the hashes that they report", run_status};
+const struct command command_status = {"status",
+                                       "[--state DIR | --workspace DIR] [--session ID] [--json]\n"
+                                       "         | --manifest FILE --identity DIR --peer ROLE=ADDRESS... [--json]",
+                                       "Show each running session's live roles and the hashes that they report",
+                                       run_status};

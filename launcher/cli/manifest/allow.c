@@ -37,7 +37,8 @@ static void change_case(char *text, int (*convert)(int))
 static json_t *new_row(const struct wishes *wishes, const char *given, struct error *error)
 {
     if (strchr(given, '/'))
-        return error_set(error, "--host takes a name, not the URL '%s': --scheme and --path give the rest", given), NULL;
+        return error_set(error, "--host takes a name, not the URL '%s': --scheme and --path give the rest", given),
+               NULL;
     const char *colon = strchr(given, ':'), *port_text = colon && !wishes->port ? colon + 1 : wishes->port;
     AUTO_FREE char *host = text_slice(given, port_text == wishes->port ? strlen(given) : (size_t)(colon - given));
     change_case(host, tolower);
@@ -161,7 +162,8 @@ static size_t grant_to_guests(json_t *manifest, const struct wishes *wishes, int
     const char *name;
     json_t *bash = json_object_get(json_object_get(manifest, "components"), "bash");
     json_object_foreach (json_object_get(bash, "profiles"), name, profile) {
-        bool suits = (anyone || list_has(&wishes->callers, "bash")) && (access != ACCESS_WRITE || writes_anything(profile));
+        bool suits =
+            (anyone || list_has(&wishes->callers, "bash")) && (access != ACCESS_WRITE || writes_anything(profile));
         if (wishes->profiles.count ? !list_has(&wishes->profiles, name) : !suits)
             continue;
         grant_path(profile, access_keys[access], path);
@@ -170,7 +172,8 @@ static size_t grant_to_guests(json_t *manifest, const struct wishes *wishes, int
     return granted;
 }
 
-static bool allow_path(json_t *manifest, const struct wishes *wishes, int access, const char *given, struct error *error)
+static bool allow_path(json_t *manifest, const struct wishes *wishes, int access, const char *given,
+                       struct error *error)
 {
     bool as_written = path_is_normal(given) && (access != ACCESS_WRITE || path_within(given, POLICY_WORKSPACE));
     AUTO_FREE char *real = realpath(given, NULL);
@@ -179,7 +182,8 @@ static bool allow_path(json_t *manifest, const struct wishes *wishes, int access
     if (!real && !path_within(given, POLICY_WORKSPACE))
         say("%s does not exist, and is skipped until it does", given);
     return grant_to_guests(manifest, wishes, access, real && !as_written ? real : given) > 0 ||
-           fail(error, "no profile takes --%s unasked: name one with --profile, or give --caller app", access_keys[access]);
+           fail(error, "no profile takes --%s unasked: name one with --profile, or give --caller app",
+                access_keys[access]);
 }
 
 static bool check_profiles(json_t *manifest, const struct list *names, struct error *error)
@@ -214,7 +218,8 @@ static bool apply(json_t *manifest, void *context, struct error *error)
 
 static bool check_wishes(const struct wishes *wishes, struct error *error)
 {
-    size_t files = wishes->files[ACCESS_READ].count + wishes->files[ACCESS_WRITE].count + wishes->files[ACCESS_EXEC].count;
+    size_t files =
+        wishes->files[ACCESS_READ].count + wishes->files[ACCESS_WRITE].count + wishes->files[ACCESS_EXEC].count;
     size_t others = wishes->models.count + wishes->tools.count + wishes->server_tools.count + wishes->secrets_in.count +
                     wishes->presets.count + (wishes->auth != NULL);
     if (!wishes->hosts.count && (wishes->port || wishes->scheme || wishes->methods.count || wishes->url_paths.count ||
@@ -267,9 +272,10 @@ static int run_allow(int argc, char **argv)
 
 const struct command command_manifest_allow = {
     "manifest allow",
-    MANIFEST_FILE_USAGE " [--trust]\n"
-                        "         [--host H [--port N] [--scheme http] [--method M]... [--path P]... [--private] [--pass-secrets]]\n"
-                        "         [--read P]... [--write P]... [--exec P]... [--caller app|bash] [--profile NAME]...\n"
-                        "         [--preset NAME]... [--model M]... [--tool T]... [--server-tool T]... [--secrets-in GLOB]...\n"
-                        "         [--auth x-api-key|bearer]",
+    MANIFEST_FILE_USAGE
+    " [--trust]\n"
+    "         [--host H [--port N] [--scheme http] [--method M]... [--path P]... [--private] [--pass-secrets]]\n"
+    "         [--read P]... [--write P]... [--exec P]... [--caller app|bash] [--profile NAME]...\n"
+    "         [--preset NAME]... [--model M]... [--tool T]... [--server-tool T]... [--secrets-in GLOB]...\n"
+    "         [--auth x-api-key|bearer]",
     "Add a rule to a manifest, and show the change", run_allow};

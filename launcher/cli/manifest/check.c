@@ -13,7 +13,8 @@ static int run_hash(int argc, char **argv)
     return status;
 }
 
-const struct command command_manifest_hash = {"manifest hash", MANIFEST_FILE_USAGE, "Print a manifest's hash", run_hash};
+const struct command command_manifest_hash = {"manifest hash", MANIFEST_FILE_USAGE, "Print a manifest's hash",
+                                              run_hash};
 
 static int run_check(int argc, char **argv)
 {

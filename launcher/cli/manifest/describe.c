@@ -114,7 +114,8 @@ static void tell_policy(struct telling *telling, json_t *left, bool guest, const
     const char *nothing = guest || !telling->brief ? "nothing" : NULL;
     AUTO_LIST items = {0};
     list_paths(&policy.read, counted, guest, &items);
-    add_row(telling, "may read", &items, nothing && (policy.write.count || policy.exec.count) ? "what it may write or run" : nothing);
+    add_row(telling, "may read", &items,
+            nothing && (policy.write.count || policy.exec.count) ? "what it may write or run" : nothing);
     list_paths(&policy.write, NULL, guest, &items);
     if (guest && !list_has(&policy.write, "/tmp"))
         list_add(&items, "its private /tmp and home");
@@ -237,7 +238,8 @@ static void append_narrowing(struct buffer *text, json_t *row, const char *key, 
 static char *describe_host(json_t *row)
 {
     struct buffer text = {0};
-    buffer_printf(&text, "%s%s", text_equal(member_text(row, "scheme"), "http") ? "http://" : "", member_text(row, "host"));
+    buffer_printf(&text, "%s%s", text_equal(member_text(row, "scheme"), "http") ? "http://" : "",
+                  member_text(row, "host"));
     if (json_object_get(row, "port"))
         buffer_printf(&text, ":%lld", member_integer(row, "port", 0));
     buffer_append_text(&text, json_object_get(row, "methods") ? "" : "; any method");
@@ -351,8 +353,11 @@ static void describe_daemons(struct telling *telling, json_t *components)
     static const struct {
         enum role_id role;
         void (*describe)(struct telling *, json_t *);
-    } daemons[] = {{ROLE_NET, describe_net}, {ROLE_LLM, describe_llm}, {ROLE_FS, describe_fs},
-                   {ROLE_KMS, describe_kms}, {ROLE_BASH, describe_bash}};
+    } daemons[] = {{ROLE_NET, describe_net},
+                   {ROLE_LLM, describe_llm},
+                   {ROLE_FS, describe_fs},
+                   {ROLE_KMS, describe_kms},
+                   {ROLE_BASH, describe_bash}};
     for (size_t i = 0; i < COUNT(daemons); i++) {
         json_t *left = json_object_get(components, role_name(daemons[i].role));
         if (!left)

@@ -35,8 +35,8 @@ static int run_diff(int argc, char **argv)
 
     AUTO(json_t) *changes = changes_between(before.manifest.json, after.manifest.json);
     if (as_json) {
-        AUTO(json_t) *result =
-            json_pack("{s:s, s:s, s:O}", "before", before.manifest.hash, "after", after.manifest.hash, "changes", changes);
+        AUTO(json_t) *result = json_pack("{s:s, s:s, s:O}", "before", before.manifest.hash, "after",
+                                         after.manifest.hash, "changes", changes);
         json_print_ascii(result);
     } else if (json_array_size(changes)) {
         printf("--- %s\n+++ %s\n", before.manifest.hash, after.manifest.hash);

@@ -72,7 +72,7 @@ int edit_file(struct manifest_file *file, manifest_editor *editor, void *context
     struct error error;
     if (!manifest_file_find(file, &error))
         return report(&error, EXIT_USAGE);
-    AUTO_CLOSE int lock = lock_beside(file->path);
+    __attribute__((unused)) AUTO_CLOSE int lock = lock_beside(file->path);
     int status = manifest_file_load(file);
     if (status)
         return status;

@@ -66,7 +66,7 @@ static bool pin_tools(json_t *manifest, const struct pinning *pinning, struct er
     json_t *tools = edit_object(llm, "tools");
     const char *name;
     void *next;
-    json_object_foreach_safe(tools, next, name, value)
+    json_object_foreach_safe (tools, next, name, value)
         if (strchr(name, '*'))
             json_object_del(tools, name);
     json_object_foreach (seen, name, value) {
@@ -91,7 +91,7 @@ static int run_pin(int argc, char **argv)
     struct pinning pinning = {0};
     bool trust = false;
     const struct flag flags[] = {
-        MANIFEST_FILE_FLAGS(file),     {"audit", .values = &pinning.logs},       {"key", .value = &pinning.key},
+        MANIFEST_FILE_FLAGS(file),    {"audit", .values = &pinning.logs},       {"key", .value = &pinning.key},
         {"trust", .present = &trust}, {"no-code", .present = &pinning.no_code}, {0},
     };
     struct error error;

@@ -30,8 +30,13 @@ static int run_show(int argc, char **argv)
     bool all = false, as_json = false, as_html = false, only_path = false;
     const char *out = NULL;
     const struct flag flags[] = {
-        MANIFEST_FILE_FLAGS(file), {"all", .present = &all},        {"json", .present = &as_json},
-        {"html", .present = &as_html}, {"file", .present = &only_path}, {"out", .value = &out}, {0},
+        MANIFEST_FILE_FLAGS(file),
+        {"all", .present = &all},
+        {"json", .present = &as_json},
+        {"html", .present = &as_html},
+        {"file", .present = &only_path},
+        {"out", .value = &out},
+        {0},
     };
     int status = manifest_file_open(&file, argc, argv, flags);
     if (status)
@@ -44,14 +49,16 @@ static int run_show(int argc, char **argv)
     if (!as_json && !as_html)
         return describe_print(manifest, !all, stdout), 0;
 
-    AUTO(json_t) *data = json_pack("{s:O, s:s, s:o, s:o}", "id", json_object_get(manifest->json, "id"), "hash",
-                                   manifest->hash, "edges", edges_of(manifest), "sections", describe_manifest(manifest, false));
+    AUTO(json_t) *data =
+        json_pack("{s:O, s:s, s:o, s:o}", "id", json_object_get(manifest->json, "id"), "hash", manifest->hash, "edges",
+                  edges_of(manifest), "sections", describe_manifest(manifest, false));
     if (as_json)
         return json_print_ascii(data), 0;
     AUTO_BUFFER text = {0};
     manifest_format(manifest->json, &text);
     json_object_set_new(data, "text", json_bytes(text.data, text.length));
-    const struct page page = {"SHarness manifest", embedded_manifest_html, {embedded_canonical_js, embedded_manifest_js}};
+    const struct page page = {
+        "SHarness manifest", embedded_manifest_html, {embedded_canonical_js, embedded_manifest_js}};
     return page_write(&page, data, out, file.path);
 }
 

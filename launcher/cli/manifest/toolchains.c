@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/file.h"
+#include "policy/policy.h"
 
 #include <glob.h>
 #include <string.h>
@@ -90,8 +91,8 @@ static void grant(struct search *search, const char *path)
         mixed = mixed || is_private(search, children.items[i]);
     for (size_t i = 0; mixed && i < children.count; i++) {
         struct stat status;
-        bool loops = lstat(children.items[i], &status) < 0 ||
-                     (S_ISLNK(status.st_mode) && path_is_folder(children.items[i]));
+        bool loops =
+            lstat(children.items[i], &status) < 0 || (S_ISLNK(status.st_mode) && path_is_folder(children.items[i]));
         if (!loops && !is_private(search, children.items[i]))
             grant(search, children.items[i]);
     }
@@ -119,7 +120,7 @@ static void set_variable(struct search *search, const char *name, const char *va
 /* A second folder that the toolchain needs, named by a variable or at its usual place in the home. */
 static void grant_beside(struct search *search, const json_t *beside)
 {
-    const char *variable = member_text(beside, "variable"), *chosen = getenv(variable);
+    const char *variable = member_text(beside, "variable"), *chosen = variable ? getenv(variable) : NULL;
     AUTO_FREE char *usual = path_join(search->home, member_text(beside, "usual"));
     AUTO_FREE char *folder = realpath(chosen ? chosen : usual, NULL);
     if (!folder || !may_grant(search, folder))
@@ -228,6 +229,9 @@ void toolchains_find(const char *search_path, const char *workspace, const struc
     AUTO_FREE char *home = path_of_home();
     AUTO_FREE char *real_home = realpath(home, NULL);
     struct search search = {rules, real_home ? real_home : home, workspace, system, .found = found};
+    /* No session starts in a folder that holds the home, so the manifest is meant for another one. */
+    if (path_within(search.home, workspace))
+        search.workspace = POLICY_WORKSPACE;
     member_list(rules, "skipped", &search.skipped);
     member_list(rules, "stores", &search.stores);
     list_shared(&search);

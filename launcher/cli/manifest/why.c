@@ -9,8 +9,8 @@
 
 json_t *answer_new(bool allowed, char *subject, const char *rule, char *reason, char *remedy)
 {
-    json_t *answer = json_pack("{s:b, s:o, s:s, s:o, s:o}", "allowed", allowed, "subject", json_text(subject), "rule", rule,
-                               "reason", json_text(reason), "remedy", json_text(allowed ? NULL : remedy));
+    json_t *answer = json_pack("{s:b, s:o, s:s, s:o, s:o}", "allowed", allowed, "subject", json_text(subject), "rule",
+                               rule, "reason", json_text(reason), "remedy", json_text(allowed ? NULL : remedy));
     free(subject);
     free(reason);
     free(remedy);
@@ -36,7 +36,8 @@ static json_t *why_model(const struct question *question)
 {
     const json_t *llm = manifest_section(question->manifest, ROLE_LLM);
     if (!manifest_allows(question->manifest, ROLE_APP, ROLE_LLM))
-        return answer_new(false, text_copy("any model request"), "edges", text_copy("there is no edge from app to llm"), NULL);
+        return answer_new(false, text_copy("any model request"), "edges", text_copy("there is no edge from app to llm"),
+                          NULL);
     if (question->model) {
         bool allowed = llm_allows_model(llm, question->model);
         return answer_new(allowed, text_format("the model %s", question->model), "llm.models",
@@ -80,13 +81,16 @@ static json_t *ask(const struct question *question, struct error *error)
     else if (!question->host && (question->port || question->scheme || question->method))
         error_set(error, "--port, --scheme and --method describe a --host");
     else
-        return question->host ? why_host(question, error) : about_file ? why_path(question, error) : why_model(question);
+        return question->host ? why_host(question, error)
+               : about_file   ? why_path(question, error)
+                              : why_model(question);
     return NULL;
 }
 
 static void print_answer(const json_t *answer)
 {
-    print_line(stdout, "%s: %s", member_flag(answer, "allowed") ? "allowed" : "refused", member_text(answer, "subject"));
+    print_line(stdout, "%s: %s", member_flag(answer, "allowed") ? "allowed" : "refused",
+               member_text(answer, "subject"));
     print_line(stdout, "  rule %s: %s", member_text(answer, "rule"), member_text(answer, "reason"));
     if (member_text(answer, "remedy"))
         print_line(stdout, "  to allow it: %s", member_text(answer, "remedy"));

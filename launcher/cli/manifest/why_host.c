@@ -11,7 +11,8 @@ static char *asked_url(const struct question *question)
         return text_format("%s%s", question->host, question->path ? question->path : "");
     const char *path = question->path ? question->path : "";
     return text_format("%s://%s%s%s%s%s", question->scheme ? question->scheme : "https", question->host,
-                       question->port ? ":" : "", question->port ? question->port : "", *path && *path != '/' ? "/" : "", path);
+                       question->port ? ":" : "", question->port ? question->port : "",
+                       *path && *path != '/' ? "/" : "", path);
 }
 
 /* What stops a request before net sees it. */
@@ -46,15 +47,16 @@ json_t *why_host(const struct question *question, struct error *error)
     for (char *at = method; *at; at++)
         *at = (char)toupper((unsigned char)*at);
     url[strcspn(url, "#")] = '\0';
-    AUTO_FREE char *subject = text_format("%s %s, from %s%s", method, url,
-                                          question->profile ? "a command in the profile " : "the agent",
-                                          question->profile ? question->profile : "");
+    AUTO_FREE char *subject =
+        text_format("%s %s, from %s%s", method, url, question->profile ? "a command in the profile " : "the agent",
+                    question->profile ? question->profile : "");
     json_t *stopped = check_way(question, subject);
     if (stopped)
         return stopped;
     struct host_query query = {.method = method, .caller = question->caller, .profile = question->profile};
     const char *unreadable = url_parse(url, &query.url);
-    AUTO_FREE char *target = unreadable ? NULL : text_format("%s%s", *query.url.target == '/' ? "" : "/", query.url.target);
+    AUTO_FREE char *target =
+        unreadable ? NULL : text_format("%s%s", *query.url.target == '/' ? "" : "/", query.url.target);
     if (unreadable || (unreadable = url_check_target(target)))
         return answer_new(false, TAKE(subject), "net.hosts", text_copy(unreadable), NULL);
     query.url.target = target;

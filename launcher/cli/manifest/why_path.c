@@ -42,7 +42,8 @@ static char *resolve(const char *path)
         return real ? real : text_copy(path);
     AUTO_FREE char *real_parent = resolve(parent);
     const char *name = path_name(path);
-    return text_equal(name, "..") ? path_parent(real_parent) : path_join(real_parent, text_equal(name, ".") ? "" : name);
+    return text_equal(name, "..") ? path_parent(real_parent)
+                                  : path_join(real_parent, text_equal(name, ".") ? "" : name);
 }
 
 static char *locate(const char *given, const char *workspace)
@@ -106,8 +107,9 @@ static bool find_reach(const struct place *place, const char *profile, unsigned 
                        struct error *error)
 {
     const struct manifest *manifest = place->question->manifest;
-    const json_t *section = profile ? json_object_get(json_object_get(manifest_section(manifest, ROLE_BASH), "profiles"), profile)
-                                    : manifest_section(manifest, ROLE_APP);
+    const json_t *section =
+        profile ? json_object_get(json_object_get(manifest_section(manifest, ROLE_BASH), "profiles"), profile)
+                : manifest_section(manifest, ROLE_APP);
     AUTO_POLICY policy = {0};
     policy_from_json(json_object_get(section, "policy"), &policy);
     const struct guest guest = {.policy = &policy,
@@ -144,7 +146,10 @@ static void add_rights(json_t *others, const struct place *place, const char *pr
 static char *path_remedy(const struct place *place)
 {
     const struct question *question = place->question;
-    AUTO_FREE char *command = remedy_new(question->write ? "--write" : question->exec ? "--exec" : "--read", place->path);
+    AUTO_FREE char *command = remedy_new(question->write  ? "--write"
+                                         : question->exec ? "--exec"
+                                                          : "--read",
+                                         place->path);
     return text_format("%s %s %s", command, question->profile ? "--profile" : "--caller",
                        question->profile ? question->profile : "app");
 }
@@ -156,8 +161,11 @@ static json_t *answer_for(const struct place *place, struct error *error)
     struct reach reach = {0};
     if (!find_reach(place, question->profile, wanted, &reach, error))
         return NULL;
-    char *subject = text_format("%s %s, by %s%s", question->write ? "write" : question->exec ? "run" : "read", place->path,
-                                question->profile ? "a command in the profile " : "the agent",
+    char *subject = text_format("%s %s, by %s%s",
+                                question->write  ? "write"
+                                : question->exec ? "run"
+                                                 : "read",
+                                place->path, question->profile ? "a command in the profile " : "the agent",
                                 question->profile ? question->profile : "");
     json_t *answer = answer_new(reach.rights & wanted, subject, reach.rule, reach.reason,
                                 reach.grantable & wanted ? path_remedy(place) : NULL);

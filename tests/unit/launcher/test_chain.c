@@ -20,10 +20,12 @@ static void write_session(struct chain *chain, const struct secret *key)
 {
     char name[AUDIT_KEY_TEXT_SIZE];
     audit_key_format(&public, name);
-    AUTO_FREE char *start = text_format("{\"role\":\"launcher\",\"event\":\"start\",\"format\":1,\"key\":\"%s\"}", name);
+    AUTO_FREE char *start =
+        text_format("{\"role\":\"launcher\",\"event\":\"start\",\"format\":1,\"key\":\"%s\"}", name);
     chain->count = 0;
     for (int number = 1; number <= LINES; number++) {
-        AUTO_FREE char *command = text_format("{\"role\":\"bash\",\"event\":\"command\",\"command\":\"echo %d\"}", number);
+        AUTO_FREE char *command =
+            text_format("{\"role\":\"bash\",\"event\":\"command\",\"command\":\"echo %d\"}", number);
         chain_add(chain, number == 1 ? start : number == LINES ? "{\"role\":\"launcher\",\"event\":\"end\"}" : command);
         if (number == 1 || number == 4 || number == 5 || number == LINES)
             chain_sign(chain, key);

@@ -15,7 +15,8 @@ static unsigned below(unsigned *seed, unsigned bound)
 /* Few distinct values, so that two documents often nearly agree. */
 static json_t *random_value(unsigned *seed, int depth)
 {
-    static const char *const words[] = {"policy", "a", "", "é\"\n", "a long text that makes a line too wide to be flat"};
+    static const char *const words[] = {"policy", "a", "", "é\"\n",
+                                        "a long text that makes a line too wide to be flat"};
     unsigned kind = below(seed, depth ? 6 : 2);
     if (kind < 2)
         return kind ? json_integer(below(seed, 2)) : json_string(words[below(seed, COUNT(words))]);
