@@ -8,7 +8,6 @@
 #include "confine/landlock.h"
 #include "session/foreground.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -177,15 +176,6 @@ static bool build_sandbox(struct run *run, const struct program *program, struct
     return run->foreground != NULL;
 }
 
-/* Otherwise the sandbox's own descriptors would take their numbers. `--policy -` closes standard input too. */
-static void fill_closed_streams(void)
-{
-    int fd;
-    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
-        continue;
-    fd_close(&fd);
-}
-
 static int execute(struct run *run)
 {
     struct error error;
@@ -226,7 +216,7 @@ static int run_command(int argc, char **argv)
         return report(&error, EXIT_USAGE);
     if (!load_policy(&run, &error) || (workspace && !(run.workspace = layers_workspace(workspace, &error))))
         return report(&error, EXIT_REFUSED);
-    fill_closed_streams();
+    process_fill_streams(); /* after the policy, since `--policy -` closes standard input */
     choose_surroundings(&run);
     return execute(&run);
 }
