@@ -6,51 +6,28 @@
 #include <stdio.h>
 #include <string.h>
 
-__attribute__((weak)) extern const struct command command_launch, command_status, command_approve, command_why,
-    command_changes, command_manifest_new, command_manifest_hash, command_manifest_check, command_manifest_show,
-    command_manifest_diff, command_manifest_allow, command_manifest_pin, command_manifest_sign, command_manifest_trust,
-    command_audit_show, command_audit_verify, command_audit_report, command_scan, command_keygen, command_seal,
-    command_unseal, command_kms_public, command_kms_import, command_kms_list, command_kms_seal_to, command_kms_destroy,
-    command_run, command_probe, command_hello, command_doctor, command_policy_hash, command_policy_canonical,
-    command_policy_check, command_policy_intersect, command_policy_translate, command_pki_init, command_deploy;
+extern const struct command command_launch, command_run, command_probe, command_hello, command_doctor,
+    command_policy_hash, command_policy_canonical, command_policy_check, command_policy_intersect,
+    command_policy_translate, command_status, command_approve, command_why, command_changes, command_manifest_new,
+    command_manifest_hash, command_manifest_check, command_manifest_show, command_manifest_diff, command_manifest_allow,
+    command_manifest_pin, command_manifest_sign, command_manifest_trust, command_audit_show, command_audit_verify,
+    command_audit_report, command_scan, command_keygen, command_seal, command_unseal, command_kms_public,
+    command_kms_import, command_kms_list, command_kms_seal_to, command_kms_destroy, command_pki_init, command_deploy;
 
-static const struct command *const commands[] = {&command_launch,
-                                                 &command_status,
-                                                 &command_approve,
-                                                 &command_why,
-                                                 &command_changes,
-                                                 &command_manifest_new,
-                                                 &command_manifest_hash,
-                                                 &command_manifest_check,
-                                                 &command_manifest_show,
-                                                 &command_manifest_diff,
-                                                 &command_manifest_allow,
-                                                 &command_manifest_pin,
-                                                 &command_manifest_sign,
-                                                 &command_manifest_trust,
-                                                 &command_audit_show,
-                                                 &command_audit_verify,
-                                                 &command_audit_report,
-                                                 &command_scan,
-                                                 &command_keygen,
-                                                 &command_seal,
-                                                 &command_unseal,
-                                                 &command_kms_public,
-                                                 &command_kms_import,
-                                                 &command_kms_list,
-                                                 &command_kms_seal_to,
-                                                 &command_kms_destroy,
-                                                 &command_run,
-                                                 &command_probe,
-                                                 &command_hello,
-                                                 &command_doctor,
-                                                 &command_policy_hash,
-                                                 &command_policy_canonical,
-                                                 &command_policy_check,
-                                                 &command_policy_intersect,
-                                                 &command_policy_translate,
-                                                 &command_pki_init,
-                                                 &command_deploy};
+/* clang-format off */
+static const struct command *const commands[] = {
+    &command_launch, &command_run, &command_probe, &command_hello, &command_doctor, &command_policy_hash,
+    &command_policy_canonical, &command_policy_check, &command_policy_intersect, &command_policy_translate,
+#ifndef OTHER_COMMANDS /* the program that has those below; see meson.build */
+    &command_status, &command_approve, &command_why, &command_changes, &command_manifest_new, &command_manifest_hash,
+    &command_manifest_check, &command_manifest_show, &command_manifest_diff, &command_manifest_allow,
+    &command_manifest_pin, &command_manifest_sign, &command_manifest_trust, &command_audit_show, &command_audit_verify,
+    &command_audit_report, &command_scan, &command_keygen, &command_seal, &command_unseal, &command_kms_public,
+    &command_kms_import, &command_kms_list, &command_kms_seal_to, &command_kms_destroy, &command_pki_init,
+    &command_deploy,
+#endif
+};
+/* clang-format on */
 
 /* How many of the arguments spell the command's name; 0 if they do not. */
 static int match(const struct command *command, int argc, char **argv)
@@ -70,7 +47,7 @@ static void list_commands(FILE *output, const char *group)
 {
     fprintf(output, "usage: sharness-ai COMMAND [ARGUMENT]...   (COMMAND --help says more)\n\n");
     for (size_t i = 0; i < COUNT(commands); i++)
-        if (commands[i] && (!group || is_in_group(commands[i], group)))
+        if (!group || is_in_group(commands[i], group))
             fprintf(output, "  %-18s %s\n", commands[i]->name, commands[i]->summary);
 }
 
@@ -81,8 +58,6 @@ static int dispatch(int argc, char **argv)
         return printf("sharness-ai %s\n", SHARNESS_VERSION) < 0;
     for (size_t i = 0; argc > 1 && i < COUNT(commands); i++) {
         const struct command *command = commands[i];
-        if (!command)
-            continue;
         int words = match(command, argc, argv);
         if (words && options_want_help(argc, argv))
             return printf("usage: sharness-ai %s %s\n\n%s\n", command->name, command->usage, command->summary) < 0;
