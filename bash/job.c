@@ -151,6 +151,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     }
     job->timed_out = true;
     link_order(job->link, (struct order){ORDER_KILL});
+    /* Again until it ends, since an order is dropped while a flood of signals fills the socket. */
+    event_add(job->timer, &(struct timeval){.tv_sec = 1});
 }
 
 static bool run(struct job *job, struct refusal *refusal)
