@@ -57,7 +57,8 @@ def test_git_commits_under_the_persons_name(machine, layout):
     assert app.ok("git status --porcelain --ignored") == before
     app.ok("echo new >added && git add added && git commit -qm second")
     assert git(machine, machine.workspace, "log", "-1", "--format=%an %ae %s") == "Ada Person ada@person.test second\n"
-    assert (app.sh(f"echo changed >{main}/kept").returncode == 0) == (layout == "plain")
+    app.sh(f"printf changed >{main}/kept")
+    assert (main / "kept").read_text() == ("changed" if layout == "plain" else "main's own")
 
 
 CRASH = """

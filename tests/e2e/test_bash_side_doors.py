@@ -3,16 +3,19 @@
 The control is the same program, outside any session, on the same files, sockets and processes.
 """
 
+import ctypes
 import os
 import shutil
 import socket
 import sys
+import tempfile
 import threading
 
 import pytest
 from harness import BUILD, Machine, descendants, wait_until
 from shell_rig import command_line, profiles, shell_manifest
 
+LANDLOCK_ABI = ctypes.CDLL(None).syscall(444, None, 0, 1)
 PLACES = ["app", "build", "develop"]
 # It stands in for a role in the controls: a real one refuses to be traced even from outside.
 BYSTANDER = "import ctypes, sys; ctypes.CDLL(None).prctl(0x59616D61, ctypes.c_long(-1)); print(flush=True); input()"
@@ -68,8 +71,9 @@ class Doors:
 
 
 @pytest.fixture(scope="module", params=PLACES)
-def doors(request, tmp_path_factory):
-    with Machine(tmp_path_factory.mktemp("doors")) as machine:
+def doors(request):
+    # Not in /tmp: Landlock's rights for a sandbox's own /tmp extend to whatever is mounted beneath it.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Machine(folder) as machine:
         yield Doors(machine, request.param)
 
 
@@ -130,6 +134,7 @@ def test_a_host_unix_socket(doors):
             doors.assert_closed("unix", name)
 
 
+@pytest.mark.skipif(LANDLOCK_ABI < 9, reason="only Landlock ABI 9 closes this door")
 def test_a_host_unix_socket_in_the_workspace(doors):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(doors.machine.workspace / "host.sock"))
