@@ -162,12 +162,20 @@ services:
 {{/guest}}
 {{?roles}}
 
-  # The person's identity, for the operator routes: docker compose run --rm operator --help
+  # The person's identity, for `status`, `approve` and `kms`: docker compose run --rm operator status
   operator:
     <<: *confined
     profiles: [operator]
     restart: "no"
-    entrypoint: [{{programs}}/sharness-ai]
+    entrypoint:
+      - sh
+      - -c
+      - >-
+        exec {{programs}}/sharness-ai "$$@" --manifest={{config}}/manifest.json --identity={{config}}/identity
+{{#roles}}
+        --peer={{role}}=tcp:{{role}}:{{port}}
+{{/roles}}
+      - operator
     networks:
 {{#roles}}
       - operator-{{role}}

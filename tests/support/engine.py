@@ -1,6 +1,8 @@
 """A podman of the test's own, for root: its mounts, processes, images and networks are all gone afterwards."""
 
+import os
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,33 @@ events_logger = "file"
 runtime = "crun"
 """
 START = """
+echo 0 >"$3/cgroup.procs"
+exec unshare --cgroup --mount --pid --fork --kill-child --mount-proc sh -ec "$4" sh "$1" "$2"
+"""
+INSIDE = """
+mount -t tmpfs none /sys/fs/cgroup
+mount -t cgroup2 none /sys/fs/cgroup
 mount -t tmpfs none /run
 mount -t tmpfs none /dev/shm
 mount --bind "$1" /var/lib/containers
 podman system service --time 0 "unix://$2" &
 wait
 """
+
+
+def make_cgroup(machine: Machine) -> Path:
+    """A group beneath this process's own, in the unified hierarchy. It is removed when the machine closes."""
+    mounted = machine.run(["findmnt", "-nft", "cgroup2", "-o", "TARGET"], check=True).stdout.strip()
+    own = Path("/proc/self/cgroup").read_text().split("0::")[1].strip()
+    group = Path(tempfile.mkdtemp(prefix="sharness-test-", dir=mounted + own))
+
+    def remove() -> None:
+        wait_until(lambda: "populated 0" in (group / "cgroup.events").read_text(), 60)
+        for folder, _, _ in os.walk(group, topdown=False):
+            os.rmdir(folder)
+
+    machine.callback(remove)
+    return group
 
 
 class Engine:
@@ -38,11 +61,12 @@ class Engine:
         (machine.folder / "containers.conf").write_text(SETTINGS)
         self.env = {"PATH": SYSTEM_PATH, "CONTAINERS_CONF": str(machine.folder / "containers.conf")}
         Path("/var/lib/containers").mkdir(exist_ok=True)
-        apart = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        self.cgroup = make_cgroup(machine)
         log = machine.enter_context(open(machine.folder / "engine.log", "w"))
-        started = machine.spawn([*apart, "sh", "-ec", START, "sh", storage, self.socket], self.env, stderr=log)
+        started = machine.spawn(["sh", "-ec", START, "sh", storage, self.socket, self.cgroup, INSIDE], self.env, stderr=log)
         wait_until(self.socket.exists, 60)
-        self.entrance = ["nsenter", "--target", str(descendants(started.pid)[0]), "--mount", "--pid"]
+        self.entrance = ["sh", "-ec", 'echo 0 >"$0/cgroup.procs"; exec nsenter --mount --pid --cgroup "$@"', self.cgroup]
+        self.entrance += ["--target", str(descendants(started.pid)[0])]
 
     def run(self, *argv: Any, check: bool = True, **options: Any) -> subprocess.CompletedProcess:
         done = self.machine.run([*self.entrance, *argv], self.env, **({"timeout": 1500} | options))
@@ -60,7 +84,8 @@ class Engine:
         if self.podman("image", "exists", APP_IMAGE, check=False).returncode == 0:
             return
         load = 'tar -C "$1" -c . | podman import --change "ENV PATH=$PATH" - localhost/base'
-        self.run("sh", "-c", load, "sh", slow_tool("base-root"))
+        if self.podman("image", "exists", "localhost/base", check=False).returncode != 0:
+            self.run("sh", "-c", load, "sh", slow_tool("base-root"))
         build = ["build", "--isolation=chroot", "--pull-never", "--layers", "--build-arg=BASE=localhost/base"]
         for target, image in [("roles", ROLES_IMAGE), ("app", APP_IMAGE)]:
             self.podman(*build, "-f", SOURCE / "packaging/Containerfile", "--target", target, "-t", image, SOURCE)
