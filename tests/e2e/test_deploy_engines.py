@@ -23,6 +23,7 @@ def storage(tmp_path_factory):
         yield Path(os.environ["SHARNESS_TEST_IMAGES"])
         return
     folder = tmp_path_factory.mktemp("images")
+    folder.chmod(0o711)
     yield folder
     shutil.rmtree(folder)
 
@@ -75,3 +76,72 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
     assert not any(dials(container, OUTSIDE, world.origin.port) for container in ("app", "bash", "fs", "kms"))
     # The app's own shell is the client.
     assert engine.podman("exec", "demo-app-1", "sh", "-c", "echo $SHARNESS_AI_POLICY_ID").stdout == "develop\n"
+    status = machine.run([*compose, "run", "--rm", "--no-TTY", "operator", "status"], variables)
+    assert status.returncode == 0 and all(role in status.stdout for role in ROLES), status.stderr
+
+
+class SystemdHost:
+    """A container of the roles' image with a user namespace of its own, so that its systemd changes nothing outside."""
+
+    def __init__(self, engine):
+        self.engine = engine
+        flags = """--uidmap=0:200000:65536 --gidmap=0:200000:65536 --user=0 --cap-add=all --systemd=always
+            --cgroups=enabled --cgroupns=private --pids-limit=0 --security-opt=seccomp=unconfined
+            --security-opt=unmask=ALL"""
+        engine.podman("run", "--detach", "--name=host", *flags.split(), ROLES_IMAGE, "/lib/systemd/systemd")
+        wait_until(lambda: self.succeeds("systemctl is-active multi-user.target"), 100)
+
+    def run(self, script, *arguments, **options):
+        return self.engine.podman("exec", "-i", "host", "sh", "-ec", script, "sh", *arguments, **options).stdout
+
+    def succeeds(self, script):
+        return self.run(f"({script}) >/dev/null 2>&1 && echo yes || :") == "yes\n"
+
+    def journal(self):
+        return self.run("journalctl --no-pager -u 'demo*' | tail -n 60")
+
+
+@pytest.mark.parametrize("flags", ["", "--workspace '/srv/my project'"])
+def test_the_units_run_a_session(machine, world, engine, flags):
+    host = SystemdHost(engine)
+    for role in ("net", "llm"):
+        world.manifest["components"][role]["ca_file"] = "/etc/roots.pem"
+    world.manifest["app"]["env"]["set"]["AWKWARD"] = awkward = 'a "b" \\ $HOME %i é\nc'
+    host.run("cat >/etc/roots.pem", input=world.origin.ca_file.read_text())
+    host.run("cat >/root/manifest.json", input=json.dumps(world.manifest))
+    host.run("install -d -o sharness -g sharness '/srv/my project'")
+    program = f"import os; assert os.environ['AWKWARD'] == {awkward!r}\n{AGENT.read_text()}"
+    write = f'sharness-ai deploy --manifest /root/manifest.json --to systemd --out /srv/demo --name demo {flags} -- "$@"'
+    printed = host.run(write + " 2>&1", "python3", "-c", program, world.url)
+
+    # The steps that it prints, as they stand. The agent talks to the test through two named pipes.
+    host.run("mkfifo /root/in /root/out; mkdir /etc/systemd/system/demo-app.service.d")
+    pipes = "[Service]\nStandardInput=file:/root/in\nStandardOutput=file:/root/out\n"
+    host.run("cat >/etc/systemd/system/demo-app.service.d/pipes.conf", input=pipes)
+    for step in [line.strip() for line in printed.splitlines() if line.startswith("  ")]:
+        host.run("cd /srv/demo; cat >FILE; " + step, input=world.secrets.get(step.rpartition("/")[2], ""))
+    assert host.succeeds("for role in kms net fs bash llm bridge; do systemctl is-active demo-$role || exit; done"), host.journal()
+    agent = engine.spawn("exec", "-i", "host", "sh", "-c", "cat /root/out & cat >/root/in")
+    assert play_round(agent) == {}, host.journal()
+
+    for role in [*ROLES, "bridge"]:
+        host.run(f"systemctl kill --kill-whom=main --signal=KILL demo-{role}.service")
+        restarted = f"[ $(systemctl show -P NRestarts demo-{role}) = 1 ] && systemctl is-active demo-{role}"
+        wait_until(lambda check=restarted: host.succeeds(check), 60)
+        assert play_round(agent) == {}, role
+
+    host.run("sharness-ai pki init --manifest /root/manifest.json --dir /srv/demo/private/identity")
+    host.run(write, "true")
+    host.run("systemctl reload demo-kms")
+    wait_until(lambda: play_round(agent) != {})
+    host.run("systemctl reload demo-net demo-fs demo-bash demo-llm demo-bridge")
+    wait_until(lambda: play_round(agent) == {})
+    assert host.run("curl -s --unix-socket /run/demo/health/llm http://llm/readyz") == "ok\n"
+
+    app_root = "/proc/$(systemctl show -P MainPID demo-app)/root"
+    assert host.succeeds(f"test -s {app_root}/etc/sharness-ai/trust/ca.pem")
+    for path in ("/run/demo/kms/socket", "/srv/demo/private/kms/kms.key", "/var/lib/demo/bash"):
+        assert host.succeeds(f"test -e {path}") and not host.succeeds(f"test -e {app_root}{path}")
+    host.run("systemctl stop demo.target")
+    wait_until(lambda: not host.succeeds("pgrep -f '^/usr/bin/sharness[.]'"), 60)
+    assert "demo" not in host.run("systemctl --failed")
