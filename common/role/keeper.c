@@ -161,6 +161,7 @@ int keeper_fork(struct role *role, struct error *error)
         return -1;
     prctl(PR_SET_DUMPABLE, 0);
     struct error ignored;
-    AUTO_CLOSE int inherited = reads_files(role) ? -1 : file_open(role->identity_source, &ignored);
+    int inherited = reads_files(role) ? -1 : file_open(role->identity_source, &ignored);
+    fd_close(&inherited);
     return fd_take(&inside);
 }

@@ -122,7 +122,7 @@ int service_run(struct role *role, struct service_sockets sockets)
 {
     /* A stream empties its buffers many times a second; returning that memory each time costs a page fault a page. */
     mallopt(M_TRIM_THRESHOLD, (int)(4 * MIB));
-    mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
     tls_initialise();
     role->loop = must(event_base_new());
     role->approvals = approvals_new(role->loop);

@@ -1,6 +1,5 @@
 """Runs what `deploy` writes: the compose file on podman, and the units on a systemd that is pid 1 of a container."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -8,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from deployment import AGENT, OUTSIDE, World, deploy, failed_steps, play_round, slow_tool
-from engine import APP_IMAGE, ROLES_IMAGE, Engine
+from deployment import AGENT, OUTSIDE, World, deploy, play_round, slow_tool
+from engine import ROLES_IMAGE, Engine
 from harness import ROLES, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.root_only, pytest.mark.timeout(1800)]
@@ -57,7 +56,10 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
         return up.poll() is not None
 
     wait_until(is_up, 200)
-    assert up.returncode == 0, (up.stdout.read()[-600:], [engine.podman("logs", f"demo-{role}-1", check=False) for role in ROLES])
+    assert up.returncode == 0, (
+        up.stdout.read()[-600:],
+        [engine.podman("logs", f"demo-{role}-1", check=False) for role in ROLES],
+    )
 
     agent = engine.spawn("exec", "-i", "demo-app-1", "python3", "-c", AGENT.read_text(), world.url)
     assert play_round(agent) == {}
@@ -69,7 +71,10 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
         assert play_round(agent) == {}, role
 
     def dials(container, host, port):
-        return engine.podman("exec", f"demo-{container}-1", "python3", "-c", DIAL, host, str(port), check=False).returncode == 0
+        return (
+            engine.podman("exec", f"demo-{container}-1", "python3", "-c", DIAL, host, str(port), check=False).returncode
+            == 0
+        )
 
     assert dials("net", OUTSIDE, world.origin.port) and dials("llm", "kms", 7400)
     assert not dials("app", "kms", 7400)
@@ -111,7 +116,9 @@ def test_the_units_run_a_session(machine, world, engine, flags):
     host.run("cat >/root/manifest.json", input=json.dumps(world.manifest))
     host.run("install -d -o sharness -g sharness '/srv/my project'")
     program = f"import os; assert os.environ['AWKWARD'] == {awkward!r}\n{AGENT.read_text()}"
-    write = f'sharness-ai deploy --manifest /root/manifest.json --to systemd --out /srv/demo --name demo {flags} -- "$@"'
+    write = (
+        f'sharness-ai deploy --manifest /root/manifest.json --to systemd --out /srv/demo --name demo {flags} -- "$@"'
+    )
     printed = host.run(write + " 2>&1", "python3", "-c", program, world.url)
 
     # The steps that it prints, as they stand. The agent talks to the test through two named pipes.
@@ -120,7 +127,9 @@ def test_the_units_run_a_session(machine, world, engine, flags):
     host.run("cat >/etc/systemd/system/demo-app.service.d/pipes.conf", input=pipes)
     for step in [line.strip() for line in printed.splitlines() if line.startswith("  ")]:
         host.run("cd /srv/demo; cat >FILE; " + step, input=world.secrets.get(step.rpartition("/")[2], ""))
-    assert host.succeeds("for role in kms net fs bash llm bridge; do systemctl is-active demo-$role || exit; done"), host.journal()
+    assert host.succeeds("for role in kms net fs bash llm bridge; do systemctl is-active demo-$role || exit; done"), (
+        host.journal()
+    )
     agent = engine.spawn("exec", "-i", "host", "sh", "-c", "cat /root/out & cat >/root/in")
     assert play_round(agent) == {}, host.journal()
 

@@ -51,7 +51,9 @@ def test_network_policies_are_the_edges_in_both_directions(machine, manifest):
 
 def test_the_way_out_is_as_wide_as_the_host_rows(machine, manifest):
     def outside_ports():
-        rules = kubernetes_objects(deploy(machine, manifest, "kubernetes"))["NetworkPolicy", "demo-net"]["spec"]["egress"]
+        rules = kubernetes_objects(deploy(machine, manifest, "kubernetes"))["NetworkPolicy", "demo-net"]["spec"][
+            "egress"
+        ]
         return [[port["port"] for port in rule["ports"]] for rule in rules[1:]]
 
     assert outside_ports() == [[53, 53], [443, 8443]]
@@ -75,9 +77,15 @@ def test_each_key_is_in_one_secret_that_one_container_mounts(machine, manifest):
         containers = pod["containers"] + pod.get("initContainers", [])
         holders = [each["name"] for each in containers if any(m["name"] == "identity" for m in each["volumeMounts"])]
         assert holders == ["bridge" if role == "app" else role]
-        shared = {volume["persistentVolumeClaim"]["claimName"] for volume in pod["volumes"] if "persistentVolumeClaim" in volume}
+        shared = {
+            volume["persistentVolumeClaim"]["claimName"]
+            for volume in pod["volumes"]
+            if "persistentVolumeClaim" in volume
+        }
         assert shared == ({"demo-work", "demo-tmp"} if role in ("app", "fs", "bash") else set())
-    assert hash_of(json.loads(base64.b64decode(objects["ConfigMap", "demo-config"]["binaryData"]["manifest.json"]))) == hash_of(manifest)
+    assert hash_of(
+        json.loads(base64.b64decode(objects["ConfigMap", "demo-config"]["binaryData"]["manifest.json"]))
+    ) == hash_of(manifest)
 
 
 def test_containers_share_a_network_only_along_an_edge(machine, manifest):
@@ -130,7 +138,11 @@ def test_the_app_writes_the_workspace_itself_only_with_a_bind_mount(machine, man
 def test_no_key_lies_where_others_or_git_would_find_it(machine, manifest, target):
     out = deploy(machine, manifest, target)
     key = (out / "private/identity/kms.key").read_bytes()
-    holders = [f for f in out.rglob("*") if f.is_file() and re.search(b"PRIVATE KEY|" + base64.b64encode(key[:90]).replace(b"+", rb"\+"), f.read_bytes())]
+    holders = [
+        f
+        for f in out.rglob("*")
+        if f.is_file() and re.search(b"PRIVATE KEY|" + base64.b64encode(key[:90]).replace(b"+", rb"\+"), f.read_bytes())
+    ]
     assert len(holders) > 7
     machine.run(["git", "init", "-q", out])
     listed = machine.run(["git", "-C", out, "ls-files", "--others", "--exclude-standard"]).stdout.split()
@@ -153,7 +165,9 @@ def test_certificates_are_kept_until_the_manifest_changes(machine, manifest):
 
 def test_a_sealed_secret_needs_no_file(machine, manifest):
     for flags, mounted in [([], True), (["--sealed", "model-key"], False)]:
-        assert ("secrets" in json.dumps(compose_services(deploy(machine, manifest, "compose", *flags))["kms"])) == mounted
+        assert (
+            "secrets" in json.dumps(compose_services(deploy(machine, manifest, "compose", *flags))["kms"])
+        ) == mounted
 
 
 def test_any_id_gives_a_usable_name(machine, manifest):

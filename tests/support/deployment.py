@@ -48,7 +48,9 @@ def compose_services(out: Path) -> dict[str, dict]:
 
 
 def ip(*commands: str, wrapper: tuple = ()) -> None:
-    subprocess.run([*wrapper, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True, env={"PATH": SYSTEM_PATH})
+    subprocess.run(
+        [*wrapper, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True, env={"PATH": SYSTEM_PATH}
+    )
 
 
 def enter_own_network(machine: Machine) -> None:

@@ -63,9 +63,16 @@ class Engine:
         Path("/var/lib/containers").mkdir(exist_ok=True)
         self.cgroup = make_cgroup(machine)
         log = machine.enter_context(open(machine.folder / "engine.log", "w"))
-        started = machine.spawn(["sh", "-ec", START, "sh", storage, self.socket, self.cgroup, INSIDE], self.env, stderr=log)
+        started = machine.spawn(
+            ["sh", "-ec", START, "sh", storage, self.socket, self.cgroup, INSIDE], self.env, stderr=log
+        )
         wait_until(self.socket.exists, 60)
-        self.entrance = ["sh", "-ec", 'echo 0 >"$0/cgroup.procs"; exec nsenter --mount --pid --cgroup "$@"', self.cgroup]
+        self.entrance = [
+            "sh",
+            "-ec",
+            'echo 0 >"$0/cgroup.procs"; exec nsenter --mount --pid --cgroup "$@"',
+            self.cgroup,
+        ]
         self.entrance += ["--target", str(descendants(started.pid)[0])]
 
     def run(self, *argv: Any, check: bool = True, **options: Any) -> subprocess.CompletedProcess:

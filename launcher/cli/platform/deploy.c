@@ -94,7 +94,7 @@ static bool read_arguments(int argc, char **argv, struct arguments *arguments, s
                                  {"image", &arguments->image},
                                  {"app-image", &arguments->app_image},
                                  {"workspace", &arguments->workspace},
-{"sealed", .values = &arguments->sealed},
+                                 {"sealed", .values = &arguments->sealed},
                                  {0}};
     if (!options_parse(argc, argv, flags, &arguments->command, true, error))
         return false;
@@ -239,8 +239,9 @@ static int run(int argc, char **argv)
     return status;
 }
 
-const struct command command_deploy = {
-    "deploy",
-    "--manifest FILE --to systemd|compose|kubernetes --out DIR\n"
-    "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] [--sealed SECRET]... [-- APP [ARG]...]",
-    "write systemd units, a compose file or Kubernetes objects that run the roles", run};
+const struct command command_deploy = {"deploy",
+                                       "--manifest FILE --to systemd|compose|kubernetes --out DIR\n"
+                                       "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] "
+                                       "[--sealed SECRET]... [-- APP [ARG]...]",
+                                       "write systemd units, a compose file or Kubernetes objects that run the roles",
+                                       run};

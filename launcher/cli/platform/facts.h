@@ -13,7 +13,7 @@ struct deployment {
     const char *out, *programs; /* absolute folders on this machine */
     const char *workspace;      /* optional: an absolute folder of this machine, in place of a new volume */
     const struct list *command; /* the app's; may be empty */
-    const struct list *sealed; /* secrets that arrive by `kms import`, and not as files */
+    const struct list *sealed;  /* secrets that arrive by `kms import`, and not as files */
     json_t *files[ROLE_COUNT];  /* each present identity's files, from name to text */
 };
 

@@ -67,12 +67,8 @@ TEST(a_name_glob_matches_the_whole_name)
 TEST(printable_text_cannot_steer_a_terminal)
 {
     static const char *const rows[][2] = {
-        {"plain \xc3\xa9", "plain \xc3\xa9"},
-        {"a\r\n\x1b[2J", "a\\r\\n\\x1b[2J"},
-        {"\xc2\x9b", "\\u009b"},
-        {"\xe2\x80\x8f", "\\u200f"},
-        {"\xc0\xaf", "\\xc0\\xaf"},
-        {"\xed\xa0\x80", "\\xed\\xa0\\x80"},
+        {"plain \xc3\xa9", "plain \xc3\xa9"}, {"a\r\n\x1b[2J", "a\\r\\n\\x1b[2J"}, {"\xc2\x9b", "\\u009b"},
+        {"\xe2\x80\x8f", "\\u200f"},          {"\xc0\xaf", "\\xc0\\xaf"},          {"\xed\xa0\x80", "\\xed\\xa0\\x80"},
         {"\xe2\x80", "\\xe2\\x80"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
@@ -117,8 +113,16 @@ TEST(addresses_name_their_kind)
         const char *text, *name;
         uint16_t port;
     } rows[] = {
-        {"unix:/a:b", "/a:b"}, {"tcp:kms:7400", "kms", 7400}, {"tcp:[::1]:1", "::1", 1}, {"unix:"}, {"tcp::1"},
-        {"tcp:kms"},           {"tcp:kms:65536"},             {"tcp:kms:http"},          {"kms:1"}, {""},
+        {"unix:/a:b", "/a:b"},
+        {"tcp:kms:7400", "kms", 7400},
+        {"tcp:[::1]:1", "::1", 1},
+        {"unix:"},
+        {"tcp::1"},
+        {"tcp:kms"},
+        {"tcp:kms:65536"},
+        {"tcp:kms:http"},
+        {"kms:1"},
+        {""},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         struct endpoint endpoint;
@@ -131,9 +135,14 @@ TEST(addresses_name_their_kind)
 TEST(options_are_read_or_refused)
 {
     static const char *const rows[][2] = {
-        {"--name a", "a:0:"},  {"--name=a=b --on x", "a=b:1:x"}, {"--name a -- --on", "a:0:--on"},
-        {"--on", NULL},        {"--name", NULL},                 {"--name a --name b", NULL},
-        {"--other a", NULL},     {"--name a --on=1", NULL},
+        {"--name a", "a:0:"},
+        {"--name=a=b --on x", "a=b:1:x"},
+        {"--name a -- --on", "a:0:--on"},
+        {"--on", NULL},
+        {"--name", NULL},
+        {"--name a --name b", NULL},
+        {"--other a", NULL},
+        {"--name a --on=1", NULL},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_LIST words = {0};

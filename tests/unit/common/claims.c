@@ -10,10 +10,10 @@
 
 static void make_manifest(const char *id, struct manifest *manifest)
 {
-    AUTO_FREE char *text =
-        text_format("{\"pbp_manifest\": 1, \"id\": \"%s\", \"edges\": [[\"app\", \"fs\"], [\"net\", \"kms\"]],"
-                    "\"app\": " POLICY ", \"components\": {\"fs\": " POLICY ", \"net\": " POLICY ", \"kms\": " POLICY "}}",
-                    id);
+    AUTO_FREE char *text = text_format(
+        "{\"pbp_manifest\": 1, \"id\": \"%s\", \"edges\": [[\"app\", \"fs\"], [\"net\", \"kms\"]],"
+        "\"app\": " POLICY ", \"components\": {\"fs\": " POLICY ", \"net\": " POLICY ", \"kms\": " POLICY "}}",
+        id);
     struct error error;
     AUTO(json_t) *json = document_parse(text, strlen(text), &error);
     assert_true(json && manifest_from_json(json, manifest, &error));
@@ -45,8 +45,8 @@ TEST(a_claim_needs_one_role_name_and_one_hash)
         AUTO_CREDENTIAL issued = {0};
         struct error error;
         struct claim claim;
-        assert_true(
-            credential_issue(NULL, &(struct certificate_request){"x", rows[i].unit, rows[i].name, 60}, &issued, &error));
+        assert_true(credential_issue(NULL, &(struct certificate_request){"x", rows[i].unit, rows[i].name, 60}, &issued,
+                                     &error));
         assert_row(claim_read(issued.certificate, &claim) == (rows[i].role != ROLE_NONE), i);
         assert_row(!rows[i].role || (claim.role == rows[i].role && text_equal(claim.session, "s") &&
                                      text_equal(claim.manifest, "sha256:" DIGITS)),
