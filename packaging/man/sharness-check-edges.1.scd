@@ -26,6 +26,9 @@ poses as another role.
 *--identity* _dir_, *--peer* _role_=unix:_path_|tcp:_host_:_port_
 	Check a running deployment, with the folder that *sharness-ai pki init* wrote.
 
+*--outer-sandbox*, *--best-effort*
+	Passed to the roles that it starts; see *sharness-roles*(8).
+
 # EXIT STATUS
 
 0 only if what it saw equals the manifest.
