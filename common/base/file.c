@@ -125,20 +125,48 @@ bool folder_make(const char *path, mode_t mode, struct error *error)
     return path_is_folder(path) || fail(error, "%s: is not a folder", path);
 }
 
-bool tree_remove(int folder, const char *name)
+enum { DEEPEST_REMOVAL = 64 };
+
+struct removal {
+    int top;
+    unsigned long lifted; /* how many folders were moved up to `top` */
+};
+
+/* Recursive: at most DEEPEST_REMOVAL levels. A sandbox can nest deeper, so such a folder is lifted for a later pass. */
+static bool remove_entry(int folder, const char *name, struct removal *removal, int depth)
 {
     if (unlinkat(folder, name, 0) == 0 || errno == ENOENT)
         return true;
-    if (fchmodat(folder, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)
-        return true;
+    struct statx status;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) < 0 ||
+        status.stx_attributes & STATX_ATTR_MOUNT_ROOT ||
+        (fchmodat(folder, name, 0700, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT))
+        return false;
+    if (depth == DEEPEST_REMOVAL) {
+        AUTO_FREE char *lifted = text_format(".lifted-%d-%lu", getpid(), removal->lifted);
+        removal->lifted += renameat(folder, name, removal->top, lifted) == 0;
+        return false;
+    }
     AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
         return false;
     fd_take(&fd);
+    removal->top = depth ? removal->top : dirfd(listing);
     for (struct dirent *entry; (entry = readdir(listing));)
         if (!path_is_dots(entry->d_name))
-            tree_remove(dirfd(listing), entry->d_name);
+            remove_entry(dirfd(listing), entry->d_name, removal, depth + 1);
     closedir(listing);
     return unlinkat(folder, name, AT_REMOVEDIR) == 0;
+}
+
+bool tree_remove(int folder, const char *name)
+{
+    for (struct removal removal = {0};;) {
+        unsigned long before = removal.lifted;
+        if (remove_entry(folder, name, &removal, 0))
+            return true;
+        if (removal.lifted == before)
+            return false;
+    }
 }

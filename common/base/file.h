@@ -27,5 +27,5 @@ MUST_CHECK bool file_poke(int folder, const char *name, const char *text);
 
 /* Makes the folder and its missing parents. */
 MUST_CHECK bool folder_make(const char *path, mode_t mode, struct error *error);
-/* Removes a file or a whole tree, read-only folders too, and follows no symlink. A missing one is fine. */
+/* Removes a file or a whole tree, read-only folders too. It enters no symlink or mount. A missing one is fine. */
 bool tree_remove(int folder, const char *name);

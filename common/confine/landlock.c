@@ -78,7 +78,10 @@ static void allow_builtins(const struct ruleset *ruleset, const struct sandbox *
         allow_path(ruleset, "/proc", FS_READ_FILE | FS_READ_DIR);
     } else {
         allow_path(ruleset, "/", FS_READ_DIR);
-        allow_path(ruleset, "/proc", FS_READ_FILE | FS_WRITE_FILE | FS_TRUNCATE);
+        /* Debuggers write to /proc. So could the host's root, under whatever number, to the kernel's settings. */
+        struct stat proc;
+        bool is_host_root = stat("/proc", &proc) < 0 || proc.st_uid == geteuid();
+        allow_path(ruleset, "/proc", FS_READ_FILE | (is_host_root ? 0 : FS_WRITE_FILE | FS_TRUNCATE));
         allow_path(ruleset, "/dev/pts", FS_USE_DEVICE);
     }
     /* /dev/stdout and its kin reopen the stream, with no more access than it has. */

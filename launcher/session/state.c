@@ -26,7 +26,10 @@ char *state_locate(const char *state, const char *workspace, struct error *error
     char hash[HASH_SIZE];
     hash_bytes(real, strlen(real), hash);
     AUTO_FREE char *states = path_of_states();
-    return text_format("%s/%.64s-%.12s", states, path_name(real), hash + strlen("sha256:"));
+    AUTO_FREE char *name = text_format("%.64s", path_name(real));
+    for (char *at = name; *at; at++)
+        *at = (unsigned char)*at > '~' || *at <= ' ' ? '_' : *at;
+    return text_format("%s/%s-%.12s", states, name, hash + strlen("sha256:"));
 }
 
 /* Held while the folder is set up or swept, so that sessions can start side by side. */

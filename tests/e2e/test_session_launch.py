@@ -149,6 +149,28 @@ def test_nothing_survives_sigkill_and_the_next_launch_clears_up(machine):
     assert not list(machine.workspace.iterdir())
 
 
+def test_a_very_deep_or_locked_tmp_is_removed(machine):
+    nest = "import os\nos.chdir('/tmp')\nfor _ in range(5000): os.mkdir('d'); os.chdir('d')\nos.chmod('/tmp/d', 0)"
+    assert machine.launch(machine.manifest(), "python3", "-c", nest).returncode == 0
+    assert not list((machine.state / "sessions").iterdir())
+
+
+def test_a_workspace_with_an_awkward_name(machine):
+    machine.workspace = machine.workspace.rename(machine.folder / ("a b,c:$x\\'" + "é" * 40))
+    path, digest = machine.save(machine.manifest())
+    done, ran = touch(machine, path, digest)
+    assert (done.returncode, ran) == (0, True), done.stderr
+
+
+@pytest.mark.root_only
+def test_the_hosts_root_in_a_user_namespace_cannot_write_kernel_settings(machine):
+    # It only opens the file, and the name is that of a UTS namespace of its own.
+    attempt = ["python3", "-c", "import os; os.open('/proc/sys/kernel/hostname', os.O_WRONLY)"]
+    assert machine.run(["unshare", "-ru", *attempt]).returncode == 0
+    done = machine.run(["unshare", "-ru", *machine.launch_command(machine.manifest(), attempt)])
+    assert "PermissionError" in done.stderr
+
+
 def test_sessions_run_side_by_side(machine):
     first, second = start_waiting(machine), start_waiting(machine)
     assert machine.launch(machine.manifest(), "sh", "-c", "echo third").stdout == "third\n"
