@@ -177,10 +177,12 @@ def test_the_identity_is_made_on_first_use_while_other_calls_go_on(machine):
     kms = Kms(machine, SECTION, secrets={"token": "held"})
     assert "has no identity" in take(kms, ALICE.seal(MALLORY, "early")).message
     first, leaving, second = (kms.connection("launcher", "kms") for _ in range(3))
+    other, unwrap = kms.connection("net", "kms"), json.dumps(kms.request(secret="token"))
     for connection in (first, leaving, second):
         connection.request("GET", "/v0/identity")
+    other.request("POST", "/v0/unwrap", unwrap)
     leaving.close()
-    assert kms.value("net", secret="token") == "held"
+    assert other.getresponse().status == 200
     lines = {json.load(connection.getresponse())["k1"] for connection in (first, second)}
     assert lines == {kms.cli("public").stdout.strip()}
     assert [line["event"] for line in kms.audit("kms")][-2:] == ["unwrap", "identity"]

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import json
 import os
 import re
@@ -36,6 +37,7 @@ for line in sys.stdin:
         result = subprocess.run(["sh", "-c", argument], capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
     print(json.dumps(result), flush=True)
 """
+UNTOUCHED = bytes(1 << 16)
 
 
 class Session:
@@ -104,10 +106,14 @@ def pattern_of(value):
 
 
 def memory_of(pid):
+    """Every readable block that is not all zeros, each overlapping the next."""
     with open(f"/proc/{pid}/mem", "rb", 0) as memory:
         for start, end in re.findall(r"^(\w+)-(\w+) r", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE):
             with contextlib.suppress(OSError, OverflowError):
-                yield os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                for page in range(int(start, 16), int(end, 16), len(UNTOUCHED)):
+                    block = os.pread(memory.fileno(), min(len(UNTOUCHED) + 100, int(end, 16) - page), page)
+                    if not block.startswith(UNTOUCHED):
+                        yield block
 
 
 def files_under(*folders):
@@ -151,12 +157,17 @@ def test_no_copy_of_a_secret_is_in_the_memory_or_the_files_of_a_session(machine,
     sent = [seen.headers["Authorization"] for seen in session.origin.requests]
     assert sent == [f"Bearer {values[name]}" for name in ("piped", "imported")]
 
-    found = {}
+    # Copied first and searched afterwards, since net keeps a secret for only 30 s.
+    copies = []
     for pid in (session.process.pid, *descendants(session.process.pid)):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the last command may just be ending
             program = Path(os.readlink(f"/proc/{pid}/exe")).name
-            found[program] = found.get(program, set()) | names_in(memory_of(pid), values)
-            assert names_in(contents_of(private_files_of(pid)), values) <= {"marker"}, program
+            copies.append((program, set(memory_of(pid)), set(contents_of(private_files_of(pid)))))
+    found = {}
+    searched = functools.cache(lambda block: names_in([block], values))  # most blocks are shared libraries
+    for program, memory, _ in copies:
+        found[program] = found.get(program, set()).union(*map(searched, memory))
+    assert names_in((file for _, _, files in copies for file in files), values) == {"marker"}
     # The controls: the same search finds each secret in the role that uses it, and the marker wherever it went.
     assert found.pop("sharness.llm") - {"marker"} == {"model-key"}
     assert found.pop("sharness.net") - {"marker"} == {"piped", "imported"}
