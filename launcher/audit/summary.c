@@ -31,6 +31,17 @@ static void tally(json_t *summary, const char *map, const char *key)
         add(rows, key, 1);
 }
 
+json_t *summary_message(const json_t *line)
+{
+    const char *remedy = member_text(line, "remedy"), *message = member_text(line, "message");
+    if (!message || !remedy || !text_ends(message, remedy))
+        return json_incref(json_object_get(line, "message"));
+    size_t end = strlen(message) - strlen(remedy);
+    while (end > 0 && !text_starts(message + end, ". "))
+        end--;
+    return json_bytes(message, end ? end : strlen(message));
+}
+
 /* Refusals that one command would allow are one row. */
 static void add_refusal(json_t *summary, const json_t *line)
 {
@@ -41,9 +52,9 @@ static void add_refusal(json_t *summary, const json_t *line)
     if (!has_room(rows, key))
         return;
     if (!json_object_get(rows, key))
-        json_object_set_new(
-            rows, key,
-            json_pack("{s:s*, s:s*, s:s*}", "role", member_text(line, "role"), "message", message, "remedy", remedy));
+        json_object_set_new(rows, key,
+                            json_pack("{s:s*, s:o*, s:s*}", "role", member_text(line, "role"), "message",
+                                      summary_message(line), "remedy", remedy));
     add(json_object_get(rows, key), "count", 1);
 }
 
@@ -77,7 +88,8 @@ void summary_add(json_t *summary, const json_t *line)
     } else if (text_equal(event, "file")) {
         add(summary, "file_changes",
             !text_equal(member_text(line, "op"), "read") && !text_equal(member_text(line, "op"), "list"));
-    } else if (text_equal(event, "workspace")) {
+    } else if (text_equal(event, "workspace") && !json_is_false(json_object_get(line, "at_exit"))) {
+        /* What was reported at once is reported again at exit, if it still holds. */
         add(summary, "found", 1);
         tally(summary, "findings", member_text(line, "message"));
     }

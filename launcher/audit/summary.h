@@ -15,5 +15,7 @@
  */
 json_t *summary_new(void);
 void summary_add(json_t *summary, const json_t *line);
+/* A line's message as a new string, without a last sentence that only repeats the remedy. NULL if it has none. */
+json_t *summary_message(const json_t *line);
 /* Lines that are safe for a terminal. `manifest_path` (optional) is added to each `manifest allow` remedy. */
 void summary_write(const json_t *summary, const char *manifest_path, struct buffer *text);

@@ -34,10 +34,10 @@ function drawAttention() {
 }
 
 function drawEntry(entry) {
-  const { line, text } = entry;
+  const { line, text, details } = entry;
   const head = element(isRefusal(entry) ? "summary.bad" : "summary",
     element("time", String(line.time).slice(11, 23)), element("b", line.role),
-    element("span", isRefusal(entry) ? "refused" : line.event), element("pre", text));
+    element("span", isRefusal(entry) ? "refused" : line.event), element("div", element("pre", text), element("pre.note", details)));
   const row = element("details", head);
   row.addEventListener("toggle", () => row.append(element("pre", JSON.stringify(line, null, 2))), { once: true });
   return row;
@@ -54,7 +54,7 @@ function drawMore() {
 function applyFilters() {
   const role = byId("role").value, wanted = byId("search").value.toLowerCase(), refusalsOnly = byId("refused").checked;
   matching = data.entries.filter((entry) => (!role || entry.line.role === role) && (!refusalsOnly || isRefusal(entry)) &&
-    `${entry.line.event} ${entry.text}`.toLowerCase().includes(wanted));
+    `${entry.line.event} ${entry.text} ${entry.details}`.toLowerCase().includes(wanted));
   byId("count").textContent = `${number(matching.length)} of ${number(data.entries.length)} lines`;
   byId("timeline").replaceChildren();
   drawMore();

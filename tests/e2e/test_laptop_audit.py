@@ -149,6 +149,11 @@ def test_the_exit_summary_and_its_remedies(machine):
         assert machine.cli("why", "--manifest", path, *question).returncode == 0
 
 
+def test_the_summary_names_what_the_host_might_run(machine):
+    ran = machine.launch(machine.manifest(), "sh", "-c", "echo x >plain; echo x >.envrc", flags=["--summary"])
+    assert [line.split()[:2] for line in ran.stderr.splitlines() if line.startswith("  check")] == [["check", ".envrc"]]
+
+
 def test_show_keeps_the_agents_text_as_text(machine):
     machine.launch(
         machine.manifest(), *EACH, ": '\x1b]0;title\x07\x9b2J\u202e\nforged line'", "curl -s https://no.test"
@@ -157,7 +162,12 @@ def test_show_keeps_the_agents_text_as_text(machine):
         shown = machine.cli("audit", "show", only_log(machine), *flags).stdout
         assert "forged line" in shown and not set("\x1b\x07\x9b\u202e") & set(shown) and "\nforged" not in shown
     refused, remedy = machine.cli("audit", "show", "--refused", "--state", machine.state).stdout.splitlines()
-    assert "REFUSED GET no.test/" in refused and remedy.endswith("manifest allow --host no.test")
+    assert (
+        "REFUSED" in refused
+        and "GET no.test/" in refused
+        and "allow" not in refused
+        and remedy.endswith("manifest allow --host no.test")
+    )
     totals = machine.cli("audit", "show", "--summary", "--json", "--state", machine.state).stdout
     assert json.loads(totals)["commands"] == 2
     assert machine.cli("audit", "report", only_log(machine), "--out", only_log(machine)).returncode == 2

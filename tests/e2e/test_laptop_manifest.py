@@ -229,7 +229,7 @@ def test_why_agrees_with_a_session_about_hosts(machine):
         really = machine.launch(manifest, "python3", "-c", script).stdout.split()
     told = [machine.cli("why", path, "--profile", name, "--method", verb, "--host", url) for name, verb, url in cases]
     assert [str(answer.returncode == 0) for answer in told] == really and really.count("True") == 2
-    assert "net.hosts.methods" in told[4].stdout and f"allow --host other.test --manifest {path}" in told[5].stdout
+    assert "rule net.hosts.paths" in told[1].stdout and f"allow --host other.test --manifest {path}" in told[5].stdout
 
 
 def test_why_agrees_with_a_session_about_files(machine):

@@ -59,10 +59,14 @@ static void show_line(const json_t *line, void *context)
         putchar('\n');
         return;
     }
-    AUTO_FREE char *words = line_in_words(line);
+    AUTO_BUFFER subject = {0};
+    AUTO_BUFFER details = {0};
+    line_in_words(line, &subject, &details);
+    if (details.length)
+        buffer_printf(&subject, subject.length ? "  (%s)" : "%s", details.data);
     const char *time = text_or_dash(line, "time"), *clock = strchr(time, 'T');
     print_line(stdout, "%-12.12s %-8s %-9s %s%s", clock ? clock + 1 : time, text_or_dash(line, "role"),
-               text_or_dash(line, "event"), refused ? "REFUSED " : "", words);
+               text_or_dash(line, "event"), refused ? "REFUSED " : "", buffer_text(&subject));
     if (member_text(line, "remedy"))
         print_line(stdout, "%31s to allow it: %s", "", member_text(line, "remedy"));
 }
@@ -128,9 +132,13 @@ static void collect_line(const json_t *line, void *context)
     json_t *kept = json_copy((json_t *)line);
     json_object_del(kept, "prev");
     json_object_del(kept, "sig");
-    AUTO_FREE char *words = line_in_words(line);
+    AUTO_BUFFER subject = {0};
+    AUTO_BUFFER details = {0};
+    line_in_words(line, &subject, &details);
     timeline->bytes += json_dumpb(kept, NULL, 0, JSON_COMPACT);
-    json_array_append_new(timeline->entries, json_pack("{s:o, s:o}", "line", kept, "text", json_text(words)));
+    json_array_append_new(timeline->entries,
+                          json_pack("{s:o, s:o, s:o}", "line", kept, "text", json_text(buffer_text(&subject)),
+                                    "details", json_text(buffer_text(&details))));
 }
 
 static int run_report(int argc, char **argv)

@@ -1,5 +1,6 @@
 #include "cli/audit/source.h"
 
+#include "audit/summary.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -87,10 +88,13 @@ static void put_subject(struct buffer *words, json_t *left)
     put(words, left, " ", "host", "");
     put(words, left, is_url ? ":" : " port ", "port", "");
     put(words, left, is_url ? "" : " ", "path", "");
+    const char *message = member_text(left, "message");
+    if (message && strstr(message, buffer_text(words)))
+        buffer_consume(words, words->length);
     put(words, left, words->length ? ": " : "", "message", "");
 }
 
-char *line_in_words(const json_t *line)
+void line_in_words(const json_t *line, struct buffer *subject, struct buffer *details)
 {
     static const char *const silent[] = {"time", "role", "event",  "verdict", "n",
                                          "prev", "sig",  "remedy", "key",     "format"};
@@ -101,18 +105,14 @@ char *line_in_words(const json_t *line)
         json_object_set_new(left, "tools", json_integer((json_int_t)json_object_size(json_object_get(left, "tools"))));
     if (member_integer(left, "filtered", -1) == 0)
         json_object_del(left, "filtered");
-    struct buffer words = {0};
-    put_subject(&words, left);
-    AUTO_BUFFER rest = {0};
+    if (member_text(left, "message"))
+        json_object_set_new(left, "message", summary_message(line));
+    put_subject(subject, left);
+    AUTO(json_t) *rest = json_copy(left);
     const char *key;
     json_t *value;
-    void *next;
-    json_object_foreach_safe (left, next, key, value) {
-        AUTO_FREE char *name = text_copy(key);
-        AUTO_FREE char *label = text_format("%s%s ", rest.length ? ", " : "", name);
-        put(&rest, left, label, name, "");
+    json_object_foreach (rest, key, value) {
+        AUTO_FREE char *label = text_format("%s%s ", details->length ? ", " : "", key);
+        put(details, left, label, key, "");
     }
-    if (rest.length)
-        buffer_printf(&words, words.length ? "  (%s)" : "%s", rest.data);
-    return buffer_take(&words);
 }

@@ -28,5 +28,5 @@ void log_source_free(struct log_source *source);
 
 #define AUTO_LOG_SOURCE CLEANUP(log_source_free) struct log_source
 
-/* What a line says beyond its time, role and event. It is not yet safe for a terminal. The caller frees it. */
-char *line_in_words(const json_t *line);
+/* What a line says beyond its time, role and event: what it is about, and the rest. Neither is safe for a terminal. */
+void line_in_words(const json_t *line, struct buffer *subject, struct buffer *details);

@@ -3,12 +3,13 @@
 #include "base/text.h"
 #include "cli/manifest/why.h"
 #include "confine/guest.h"
-#include "workspace/rules.h"
+#include "workspace/survey.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
-struct place {
+struct spot {
     const struct question *question;
     char *workspace, *path;      /* both free of symlinks */
     struct path_verdict verdict; /* of fs's rules; open outside the workspace */
@@ -66,11 +67,11 @@ static const struct view_entry *topmost(const struct view *view, const char *pat
     return found;
 }
 
-static struct reach reach_in_view(const struct view *view, const struct place *place, unsigned wanted)
+static struct reach reach_in_view(const struct view *view, const struct spot *spot, unsigned wanted)
 {
     const unsigned all = RIGHT_READ | RIGHT_WRITE | RIGHT_EXEC;
-    const struct view_entry *entry = topmost(view, place->path);
-    if (!entry && (path_within(place->path, "/proc") || path_within(place->path, "/dev")))
+    const struct view_entry *entry = topmost(view, spot->path);
+    if (!entry && (path_within(spot->path, "/proc") || path_within(spot->path, "/dev")))
         return (struct reach){0, 0, "policy.files", text_copy("a sandbox has a /proc and basic devices of its own")};
     if (!entry)
         return (struct reach){0, all, "policy.files", text_copy("no path of the policy covers it")};
@@ -80,33 +81,33 @@ static struct reach reach_in_view(const struct view *view, const struct place *p
         return (struct reach){entry->parent->rights & ~(unsigned)RIGHT_WRITE, RIGHT_EXEC, "guard",
                               text_copy("the manifest and SHarness's programs are unwritable under any grant")};
     if (entry->kind != VIEW_GRANT)
-        return (struct reach){0, text_equal(entry->path, place->path) ? 0 : all, "policy.files",
+        return (struct reach){0, text_equal(entry->path, spot->path) ? 0 : all, "policy.files",
                               text_format("the sandbox has a %s of its own, so yours is not seen", entry->path)};
-    const char *granted = text_equal(entry->path, place->workspace) ? "the workspace" : entry->path;
+    const char *granted = text_equal(entry->path, spot->workspace) ? "the workspace" : entry->path;
     return (struct reach){entry->rights, all, "policy.files",
                           text_format(entry->rights & wanted ? "the policy grants it through %s"
                                                              : "the policy grants %s, but not for that",
                                       granted)};
 }
 
-static void apply_workspace_rules(const struct place *place, bool is_app, unsigned wanted, struct reach *reach)
+static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned wanted, struct reach *reach)
 {
-    const char *mount = member_text(manifest_section(place->question->manifest, ROLE_FS), "mount");
-    bool has_fs = manifest_section(place->question->manifest, ROLE_FS);
-    if (!path_within(place->path, place->workspace))
+    const char *mount = member_text(manifest_section(spot->question->manifest, ROLE_FS), "mount");
+    bool has_fs = manifest_section(spot->question->manifest, ROLE_FS);
+    if (!path_within(spot->path, spot->workspace))
         return;
-    if (place->verdict.class == PATH_HIDDEN)
-        narrow(reach, 0, "fs.hide", text_format("it matches %s", place->verdict.pattern));
-    else if (place->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
-        narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect", text_format("it matches %s", place->verdict.pattern));
+    if (spot->verdict.class == PATH_HIDDEN)
+        narrow(reach, 0, "fs.hide", text_format("it matches %s", spot->verdict.pattern));
+    else if (spot->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
+        narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect", text_format("it matches %s", spot->verdict.pattern));
     else if (is_app && has_fs && (!mount || text_equal(mount, "readonly")) && wanted & RIGHT_WRITE)
         narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.mount", text_copy("the agent's view of the workspace is read-only"));
 }
 
-static bool find_reach(const struct place *place, const char *profile, unsigned wanted, struct reach *reach,
+static bool find_reach(const struct spot *spot, const char *profile, unsigned wanted, struct reach *reach,
                        struct error *error)
 {
-    const struct manifest *manifest = place->question->manifest;
+    const struct manifest *manifest = spot->question->manifest;
     const json_t *section =
         profile ? json_object_get(json_object_get(manifest_section(manifest, ROLE_BASH), "profiles"), profile)
                 : manifest_section(manifest, ROLE_APP);
@@ -114,23 +115,23 @@ static bool find_reach(const struct place *place, const char *profile, unsigned 
     policy_from_json(json_object_get(section, "policy"), &policy);
     const struct guest guest = {.policy = &policy,
                                 .grants = json_object_get(section, "grants"),
-                                .workspace = place->workspace,
-                                .manifest_path = place->question->manifest_path};
+                                .workspace = spot->workspace,
+                                .manifest_path = spot->question->manifest_path};
     AUTO_SANDBOX sandbox = {0};
     if (!guest_plan(&guest, &sandbox, error))
         return fail_within(error, "the sandbox of %s could not start", profile ? profile : "the agent");
     view_settle(&sandbox.view);
-    *reach = reach_in_view(&sandbox.view, place, wanted);
-    apply_workspace_rules(place, !profile, wanted, reach);
+    *reach = reach_in_view(&sandbox.view, spot, wanted);
+    apply_workspace_rules(spot, !profile, wanted, reach);
     return true;
 }
 
-static void add_rights(json_t *others, const struct place *place, const char *profile)
+static void add_rights(json_t *others, const struct spot *spot, const char *profile)
 {
     CLEANUP(reach_free) struct reach reach = {0};
     struct error error;
     AUTO_LIST words = {0};
-    if (!find_reach(place, profile, RIGHT_WRITE, &reach, &error))
+    if (!find_reach(spot, profile, RIGHT_WRITE, &reach, &error))
         list_add(&words, error.text);
     if (reach.rights & RIGHT_READ)
         list_add(&words, "read");
@@ -143,37 +144,37 @@ static void add_rights(json_t *others, const struct place *place, const char *pr
     json_object_set_new(others, name, json_text(words.count ? rights : "nothing"));
 }
 
-static char *path_remedy(const struct place *place)
+static char *path_remedy(const struct spot *spot)
 {
-    const struct question *question = place->question;
+    const struct question *question = spot->question;
     AUTO_FREE char *command = remedy_new(question->write  ? "--write"
                                          : question->exec ? "--exec"
                                                           : "--read",
-                                         place->path);
+                                         spot->path);
     return text_format("%s %s %s", command, question->profile ? "--profile" : "--caller",
                        question->profile ? question->profile : "app");
 }
 
-static json_t *answer_for(const struct place *place, struct error *error)
+static json_t *answer_for(const struct spot *spot, struct error *error)
 {
-    const struct question *question = place->question;
+    const struct question *question = spot->question;
     unsigned wanted = question->write ? RIGHT_WRITE : question->exec ? RIGHT_EXEC : RIGHT_READ;
     struct reach reach = {0};
-    if (!find_reach(place, question->profile, wanted, &reach, error))
+    if (!find_reach(spot, question->profile, wanted, &reach, error))
         return NULL;
     char *subject = text_format("%s %s, by %s%s",
                                 question->write  ? "write"
                                 : question->exec ? "run"
                                                  : "read",
-                                place->path, question->profile ? "a command in the profile " : "the agent",
+                                spot->path, question->profile ? "a command in the profile " : "the agent",
                                 question->profile ? question->profile : "");
     json_t *answer = answer_new(reach.rights & wanted, subject, reach.rule, reach.reason,
-                                reach.grantable & wanted ? path_remedy(place) : NULL);
+                                reach.grantable & wanted ? path_remedy(spot) : NULL);
     json_t *others = json_object(), *section;
     const char *profile;
-    add_rights(others, place, NULL);
+    add_rights(others, spot, NULL);
     json_object_foreach (json_object_get(manifest_section(question->manifest, ROLE_BASH), "profiles"), profile, section)
-        add_rights(others, place, profile);
+        add_rights(others, spot, profile);
     json_object_set_new(answer, "others", others);
     return answer;
 }
@@ -184,12 +185,17 @@ json_t *why_path(const struct question *question, struct error *error)
     if (!workspace)
         return error_set_errno(error, "cannot use the workspace"), NULL;
     AUTO_FREE char *path = locate(question->path, workspace);
-    struct place place = {question, workspace, path, {.class = PATH_OPEN}};
-    AUTO_PATH_RULES rules = {0};
-    path_rules_load(manifest_section(question->manifest, ROLE_FS), &rules);
+    struct spot spot = {question, workspace, path, {.class = PATH_OPEN}};
+    if (!path_within(path, workspace) || text_equal(path, workspace))
+        return answer_for(&spot, error);
+    AUTO_CLOSE int root = open(workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return error_set_errno(error, "cannot use the workspace %s", workspace), NULL;
+    /* The survey adds what git tracks, and what symlinks and git's config lead to. */
+    AUTO_SURVEY survey = {.paths = {workspace}, .roots = {root, -1}};
+    survey_start(&survey, manifest_section(question->manifest, ROLE_FS));
     struct stat status = {0};
     lstat(path, &status);
-    if (path_within(path, workspace) && !text_equal(path, workspace))
-        place.verdict = path_judge(&rules, path + strlen(workspace) + 1, status.st_mode & S_IFMT);
-    return answer_for(&place, error);
+    spot.verdict = path_judge(&survey.rules, path + strlen(workspace) + 1, status.st_mode & S_IFMT);
+    return answer_for(&spot, error);
 }
