@@ -23,7 +23,10 @@ def test_the_exit_status_is_the_commands(machine):
 def test_it_runs_with_closed_streams_and_with_the_policy_on_standard_input(machine):
     closing = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
     assert run(machine, policy(), "sh", "-c", "exit 3", prefix=closing).returncode == 3
-    assert machine.cli("run", "--policy", "-", "--", "sh", "-c", "cat && exit 3", input=json.dumps(policy())).returncode == 3
+    assert (
+        machine.cli("run", "--policy", "-", "--", "sh", "-c", "cat && exit 3", input=json.dumps(policy())).returncode
+        == 3
+    )
 
 
 def test_a_signal_reaches_the_command(machine):
