@@ -23,6 +23,14 @@ struct filter_stream *filter_stream_new(struct filter *filter)
     return stream;
 }
 
+/* At the start of a line where there is one, since half a line may read as something else. */
+static size_t context_start(const char *text, size_t cut)
+{
+    size_t latest = cut - MIN(cut, CONTEXT_BYTES), earliest = latest - MIN(latest, LIMIT_MATCH_BYTES);
+    const char *newline = memrchr(text + earliest, '\n', latest - earliest);
+    return newline ? (size_t)(newline - text) + 1 : earliest;
+}
+
 /* Passes on the text before `cut`, but no part of a secret that reaches beyond it. */
 static void release(struct filter_stream *stream, size_t cut, struct buffer *filtered)
 {
@@ -47,7 +55,7 @@ static void release(struct filter_stream *stream, size_t cut, struct buffer *fil
     }
     cut = MAX(cut, stream->sent);
     buffer_append(filtered, text + stream->sent, cut - stream->sent);
-    size_t dropped = cut - MIN(cut, CONTEXT_BYTES);
+    size_t dropped = context_start(text, cut);
     for (size_t i = 0; i < passed; i++)
         if (findings[i].start < dropped)
             dropped = MAX(dropped, findings[i].end);
@@ -71,8 +79,11 @@ static size_t before_open_key(const struct filter_stream *stream, size_t cut)
         while ((at = memmem(at, (size_t)(end - at), headers[i], strlen(headers[i])))) {
             bool is_closing = memmem(at - MIN(at - text, 20), (size_t)MIN(at - text, 20), "-END ", 5);
             at += strlen(headers[i]);
-            if (!is_closing && private_key_body(text, stream->text.length, (size_t)(at - text)).is_open)
-                cut = MIN(cut, (size_t)(at - text));
+            if (is_closing)
+                continue;
+            struct key_body body = private_key_body(text, stream->text.length, (size_t)(at - text));
+            cut = body.is_open ? MIN(cut, (size_t)(at - text)) : cut;
+            at = text + body.end;
         }
     }
     return cut;

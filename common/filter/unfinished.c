@@ -26,7 +26,8 @@ static size_t partial_start(const struct filter *filter, const pcre2_code *code,
 /* The last letters of "ready" begin a Google token. If they go on to be one, the rest of it is still replaced. */
 static size_t unless_word_ending(const char *line, size_t start, size_t length)
 {
-    return start > 0 && isalpha((unsigned char)line[start - 1]) && length - start < SHORTEST_HINT ? length : start;
+    bool is_within_word = start > 1 && isalpha((unsigned char)line[start - 2]) && isalpha((unsigned char)line[start - 1]);
+    return is_within_word && length - start < SHORTEST_HINT ? length : start;
 }
 
 static size_t builtin_start(struct filter *filter, size_t index, const char *line, size_t length)

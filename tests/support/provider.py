@@ -21,6 +21,7 @@ import hashlib
 import hmac
 import json
 import os
+import select
 import socket
 import threading
 from dataclasses import dataclass
@@ -118,13 +119,22 @@ class Wire(BaseHTTPRequestHandler):
         self.close_connection = True
         self.connection.shutdown(socket.SHUT_RDWR)
 
+    def tunnel_to(self, port):
+        """Answers a CONNECT as a company proxy would, whatever host it names."""
+        self.head(200, {})
+        self.close_connection = True
+        with socket.create_connection(("127.0.0.1", port)) as far:
+            other = {self.connection: far, far: self.connection}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
     def serve(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = Request(self.command, self.path, self.headers, body, self.client_address[1])
         self.server.provider.requests.append(request)
         self.server.provider.respond(request, self)
 
-    do_GET = do_POST = do_PUT = do_DELETE = serve
+    do_GET = do_POST = do_PUT = do_DELETE = do_CONNECT = serve
 
     def handle(self):
         with contextlib.suppress(OSError):

@@ -1,8 +1,9 @@
 """sharness.llm and sharness.kms, started alone in front of a scripted provider."""
 
+import json
 import re
 
-from harness import fake_secret
+from harness import fake_secret, free_port, wait_until
 from provider import Provider
 from roles import Roles, manifest_of
 
@@ -22,7 +23,7 @@ class Gateway:
 
     def __init__(self, machine, provider=None, key=None, name="roles", rules=None, env=None, tcp=False, **section):
         self.key = key or machine.model_key
-        self.provider = machine.enter_context(provider or Provider(key=self.key))
+        self.provider = provider or machine.enter_context(Provider(key=self.key))
         llm = {"upstream": self.provider.url, "secret": "model-key", "models": ["claude-*"], "tools": {"*": "*"}}
         llm = {name: value for name, value in (llm | section).items() if value is not None}
         manifest = manifest_of(kms={"secrets": {"model-key": {"for": ["llm"]}}}, llm=llm)
@@ -38,3 +39,26 @@ class Gateway:
         reply = self.post(body, **options)
         assert reply.status == 200, reply.body
         return self.provider.requests[-1].body
+
+    def open(self, body):
+        """Sends a request, and returns its connection with the reply unread."""
+        connection = self.roles.connection("app", "llm", timeout=100)
+        connection.request("POST", "/v1/messages", json.dumps(body).encode())
+        return connection
+
+    def logged(self, count=1):
+        """The `model` audit lines, once there are that many."""
+        wait_until(lambda: len(self.roles.audit("llm", "model")) >= count)
+        return self.roles.audit("llm", "model")
+
+    def bridge(self):
+        """Starts a bridge, and returns the port at which plain HTTP reaches the gateway."""
+        port = free_port()
+        self.roles.start("app", "--listen", f"llm=tcp:127.0.0.1:{port}")
+        return port
+
+
+def refused(reply, rule, status=403):
+    body = reply.json()
+    found = (reply.status, body.get("rule"), body["type"], reply.headers["x-should-retry"])
+    return found == (status, rule, "error", "false")
