@@ -5,23 +5,23 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { SHORTEST_RUN = 24, NARROW_LINE = 64, WIDE_LINE = 76 };
+enum { SHORTEST_RUN = 24, SHORTEST_TEXT = 18, NARROW_LINE = 64, WIDE_LINE = 76 };
 
-/* The value of a digit of either alphabet, or -1. */
-static int digit_value(char character)
+/* The value of a digit, or -1. The last two are rare in encoded ASCII, so base64url is mostly covered too. */
+static inline int digit_value(char character)
 {
-    static signed char values[256];
-    if (!values['A']) {
-        const char *digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-        for (int value = 0; digits[value]; value++)
-            values[(int)digits[value]] = (signed char)(value + 1);
-        values['-'] = values['+'];
-        values['_'] = values['/'];
-    }
+    /* clang-format off */
+    static const signed char values[256] = {
+        ['A'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26,
+        ['a'] = 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52,
+        ['0'] = 53, 54, 55, 56, 57, 58, 59, 60, 61, 62,
+        ['+'] = 63, ['/'] = 64,
+    };
+    /* clang-format on */
     return values[(unsigned char)character] - 1;
 }
 
-bool base64_is_digit(char character)
+inline bool base64_is_digit(char character)
 {
     return digit_value(character) >= 0;
 }
@@ -39,11 +39,11 @@ bool base64_line_before(const char *text, size_t at, size_t *start)
     return true;
 }
 
-static size_t run_start(const struct pass *pass, size_t at)
+static size_t run_start(const struct pass *pass, size_t at, size_t earliest)
 {
-    while (at > pass->base64_done && base64_is_digit(pass->text[at - 1]))
+    while (at > earliest && base64_is_digit(pass->text[at - 1]))
         at--;
-    while (at > pass->base64_done && base64_line_before(pass->text, at, &at)) {}
+    while (at > earliest && base64_line_before(pass->text, at, &at)) {}
     return at;
 }
 
@@ -59,7 +59,7 @@ static size_t run_end(const struct pass *pass, size_t at)
     }
 }
 
-/* libsodium's decoder takes one alphabet and whole groups, and runs in constant time: here all three are wrong. */
+/* libsodium's decoder wants whole groups, and is slow because it runs in constant time. */
 static size_t decode(const char *run, size_t length, char *plain)
 {
     size_t size = 0;
@@ -78,6 +78,26 @@ static size_t decode(const char *run, size_t length, char *plain)
     return size;
 }
 
+/*
+ * A bit for each alignment in which the run decodes to a stretch of ASCII, as a secret would. A long identifier, a
+ * path or a hash seldom has one, and costs no more than this.
+ */
+static unsigned textual_alignments(const char *run, size_t length)
+{
+    unsigned alignments = 0, streaks[4] = {0};
+    uint32_t bits = 0;
+    for (size_t at = 0, digits = 0; at < length; at++) {
+        int value = digit_value(run[at]);
+        if (value < 0)
+            continue;
+        bits = bits << 6 | (uint32_t)value;
+        size_t alignment = ++digits % 4;
+        streaks[alignment] = (streaks[alignment] + 1) * !(bits & 0x808080);
+        alignments |= (unsigned)(streaks[alignment] >= SHORTEST_TEXT / 3) << alignment;
+    }
+    return alignments;
+}
+
 /* Counts digits forward through a run, past its line breaks. */
 struct cursor {
     size_t at, digits;
@@ -90,8 +110,9 @@ static size_t offset_of_digit(const char *text, struct cursor *cursor, size_t di
     return cursor->at;
 }
 
-static void search_from(struct pass *pass, size_t start, size_t end, char *plain)
+static void search_from(struct pass *pass, size_t start, size_t end)
 {
+    AUTO_FREE char *plain = allocate(end - start);
     struct pass inner = {.filter = pass->filter, .text = plain, .is_decoded = true};
     inner.length = decode(pass->text + start, end - start, plain);
     pass_run(&inner);
@@ -109,14 +130,30 @@ static void search_from(struct pass *pass, size_t start, size_t end, char *plain
     free(inner.found.items);
 }
 
-size_t base64_search(struct pass *pass, size_t at)
+/* An offset within the next run of SHORTEST_RUN letters and figures, or within some shorter run before it; else `length`. */
+static size_t find_long_word(const char *text, size_t at, size_t length)
 {
-    size_t start = run_start(pass, at), end = run_end(pass, at);
-    if (end - start < SHORTEST_RUN)
-        return end;
-    /* The run may begin with characters that are not part of the encoding, so every alignment is tried. */
-    AUTO_FREE char *plain = allocate(end - start);
-    for (size_t skipped = 0; skipped < 4; skipped++)
-        search_from(pass, start + skipped, end, plain);
-    return end;
+    typedef unsigned char bytes_t __attribute__((vector_size(16)));
+    uint64_t halves[2], before = 0;
+    for (bytes_t bytes; length - at >= sizeof bytes; at += sizeof bytes, before = halves[1]) {
+        memcpy(&bytes, text + at, sizeof bytes);
+        bytes = (bytes_t)(((bytes | ' ') - 'a' < 26) | (bytes - '0' < 10));
+        memcpy(halves, &bytes, sizeof halves);
+        if (((halves[0] & halves[1]) == UINT64_MAX) | ((halves[0] & before) == UINT64_MAX))
+            return at;
+    }
+    return before == UINT64_MAX ? at - 1 : length;
+}
+
+void base64_search(struct pass *pass)
+{
+    for (size_t at, end = 0; (at = find_long_word(pass->text, end, pass->length)) < pass->length;) {
+        size_t start = run_start(pass, at, end);
+        end = run_end(pass, at);
+        /* The run may begin with characters that are not part of the encoding. */
+        unsigned alignments = end - start < SHORTEST_RUN ? 0 : textual_alignments(pass->text + start, end - start);
+        for (size_t skipped = 0; skipped < 4; skipped++)
+            if (alignments >> skipped & 1)
+                search_from(pass, start + skipped, end);
+    }
 }

@@ -8,11 +8,10 @@
 
 #include <ctype.h>
 #include <hs.h>
-#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { LIMIT_KEYWORDS = 4096, LIMIT_KEYWORD_BYTES = 48 };
+enum { LIMIT_KEYWORDS = 1024 };
 
 struct compilation {
     struct list macros; /* <name>=text */
@@ -55,20 +54,6 @@ static void add_literal(struct compilation *all, const char *literal, unsigned f
     all->owners[index] = owner;
 }
 
-/* At each of three offsets, the base64 characters that the keyword alone decides. */
-static void add_encoded(struct compilation *all, const char *keyword)
-{
-    for (size_t offset = 0; offset < 3; offset++) {
-        char plain[LIMIT_KEYWORD_BYTES + 3], encoded[2 * LIMIT_KEYWORD_BYTES];
-        size_t length = (size_t)snprintf(plain, sizeof plain, "%*s%s", (int)offset, "", keyword);
-        sodium_bin2base64(encoded, sizeof encoded, (unsigned char *)plain, length, sodium_base64_VARIANT_ORIGINAL);
-        encoded[length * 8 / 6] = '\0';
-        const char *decided = encoded + (offset * 8 + 5) / 6;
-        if (!list_has(&all->literals, decided))
-            add_literal(all, decided, 0, RULE_BASE64);
-    }
-}
-
 static void add_keyword(struct compilation *all, char *keyword)
 {
     bool any_case = *keyword == '~';
@@ -77,11 +62,7 @@ static void add_keyword(struct compilation *all, char *keyword)
         *space = ' ';
         memmove(space + 1, space + 2, strlen(space + 2) + 1);
     }
-    if (strlen(keyword) < 3 || strlen(keyword) > LIMIT_KEYWORD_BYTES)
-        abort();
     add_literal(all, keyword, any_case ? HS_FLAG_CASELESS : 0, all->rule_count);
-    if (!any_case)
-        add_encoded(all, keyword);
 }
 
 static void print_rule(const char *kind, char *check, const char *pattern, bool starts_earlier)

@@ -30,8 +30,7 @@ static bool load_rules(struct filter *filter, const json_t *section, struct erro
     if (hs_valid_platform() != HS_SUCCESS)
         return fail(error, "this processor lacks the vector instructions that the secret scanner needs");
     if (hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database) ||
-        hs_alloc_scratch(filter->database, &filter->scratch[0]) ||
-        hs_alloc_scratch(filter->database, &filter->scratch[1]))
+        hs_alloc_scratch(filter->database, &filter->scratch))
         return fail(error, "the secret rules do not suit the installed Hyperscan (%s); rebuild SHarness", hs_version());
     member_list(section, "allow", &filter->allowed);
     const json_t *rules = json_object_get(section, "rules");
@@ -91,8 +90,7 @@ void filter_free(struct filter *filter)
     list_free(&filter->allowed);
     pcre2_match_data_free(filter->match);
     pcre2_match_context_free(filter->limits);
-    hs_free_scratch(filter->scratch[0]);
-    hs_free_scratch(filter->scratch[1]);
+    hs_free_scratch(filter->scratch);
     hs_free_database(filter->database);
     secret_free(filter->key);
     free(filter);
@@ -179,6 +177,8 @@ void filter_placeholder(const struct filter *filter, const char *text, const str
 static size_t placeholder_length_at(const char *text, size_t length)
 {
     size_t kind = strlen(PLACEHOLDER_START), at = kind;
+    if (length < kind || memcmp(text, PLACEHOLDER_START, kind) != 0)
+        return 0;
     while (at < length && at - kind < LONGEST_KIND &&
            (isalnum((unsigned char)text[at]) || text[at] == '.' || text[at] == '_' || text[at] == '-'))
         at++;
@@ -194,10 +194,7 @@ static size_t placeholder_length_at(const char *text, size_t length)
 const char *placeholder_find(const char *text, size_t length, size_t *placeholder_length)
 {
     const char *end = text + length;
-    for (const char *at = text; at < end; at++) {
-        at = memmem(at, (size_t)(end - at), PLACEHOLDER_START, strlen(PLACEHOLDER_START));
-        if (!at)
-            break;
+    for (const char *at = text; at < end && (at = memchr(at, '[', (size_t)(end - at))); at++) {
         size_t found = placeholder_length_at(at, (size_t)(end - at));
         if (found) {
             *placeholder_length = found;

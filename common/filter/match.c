@@ -45,7 +45,7 @@ const pcre2_code *builtin_code(struct filter *filter, size_t index)
         int problem;
         size_t offset;
         filter->codes[index] = must(pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
-                                                  PCRE2_USE_OFFSET_LIMIT, &problem, &offset, NULL));
+                                                  PCRE2_USE_OFFSET_LIMIT | PCRE2_NO_START_OPTIMIZE, &problem, &offset, NULL));
         /* Where executable memory is refused, the interpreter gives the same results. */
         pcre2_jit_compile(filter->codes[index], PCRE2_JIT_COMPLETE);
     }
@@ -94,12 +94,8 @@ static int on_keyword(unsigned id, unsigned long long from, unsigned long long t
     struct pass *pass = context;
     const struct keyword *keyword = &builtin_keywords[id];
     size_t at = to - keyword->length;
-    if (keyword->rule != RULE_BASE64) {
-        if (at >= pass->rule_done[keyword->rule])
-            try_builtin(pass, keyword->rule, at);
-    } else if (!pass->is_decoded && at >= pass->base64_done) {
-        pass->base64_done = base64_search(pass, at);
-    }
+    if (at >= pass->rule_done[keyword->rule])
+        try_builtin(pass, keyword->rule, at);
     return 0;
 }
 
@@ -182,11 +178,13 @@ void pass_run(struct pass *pass)
 {
     const struct filter *filter = pass->filter;
     if (pass->length > UINT32_MAX || hs_scan(filter->database, pass->text, (unsigned)pass->length, 0,
-                                             filter->scratch[pass->is_decoded], on_keyword, pass) != HS_SUCCESS)
+                                             filter->scratch, on_keyword, pass) != HS_SUCCESS)
         pass_add(pass, (struct finding){0, pass->length, "unscanned"}, RANK_EXACT);
     for (size_t i = 0; i < filter->own_rule_count; i++)
         find_own(pass, &filter->own_rules[i]);
     for (size_t i = 0; i < filter->exact_value_count; i++)
         find_exact(pass, &filter->exact_values[i]);
+    if (!pass->is_decoded)
+        base64_search(pass);
     merge_overlaps(&pass->found);
 }

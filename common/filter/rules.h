@@ -12,11 +12,9 @@ struct rule {
     bool starts_earlier; /* the match may begin before the keyword */
 };
 
-enum { RULE_BASE64 = -1 };
-
 /* The database reports a keyword by its index. */
 struct keyword {
-    int rule; /* or RULE_BASE64: the encoded form of some rule's keyword */
+    int rule;
     unsigned length;
 };
 

@@ -30,7 +30,7 @@ struct exact_value {
 struct filter {
     struct secret *key;
     hs_database_t *database;
-    hs_scratch_t *scratch[2];               /* for text, and for what base64 in it decodes to */
+    hs_scratch_t *scratch;
     pcre2_code *codes[LIMIT_BUILTIN_RULES]; /* each compiled when its keyword is first seen */
     pcre2_match_data *match;
     pcre2_match_context *limits;
@@ -57,7 +57,7 @@ struct pass {
     size_t length;
     bool is_decoded;
     struct candidates found;
-    size_t base64_done, rule_done[LIMIT_BUILTIN_RULES]; /* keywords before these offsets are dealt with */
+    size_t rule_done[LIMIT_BUILTIN_RULES]; /* keywords before these offsets are dealt with */
 };
 
 /* match.c: fills pass->found in order, with none overlapping. The caller frees its items. */
@@ -68,8 +68,8 @@ const pcre2_code *builtin_code(struct filter *filter, size_t index);
 /* unfinished.c: where the end of a line may be the start of a secret; `length` if it cannot. */
 size_t unfinished_start(struct filter *filter, const char *line, size_t length);
 
-/* base64.c: adds the secrets that are encoded in the run of base64 around `at`, and returns the run's end. */
-size_t base64_search(struct pass *pass, size_t at);
+/* base64.c: adds the secrets that are encoded in the text. */
+void base64_search(struct pass *pass);
 bool base64_is_digit(char character);
 /* Whether the line before `at` is a full line of wrapped base64, and if so where it starts. */
 bool base64_line_before(const char *text, size_t at, size_t *start);
