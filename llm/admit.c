@@ -6,9 +6,16 @@
 
 #include <strings.h>
 
+void admit_let_go(struct errand *errand)
+{
+    errand->gateway->held_bytes -= errand->held_bytes;
+    errand->held_bytes = 0;
+}
+
 static void errand_free(void *context)
 {
     struct errand *errand = context;
+    admit_let_go(errand);
     keys_cancel(errand->key_wait);
     transfer_cancel(errand->transfer);
     if (errand->was_sent)
@@ -65,6 +72,10 @@ static void on_body(struct request *request, void *context)
     struct errand *errand = context;
     struct buffer *text = &errand->body->text;
     size_t length = evbuffer_get_length(request->message.body);
+    errand->held_bytes += length;
+    errand->gateway->held_bytes += length;
+    if (errand->gateway->held_bytes > LIMIT_HELD_BYTES)
+        return admit_refuse(errand, 503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again");
     char *room = buffer_reserve(text, length);
     if (!room)
         return refuse_size(errand);

@@ -9,6 +9,8 @@
 #include "upstream/upstream.h"
 #include "verdict.h"
 
+#define LIMIT_HELD_BYTES (512 * MIB)
+
 struct gateway {
     struct role *role;
     struct provider_url provider; /* zeroed if the manifest names none */
@@ -16,6 +18,7 @@ struct gateway {
     struct keys *keys;
     struct recent recent;
     uint64_t tokens_spent;
+    size_t held_bytes; /* of the bodies that the provider has not yet answered */
 };
 
 enum purpose { FOR_MESSAGE, FOR_TOKEN_COUNT, FOR_MODEL_LIST };
@@ -33,7 +36,7 @@ struct errand {
 
     struct evbuffer *queue; /* the filtered body, drained as it is sent */
     struct transfer *transfer;
-    size_t sent_bytes, filtered;
+    size_t held_bytes, sent_bytes, filtered;
     bool was_sent;
 
     int status; /* the provider's; 0 until it answers */
@@ -47,6 +50,8 @@ extern const struct route llm_routes[];
 
 /* admit.c */
 void admit_start(struct role *role, struct request *request, enum purpose purpose);
+/* The body no longer counts against LIMIT_HELD_BYTES. */
+void admit_let_go(struct errand *errand);
 /* Answers, and writes the audit line. */
 void admit_refuse(struct errand *errand, int status, const char *rule, const char *message);
 

@@ -3,9 +3,9 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "plain.h"
 
 #include <ctype.h>
-#include <endian.h>
 #include <string.h>
 
 struct parser {
@@ -61,23 +61,6 @@ static bool take_number(struct parser *parser)
     return take_digits(parser);
 }
 
-/* The offset of the next quote, backslash or control character, sixteen bytes at a time. */
-static size_t skip_plain(const char *text, size_t at, size_t length)
-{
-    typedef unsigned char bytes_t __attribute__((vector_size(16)));
-    for (bytes_t bytes; length - at >= sizeof bytes; at += sizeof bytes) {
-        memcpy(&bytes, text + at, sizeof bytes);
-        bytes = (bytes_t)((bytes == '"') | (bytes == '\\') | (bytes < ' '));
-        uint64_t halves[2];
-        memcpy(halves, &bytes, sizeof halves);
-        if (halves[0] | halves[1])
-            return at + (halves[0] ? 0 : 8) + (size_t)__builtin_ctzll(le64toh(halves[0] ? halves[0] : halves[1])) / 8;
-    }
-    while (at < length && text[at] != '"' && text[at] != '\\' && (unsigned char)text[at] >= ' ')
-        at++;
-    return at;
-}
-
 static bool take_escape(struct parser *parser)
 {
     static const bool is_short[256] = {['"'] = 1, ['\\'] = 1, ['/'] = 1, ['b'] = 1,
@@ -99,7 +82,7 @@ static bool take_string(struct parser *parser, struct node *node)
     node->type = NODE_STRING;
     node->start = (uint32_t)parser->at;
     for (;;) {
-        parser->at = skip_plain(parser->text, parser->at, parser->length);
+        parser->at = skip_plain(parser->text, parser->at, parser->length, NULL);
         if (!take(parser, '\\'))
             break;
         if (!take_escape(parser))

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "outline.h"
+#include "plain.h"
 
 #include <math.h>
 #include <string.h>
@@ -61,11 +62,10 @@ const char *outline_string(const struct outline *outline, const struct node *nod
     /* No escape is shorter than what it stands for. */
     char *value = must(buffer_reserve(scratch, *length)), *end = value;
     for (size_t at = node->start; at < node->end;) {
-        const char *escape = memchr(text + at, '\\', node->end - at);
-        size_t plain = escape ? (size_t)(escape - text) - at : node->end - at;
-        end = mempcpy(end, text + at, plain);
-        at += plain;
-        if (escape)
+        size_t escape = skip_plain(text, at, node->end, end);
+        end += escape - at;
+        at = escape;
+        if (at < node->end)
             end += string_step(text, &at, end);
     }
     *length = (size_t)(end - value);

@@ -45,6 +45,8 @@ static void on_head(void *context, int status, const struct headers *headers, in
     struct headers *reply = &errand->request->reply_headers;
     const char *type = headers_get(headers, "content-type");
     errand->status = status;
+    if (errand->queue && evbuffer_get_length(errand->queue) == 0)
+        admit_let_go(errand);
     errand->meter.is_stream = type && strcasestr(type, "text/event-stream");
     headers_forward(reply, headers);
     if (!is_success(status)) {

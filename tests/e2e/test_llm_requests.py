@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from harness import fake_secret
+from harness import fake_secret, wait_until
 from llm_rig import PLACEHOLDER, Gateway, github_token, question, refused
 from provider import Provider, thinking
 from roles import hash_of, manifest_of
@@ -175,6 +175,17 @@ def test_the_largest_body_passes_and_a_longer_chunked_one_does_not(machine):
     body = body.replace(b"@", b" " * ((64 << 20) - len(body) + 1))
     assert gateway.forwarded(body) == body
     assert refused(gateway.post(iter([body, b" "])), "limit.body", 413)
+
+
+@pytest.mark.slow
+def test_unfinished_bodies_cannot_fill_the_memory(machine):
+    gateway, size = Gateway(machine), 64 << 20
+    connections = [gateway.roles.connection("app", "llm") for _ in range(8)]
+    for connection in connections:
+        connection.request("POST", "/v1/messages", b" " * (size - 1), {"Content-Length": str(size)})
+    wait_until(lambda: gateway.post(question()).json().get("rule") == "limit.memory")
+    connections[0].close()
+    wait_until(lambda: gateway.post(question()).status == 200)
 
 
 def test_only_three_routes_are_forwarded(machine):
