@@ -39,7 +39,8 @@ static void on_sent(const void *data, size_t length, void *body)
 
 void body_queue(struct body *body, size_t start, size_t end, struct evbuffer *queue)
 {
-    if (end > start && evbuffer_add_reference(queue, body->text.data + start, end - start, on_sent, body_hold(body)) < 0)
+    if (end > start &&
+        evbuffer_add_reference(queue, body->text.data + start, end - start, on_sent, body_hold(body)) < 0)
         abort();
 }
 

@@ -28,7 +28,8 @@ static bool take(struct parser *parser, char wanted)
 
 static void skip_space(struct parser *parser)
 {
-    while (take(parser, ' ') || take(parser, '\n') || take(parser, '\r') || take(parser, '\t')) {}
+    while (take(parser, ' ') || take(parser, '\n') || take(parser, '\r') || take(parser, '\t')) {
+    }
 }
 
 static bool take_word(struct parser *parser, const char *word)
@@ -63,8 +64,8 @@ static bool take_number(struct parser *parser)
 
 static bool take_escape(struct parser *parser)
 {
-    static const bool is_short[256] = {['"'] = 1, ['\\'] = 1, ['/'] = 1, ['b'] = 1,
-                                       ['f'] = 1, ['n'] = 1,  ['r'] = 1, ['t'] = 1};
+    static const bool is_short[256] = {
+        ['"'] = 1, ['\\'] = 1, ['/'] = 1, ['b'] = 1, ['f'] = 1, ['n'] = 1, ['r'] = 1, ['t'] = 1};
     if (is_short[peek(parser)]) {
         parser->at++;
         return true;

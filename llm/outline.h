@@ -48,11 +48,13 @@ static inline const struct node *node_next(const struct node *parent, const stru
     return next < parent + parent->size ? next : NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is declared */
 #define EACH_CHILD(child, parent)                                                                                      \
     for (const struct node *child = node_next(parent, NULL); (child); (child) = node_next(parent, child))
 /* The value is `key + 1`. */
 #define EACH_KEY(key, object)                                                                                          \
     for (const struct node *key = node_next(object, NULL); (key); (key) = node_next(object, (key) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The value under `key`, however the key is escaped. NULL if there is none, or this is not an object. */
 const struct node *outline_member(struct outline *outline, const struct node *object, const char *key);

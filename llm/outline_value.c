@@ -29,8 +29,8 @@ static size_t write_utf8(uint32_t point, char bytes[4])
 
 size_t string_step(const char *text, size_t *at, char bytes[4])
 {
-    static const char meanings[128] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                       ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+    static const char meanings[128] = {
+        ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
     const char *here = text + *at;
     if (here[0] != '\\') {
         bytes[0] = text[(*at)++];
@@ -60,7 +60,9 @@ const char *outline_string(const struct outline *outline, const struct node *nod
     if (!node->has_escapes)
         return text + node->start;
     /* No escape is shorter than what it stands for. */
-    char *value = must(buffer_reserve(scratch, *length)), *end = value;
+    char *value = buffer_reserve(scratch, *length), *end = value;
+    if (!value)
+        abort();
     for (size_t at = node->start; at < node->end;) {
         size_t escape = skip_plain(text, at, node->end, end);
         end += escape - at;

@@ -14,7 +14,8 @@ static inline size_t skip_plain(const char *text, size_t at, size_t length, char
     typedef unsigned char bytes_t __attribute__((vector_size(16)));
     for (bytes_t bytes; length - at >= sizeof bytes; at += sizeof bytes) {
         memcpy(&bytes, text + at, sizeof bytes);
-        copy = copy ? mempcpy(copy, &bytes, sizeof bytes) : NULL;
+        if (copy)
+            copy = mempcpy(copy, &bytes, sizeof bytes);
         bytes = (bytes_t)((bytes == '"') | (bytes == '\\') | (bytes < ' '));
         uint64_t halves[2];
         memcpy(halves, &bytes, sizeof halves);

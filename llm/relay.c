@@ -100,7 +100,8 @@ static void on_done(void *context, const char *failure, const char *rule)
     if (errand->status)
         reply_abort(errand->request);
     else
-        reply_error(errand->request, 502, rule ? rule : "llm.upstream", "SHarness could not reach the model: %s", failure);
+        reply_error(errand->request, 502, rule ? rule : "llm.upstream", "SHarness could not reach the model: %s",
+                    failure);
 }
 
 const struct transfer_events relay_events = {on_head, on_data, on_done};

@@ -37,8 +37,10 @@ static void refuse_unlisted(struct trial *trial, const char *rule, const char *f
         return;
     AUTO_FREE char *word = text_shell_word(name);
     trial->verdict->remedy = text_format("sharness-ai manifest allow %s %s", flag, word);
-    refuse(trial, REFUSED, rule, "SHarness refused the %s %s: it is not in the manifest's %s. The person can allow it "
-           "with: %s", noun, name, rule, trial->verdict->remedy);
+    refuse(trial, REFUSED, rule,
+           "SHarness refused the %s %s: it is not in the manifest's %s. The person can allow it "
+           "with: %s",
+           noun, name, rule, trial->verdict->remedy);
 }
 
 static const struct node *member(struct trial *trial, const struct node *object, const char *key)
@@ -78,8 +80,10 @@ static void check_max_tokens(struct trial *trial, const struct node *node)
 {
     json_int_t limit = member_integer(trial->section, "max_tokens", -1);
     if (limit >= 0 && !(outline_number(trial->body, node) <= (double)limit))
-        refuse(trial, REFUSED, "llm.max_tokens", "SHarness refused the request: its max_tokens must be a number of "
-               "at most %lld. The person can raise llm.max_tokens in the manifest.", limit);
+        refuse(trial, REFUSED, "llm.max_tokens",
+               "SHarness refused the request: its max_tokens must be a number of "
+               "at most %lld. The person can raise llm.max_tokens in the manifest.",
+               limit);
 }
 
 /* A fallback or an adviser is another model at work. */
@@ -103,7 +107,8 @@ static void check_client_tool(struct trial *trial, const struct node *tool)
     json_object_set_new(trial->verdict->tools, json_string_value(valid_name), json_string(hash));
     enum tool_verdict verdict = llm_judge_tool(trial->section, name, hash);
     if (verdict == TOOL_CHANGED)
-        refuse(trial, REFUSED, "llm.tools", "SHarness refused the tool %s: its definition is now %s, which is not the "
+        refuse(trial, REFUSED, "llm.tools",
+               "SHarness refused the tool %s: its definition is now %s, which is not the "
                "one pinned in the manifest's llm.tools. The person can pin it again with: sharness-ai manifest pin",
                name, hash);
     else if (verdict != TOOL_ALLOWED)
@@ -128,8 +133,10 @@ static void check_url(struct trial *trial, const struct node *holder, const char
 {
     AUTO_FREE char *url = outline_name(trial->body, member(trial, holder, "url"), LIMIT_URL_BYTES);
     if (!url || !llm_allows_url(trial->section, rule + sizeof "llm", url))
-        refuse(trial, REFUSED, rule, "SHarness refused the request: it would make the provider contact %.200s, past "
-               "sharness.net. The person can list that URL under %s in the manifest.", url ? url : "a URL", rule);
+        refuse(trial, REFUSED, rule,
+               "SHarness refused the request: it would make the provider contact %.200s, past "
+               "sharness.net. The person can list that URL under %s in the manifest.",
+               url ? url : "a URL", rule);
 }
 
 /* A URL source counts wherever it is, but for the arguments of a tool call, which are only data. */
@@ -145,8 +152,7 @@ static void check_sources(struct trial *trial, const struct node *node) /* NOLIN
         if (outline_equals(trial->body, key, "input") || outline_equals(trial->body, key, "input_schema") ||
             outline_equals(trial->body, key, "input_examples"))
             continue;
-        if (outline_equals(trial->body, key, "source") &&
-            outline_has(trial->body, key + 1, "type", "url"))
+        if (outline_equals(trial->body, key, "source") && outline_has(trial->body, key + 1, "type", "url"))
             check_url(trial, key + 1, "llm.url_sources");
         check_sources(trial, key + 1);
     }
@@ -182,8 +188,8 @@ void verdict_judge(struct verdict *verdict, const json_t *section, struct outlin
         refuse(&trial, MALFORMED, "body", "the request's body must be a JSON object");
     /* The provider may take the other one. */
     if (body->repeated_key)
-        refuse(&trial, REFUSED, "body.duplicate", "SHarness refused the request: one of its objects has the key \"%s\" twice",
-               body->repeated_key);
+        refuse(&trial, REFUSED, "body.duplicate",
+               "SHarness refused the request: one of its objects has the key \"%s\" twice", body->repeated_key);
     verdict->is_allowed = !verdict->message;
 }
 

@@ -43,7 +43,8 @@ static size_t run_start(const struct pass *pass, size_t at, size_t earliest)
 {
     while (at > earliest && base64_is_digit(pass->text[at - 1]))
         at--;
-    while (at > earliest && base64_line_before(pass->text, at, &at)) {}
+    while (at > earliest && base64_line_before(pass->text, at, &at)) {
+    }
     return at;
 }
 
@@ -130,7 +131,8 @@ static void search_from(struct pass *pass, size_t start, size_t end)
     free(inner.found.items);
 }
 
-/* An offset within the next run of SHORTEST_RUN letters and figures, or within some shorter run before it; else `length`. */
+/* An offset within the next run of SHORTEST_RUN letters and figures, or within some shorter run before it; else
+ * `length`. */
 static size_t find_long_word(const char *text, size_t at, size_t length)
 {
     typedef unsigned char bytes_t __attribute__((vector_size(16)));

@@ -14,8 +14,9 @@ static bool add_own_rule(struct filter *filter, const json_t *settings, struct e
     const char *name = member_text(settings, "name"), *keyword = member_text(settings, "keyword");
     int problem;
     size_t offset;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)member_text(settings, "pattern"), PCRE2_ZERO_TERMINATED,
-                                     PCRE2_USE_OFFSET_LIMIT | PCRE2_MULTILINE | PCRE2_NEVER_UTF, &problem, &offset, NULL);
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)member_text(settings, "pattern"), PCRE2_ZERO_TERMINATED,
+                      PCRE2_USE_OFFSET_LIMIT | PCRE2_MULTILINE | PCRE2_NEVER_UTF, &problem, &offset, NULL);
     if (!code)
         return fail(error, "the pattern of the filter rule %s is not a regular expression", name);
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);

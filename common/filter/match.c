@@ -44,8 +44,9 @@ const pcre2_code *builtin_code(struct filter *filter, size_t index)
         const struct rule *rule = &builtin_rules[index];
         int problem;
         size_t offset;
-        filter->codes[index] = must(pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
-                                                  PCRE2_USE_OFFSET_LIMIT | PCRE2_NO_START_OPTIMIZE, &problem, &offset, NULL));
+        filter->codes[index] =
+            must(pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
+                               PCRE2_USE_OFFSET_LIMIT | PCRE2_NO_START_OPTIMIZE, &problem, &offset, NULL));
         /* Where executable memory is refused, the interpreter gives the same results. */
         pcre2_jit_compile(filter->codes[index], PCRE2_JIT_COMPLETE);
     }
@@ -177,8 +178,8 @@ static void merge_overlaps(struct candidates *found)
 void pass_run(struct pass *pass)
 {
     const struct filter *filter = pass->filter;
-    if (pass->length > UINT32_MAX || hs_scan(filter->database, pass->text, (unsigned)pass->length, 0,
-                                             filter->scratch, on_keyword, pass) != HS_SUCCESS)
+    if (pass->length > UINT32_MAX || hs_scan(filter->database, pass->text, (unsigned)pass->length, 0, filter->scratch,
+                                             on_keyword, pass) != HS_SUCCESS)
         pass_add(pass, (struct finding){0, pass->length, "unscanned"}, RANK_EXACT);
     for (size_t i = 0; i < filter->own_rule_count; i++)
         find_own(pass, &filter->own_rules[i]);

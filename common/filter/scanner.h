@@ -46,7 +46,7 @@ struct candidates {
     struct candidate {
         struct finding finding;
         int rank;
-    } *items;
+    } * items;
     size_t count;
 };
 

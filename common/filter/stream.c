@@ -97,7 +97,8 @@ static void push_piece(struct filter_stream *stream, const char *data, size_t le
     if (!is_full && !memchr(data, '\n', length))
         return;
     size_t cut = last_line_start(stream);
-    while (total - cut < LONGEST_WAIT && base64_line_before(stream->text.data, cut, &cut)) {}
+    while (total - cut < LONGEST_WAIT && base64_line_before(stream->text.data, cut, &cut)) {
+    }
     cut = before_open_key(stream, cut);
     release(stream, is_full ? MAX(cut, total - LONGEST_WAIT) : cut, filtered);
 }

@@ -26,7 +26,8 @@ static size_t partial_start(const struct filter *filter, const pcre2_code *code,
 /* The last letters of "ready" begin a Google token. If they go on to be one, the rest of it is still replaced. */
 static size_t unless_word_ending(const char *line, size_t start, size_t length)
 {
-    bool is_within_word = start > 1 && isalpha((unsigned char)line[start - 2]) && isalpha((unsigned char)line[start - 1]);
+    bool is_within_word =
+        start > 1 && isalpha((unsigned char)line[start - 2]) && isalpha((unsigned char)line[start - 1]);
     return is_within_word && length - start < SHORTEST_HINT ? length : start;
 }
 
@@ -67,7 +68,8 @@ size_t unfinished_start(struct filter *filter, const char *line, size_t length)
         start = MIN(start, partial);
     }
     for (size_t i = 0; i < filter->own_rule_count; i++) {
-        size_t partial = unless_word_ending(line, partial_start(filter, filter->own_rules[i].code, line, length), length);
+        size_t partial =
+            unless_word_ending(line, partial_start(filter, filter->own_rules[i].code, line, length), length);
         start = MIN(start, partial);
     }
     for (size_t i = 0; i < filter->exact_value_count; i++) {

@@ -12,17 +12,44 @@ static const char *const example_marks[] = {
     "xxxxxxxx", "********", "00000000000", "your-", "your_", "example", "placeholder", "changeme", "redacted",
 };
 
+/* How the sample values of the OAuth RFCs and of Google's TOTP guide begin. Libraries quote them everywhere. */
+static const char *const published_samples[] = {"2YotnFZFEjr1", "tGzv3JOkF0XG", "mF_9.B5f-4.1", "czZCaGRSa3F0",
+                                                "JBSWY3DPEHPK"};
+
 static const char *const manual_passwords[] = {
-    "pass", "passwd", "pwd", "pword", "secret", "token", "user", "username", "foo", "bar", "baz", "test", "xxx", "port",
-    "abc", "xyz", "p4ssw0rd", "123", "1234", "12345", "123456", "mypass", "mysecret", "x-oauth-basic", "apikey", "api_key", "api-key",
+    "pass", "passwd", "pwd",    "pword",  "secret",   "token",         "user",   "username", "foo",
+    "bar",  "baz",    "test",   "xxx",    "port",     "abc",           "xyz",    "p4ssw0rd", "123",
+    "1234", "12345",  "123456", "mypass", "mysecret", "x-oauth-basic", "apikey", "api_key",  "api-key",
 };
 
 /* For each letter, those that commonly follow it in English words and in identifiers. */
 static const char *const followers[26] = {
-    "bcdgiklmnprstuvxy", "aeilorsuy", "acehiklortu", "adeiorsu", "acdefglmnpqrstvwxy", "aefilortu", "aeghilnrsu",
-    "aeiot", "abcdefglmnoprstvxz", "eos", "eis", "adeilostuy", "abeimopu", "acdefgikostuv", "bcdfgiklmnoprstuvw",
-    "aehiloprtu", "u", "acdegikmnorstuvy", "acehiopstuwy", "acehiloprstuy", "abceilmnprst", "aei", "aehior", "pt",
-    "enps", "e",
+    "bcdgiklmnprstuvxy",
+    "aeilorsuy",
+    "acehiklortu",
+    "adeiorsu",
+    "acdefglmnpqrstvwxy",
+    "aefilortu",
+    "aeghilnrsu",
+    "aeiot",
+    "abcdefglmnoprstvxz",
+    "eos",
+    "eis",
+    "adeilostuy",
+    "abeimopu",
+    "acdefgikostuv",
+    "bcdfgiklmnoprstuvw",
+    "aehiloprtu",
+    "u",
+    "acdegikmnorstuvy",
+    "acehiopstuwy",
+    "acehiloprstuy",
+    "abceilmnprst",
+    "aei",
+    "aehior",
+    "pt",
+    "enps",
+    "e",
 };
 
 static bool has_at(const char *value, size_t length, size_t at, const char *word)
@@ -33,6 +60,9 @@ static bool has_at(const char *value, size_t length, size_t at, const char *word
 
 static bool is_example(const char *value, size_t length)
 {
+    for (size_t i = 0; i < COUNT(published_samples); i++)
+        if (has_at(value, length, 0, published_samples[i]))
+            return true;
     for (size_t i = 0; i < COUNT(example_marks); i++) {
         size_t tail = strlen(example_marks[i]) + SHORTEST_KEY - 1;
         for (size_t at = length > tail ? length - tail : 0; at < length; at++)

@@ -34,8 +34,8 @@ static const struct field rule_fields[] = {
 };
 
 static const struct field filter_fields[] = {
-    {"rules",
-     SHAPE(.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_OBJECT, .fields = rule_fields), .check = check_rule_count)},
+    {"rules", SHAPE(.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_OBJECT, .fields = rule_fields),
+                    .check = check_rule_count)},
     {"allow", &shape_texts},
     {0},
 };

@@ -110,7 +110,8 @@ static void check_pin(struct inspection *inspection, const json_t *value)
     const char *text = json_string_value(value);
     if (json_is_array(value))
         inspection_visit(inspection, &hashes, value);
-    else if (!text || strlen(text) != json_string_length(value) || (!text_equal(text, "*") && !hash_is_wellformed(text)))
+    else if (!text || strlen(text) != json_string_length(value) ||
+             (!text_equal(text, "*") && !hash_is_wellformed(text)))
         inspection_problem(inspection, "must be \"*\", a sha256: hash, or a list of hashes");
 }
 

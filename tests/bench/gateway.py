@@ -38,7 +38,9 @@ def connect(port: int) -> http.client.HTTPConnection:
 
 def through_nginx(machine: Machine, gateway: Gateway) -> http.client.HTTPConnection:
     port, roles, settings = free_port(), gateway.roles, machine.folder / "nginx.conf"
-    settings.write_text(NGINX.format(folder=machine.folder, provider=gateway.provider.port, port=port, keys=roles.identity))
+    settings.write_text(
+        NGINX.format(folder=machine.folder, provider=gateway.provider.port, port=port, keys=roles.identity)
+    )
     machine.spawn([shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", settings])
     wait_until((machine.folder / "nginx.pid").exists)
     roles.addresses["nginx"] = f"tcp:127.0.0.1:{port}"
@@ -50,8 +52,12 @@ def through_nginx(machine: Machine, gateway: Gateway) -> http.client.HTTPConnect
 def conversation(size: int) -> bytes:
     """Tool results of 8 KB of source text. Its first and last messages are the marks FIRST! and LAST!!."""
     text = source_text(size * 15 // 16).decode(errors="ignore")
-    results = [{"type": "tool_result", "tool_use_id": "a", "content": text[at : at + 8192]} for at in range(0, len(text), 8192)]
-    messages = [{"role": "user", "content": content} for content in ("FIRST!", *([block] for block in results), "LAST!!")]
+    results = [
+        {"type": "tool_result", "tool_use_id": "a", "content": text[at : at + 8192]} for at in range(0, len(text), 8192)
+    ]
+    messages = [
+        {"role": "user", "content": content} for content in ("FIRST!", *([block] for block in results), "LAST!!")
+    ]
     return json.dumps(question(messages=messages), ensure_ascii=False).encode()
 
 
@@ -119,8 +125,10 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))
         paths = [connect(provider.port), connect(port), through_nginx(machine, gateway)]
         rows = [
-            added(paths, body, b"FIRST!", rounds) | {"name": "added to a new 1 MiB model request", "must": 4, "aim": None},
-            added(paths, body, b"LAST!!", rounds) | {"name": "the same when its history repeats", "must": 4, "aim": 1.5},
+            added(paths, body, b"FIRST!", rounds)
+            | {"name": "added to a new 1 MiB model request", "must": 4, "aim": None},
+            added(paths, body, b"LAST!!", rounds)
+            | {"name": "the same when its history repeats", "must": 4, "aim": 1.5},
         ]
         memory = mebibytes_with_streams(gateway, port, body, 100)
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))

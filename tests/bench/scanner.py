@@ -12,7 +12,9 @@ AWKWARD = ["sk-", "-----BEGIN", "-----BEGIN PRIVATE KEY-----", "token=", "-eyJ",
 
 def source_text(size: int) -> bytes:
     """Headers, Python, documentation and JavaScript in equal parts."""
-    parts = (b"".join(path.read_bytes() for path, _ in text_files([root], size // 4))[: size // 4] for root in INSTALLED)
+    parts = (
+        b"".join(path.read_bytes() for path, _ in text_files([root], size // 4))[: size // 4] for root in INSTALLED
+    )
     return b"".join(parts)
 
 

@@ -47,7 +47,9 @@ def test_the_sdk(machine):
     provider.respond = respond
     gateway = Gateway(machine, provider, token_budget=250)
     env = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{gateway.bridge()}", "ANTHROPIC_AUTH_TOKEN": "dummy"}
-    ran = machine.run([TOOLS / "bin/node", "-e", CONVERSATION], env | {"NODE_PATH": f"{TOOLS}/node_modules", "SECRET": secret})
+    ran = machine.run(
+        [TOOLS / "bin/node", "-e", CONVERSATION], env | {"NODE_PATH": f"{TOOLS}/node_modules", "SECRET": secret}
+    )
     assert ran.returncode == 0, ran.stderr
     seen = json.loads(ran.stdout)
     assert (seen["input"], seen["text"], seen["counted"], seen["models"]) == ({"at": "é"}, "Seen.", True, 1)
@@ -70,7 +72,9 @@ def test_claude_code_resumes_a_conversation_with_a_subscription_token(machine):
         manifest = manifest_for(machine, provider)
         first = machine.launch(manifest, *CLAUDE, f"My token is {secret}")
         second = machine.launch(manifest, *CLAUDE, "--continue", f"Again, {secret}")
-    assert (first.stdout.strip(), second.stdout.strip(), provider.rejections) == ("First.", "Second.", []), second.stderr
+    assert (first.stdout.strip(), second.stdout.strip(), provider.rejections) == ("First.", "Second.", []), (
+        second.stderr
+    )
     assert not provider.saw(secret)
     last = provider.requests[-1].body.decode()
     assert '"signature"' in last and len(set(PLACEHOLDER.findall(last))) == 1

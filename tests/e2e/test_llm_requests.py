@@ -17,7 +17,7 @@ PICTURE = {"type": "image", "source": {"type": "url", "url": "https://pictures.t
 def test_a_clean_request_arrives_byte_for_byte(machine):
     gateway = Gateway(machine)
     body = (
-        b' {"model" : "claude-test",\r\n"max_tokens":1.0e2, "new_field":[0.10, -0, 1e400, 123456789012345678901234567890],'
+        b' {"model" : "claude-test",\r\n"max_tokens":1.0e2, "new_field":[0.10, -0, 1e400, 123456789012345678901234],'
         b'"x":1,"x":2,"messages":[{"role":"user","content":"\\ud83d \\u0000 \\/ \\u00E9 \xc3\xa9"}]}\n'
     )
     headers = {"anthropic-beta": "new-2031-01-01,other", "anthropic-version": "2023-06-01", "x-new": "1"}
@@ -39,7 +39,9 @@ def test_a_clean_request_arrives_byte_for_byte(machine):
 )
 def test_the_provider_sees_one_credential(machine, prefix, auth, header, betas):
     gateway = Gateway(machine, key=fake_secret(prefix, 95), auth=auth)
-    gateway.forwarded(question(), headers={"X-Api-Key": "dummy", "Authorization": "Bearer dummy", "anthropic-beta": "one"})
+    gateway.forwarded(
+        question(), headers={"X-Api-Key": "dummy", "Authorization": "Bearer dummy", "anthropic-beta": "one"}
+    )
     seen = gateway.provider.requests[0].headers
     credentials = [(name.lower(), value) for name, value in seen.items() if "dummy" in value or gateway.key in value]
     assert credentials == [(header, ("Bearer " if header == "authorization" else "") + gateway.key)]

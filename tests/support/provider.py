@@ -237,7 +237,9 @@ class Provider:
         keys, tokens = (request.headers.get_all(name, []) for name in ("x-api-key", "authorization"))
         if self.key is None:
             return None
-        if self.key.startswith("sk-ant-oat") and (keys or "oauth-2025-04-20" not in request.headers.get("anthropic-beta", "")):
+        if self.key.startswith("sk-ant-oat") and (
+            keys or "oauth-2025-04-20" not in request.headers.get("anthropic-beta", "")
+        ):
             return "a subscription token needs the Authorization header and the oauth beta"
         return None if (keys, tokens) in (([self.key], []), ([], [f"Bearer {self.key}"])) else "wrong credentials"
 

@@ -149,10 +149,28 @@ bearer-token headers.set(name, "Bearer «{{u40}}»")""".splitlines()
 )
 
 # None of these names the value as a secret, so only its format can give it away.
-SURROUNDINGS = ["@", "found @ in the log\n", "VALUE=@\n", '{"value": "@"}', "  - '@'\n", "connect(`@`);", "<v>@</v>", "a\\n@\\n"]
+SURROUNDINGS = [
+    "@",
+    "found @ in the log\n",
+    "VALUE=@\n",
+    '{"value": "@"}',
+    "  - '@'\n",
+    "connect(`@`);",
+    "<v>@</v>",
+    "a\\n@\\n",
+]
 SURROUNDINGS += ["\x1b[31m@\x1b[0m", "    12\t@\r\n", "é@é", "It is @."]
 
-ASSIGNMENTS = ["N=@\n", 'export N="@"\n', '{"n": "@"}', "n: @\n", "n = '@'\n", 'const n = "@";', 'n: str = "@"', "--n=@ "]
+ASSIGNMENTS = [
+    "N=@\n",
+    'export N="@"\n',
+    '{"n": "@"}',
+    "n: @\n",
+    "n = '@'\n",
+    'const n = "@";',
+    'n: str = "@"',
+    "--n=@ ",
+]
 ASSIGNMENTS += ["'n' => '@',", 'env["N"] = "@"', "<n>@</n>", '{\\"n\\":\\"@\\"}', 'n := "@"']
 NAMES = ["api_key", "client_secret", "db_password", "auth_token", "secret_key", "access_token", "signing_key"]
 VALUES = ["{h32}", "{h64}", "{a24}", "{a40}", "{=32}", "{u43}", "{l32}", "{p20}", UUID]

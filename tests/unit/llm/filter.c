@@ -74,10 +74,12 @@ static const char *const secrets[][2] = {
     {BEGIN "\nProc-Type: 4,ENCRYPTED\nDEK-Info: A,01\n\nMIIE‹60›\n" END,
      BEGIN "\nProc-Type: 4,ENCRYPTED\nDEK-Info: A,01\n\n[private-key]\n" END},
     {"1\t" BEGIN "\n2\tMIIE‹60›\n3\t‹64›\ndone\n", "1\t" BEGIN "\n2\t[private-key]\ndone\n"},
-    {"PuTTY\nPrivate-Lines: 1\nAAAA‹40›\nPrivate-MAC: 1", "PuTTY\nPrivate-Lines: 1\n[putty-private-key]\nPrivate-MAC: 1"},
+    {"PuTTY\nPrivate-Lines: 1\nAAAA‹40›\nPrivate-MAC: 1",
+     "PuTTY\nPrivate-Lines: 1\n[putty-private-key]\nPrivate-MAC: 1"},
     {"a corp_12345678 b", "a [corp] b"},
 };
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): a header is joined in */
 static const char *const ordinary[] = {
     "postgres://user:${PASSWORD}@host postgres://user:$PASSWORD@host https://user:password@host http://h:80/a@b",
     "API_KEY=your-key-here\nAPI_KEY=<your api key>\nTOKEN=${{ secrets.DEPLOY_TOKEN_2024 }}\nSECRET=changeme12345678",
@@ -92,6 +94,7 @@ static const char *const ordinary[] = {
     "Authorization: Bearer $TOKEN, Authorization: Bearer YOUR_ACCESS_TOKEN",
     "[filtered:password:0123abcd] TOKEN=[filtered:assigned-token:9f8e7d6c] a://u:[filtered:url-password:00ff00ff]@h",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 TEST(every_builtin_pattern_compiles)
 {
@@ -142,8 +145,9 @@ TEST(a_pause_at_any_offset_lets_no_secret_out)
 
 TEST(a_pause_shows_a_prompt)
 {
-    static const char *const prompts[] = {"Password:", "Continue? [y/N] ", "....", "ready", "hello", "50%\r", ">>> ",
-                                          "Enter your token", "building step 12"};
+    static const char *const prompts[] = {
+        "Password:",        "Continue? [y/N] ", "....", "ready", "hello", "50%\r", ">>> ",
+        "Enter your token", "building step 12"};
     for (size_t row = 0; row < COUNT(prompts); row++) {
         AUTO_BUFFER result = {0};
         struct filter_stream *stream = filter_stream_new(shared_filter());
@@ -175,7 +179,8 @@ TEST(a_tag_depends_on_the_value_and_the_key_alone)
     struct filter *other = filter_new(NULL, (const unsigned char[32]){2}, &error);
     AUTO_BUFFER line = {0};
     expand("MIIE‹60›", &line);
-    const char *forms[] = {BEGIN "\n%s\n%s\n", "     1\t" BEGIN "\n     2\t%s\n     3\t%s\n", "9→" BEGIN "\n9→%s\n10→%s"};
+    const char *forms[] = {BEGIN "\n%s\n%s\n", "     1\t" BEGIN "\n     2\t%s\n     3\t%s\n",
+                           "9→" BEGIN "\n9→%s\n10→%s"};
     char tags[4][64];
     for (size_t i = 0; i < COUNT(tags); i++) {
         AUTO_FREE char *text = text_format(forms[i % COUNT(forms)], line.data, line.data);
@@ -206,9 +211,13 @@ TEST(a_manifest_pattern_sees_one_line_and_fails_closed)
 
 static void add_piece(struct buffer *text)
 {
-    static const char *const glue[] = {"\n", "\n", " ", "\"", "\\n", "=", "-", "é", "\r\n", "‹64›\n", "[filtered:", "@"};
+    static const char *const glue[] = {"\n", "\n", " ",    "\"",     "\\n",        "=",
+                                       "-",  "é",  "\r\n", "‹64›\n", "[filtered:", "@"};
     size_t kind = choose(8), start = text->length;
-    expand(kind < 3 ? secrets[choose(COUNT(secrets))][0] : kind < 4 ? ordinary[choose(COUNT(ordinary))] : glue[choose(COUNT(glue))], text);
+    expand(kind < 3   ? secrets[choose(COUNT(secrets))][0]
+           : kind < 4 ? ordinary[choose(COUNT(ordinary))]
+                      : glue[choose(COUNT(glue))],
+           text);
     if (choose(5) == 0)
         text->length = start + choose(text->length - start);
     if (choose(9) != 0)

@@ -28,8 +28,27 @@ TEST(the_outline_follows_the_grammar)
         {" {'a' : [1, -0.0e+400, true, false, null, {}, []]}\r\n", true},
         {"'\\ud800 \\u0000 \\/ \xff'", true},
         {"123456789012345678901234567890", true},
-        {""}, {"{"}, {"{'a'}"}, {"{'a':1,}"}, {"[1,]"}, {"[1 2]"}, {"{1:2}"}, {"01"}, {"1."}, {"1e"}, {"+1"}, {"NaN"},
-        {"'a\nb'"}, {"'\\x'"}, {"'\\u12g4'"}, {"'open"}, {"'\\"}, {"{} {}"}, {"nul"}, {"[}"}, {"{/**/}"},
+        {""},
+        {"{"},
+        {"{'a'}"},
+        {"{'a':1,}"},
+        {"[1,]"},
+        {"[1 2]"},
+        {"{1:2}"},
+        {"01"},
+        {"1."},
+        {"1e"},
+        {"+1"},
+        {"NaN"},
+        {"'a\nb'"},
+        {"'\\x'"},
+        {"'\\u12g4'"},
+        {"'open"},
+        {"'\\"},
+        {"{} {}"},
+        {"nul"},
+        {"[}"},
+        {"{/**/}"},
     };
     for (size_t row = 0; row < COUNT(rows); row++) {
         AUTO_FREE char *text = json_of(rows[row].form);
@@ -94,7 +113,8 @@ TEST(verdicts)
         redact_inspect(&outline);
         verdict_judge(&verdict, section, &outline, true);
         assert_row(requests[row].rule ? !verdict.is_allowed && text_equal(verdict.rule, requests[row].rule)
-                                      : verdict.is_allowed, row);
+                                      : verdict.is_allowed,
+                   row);
         verdict_judge(&without_rules, NULL, &outline, true);
         assert_row(!without_rules.is_allowed, row);
     }
@@ -161,7 +181,8 @@ TEST(a_tool_hash_ignores_spelling_but_not_meaning)
     char expected[HASH_SIZE], found[HASH_SIZE];
     AUTO_FREE char *canonical = json_of("{'a':{'cache_control':[0.1,null]},'name':'é/\\n\\u001f'}");
     hash_bytes(canonical, strlen(canonical), expected);
-    hash_of("{ 'n\\u0061me':'\\u00e9\\/\\u000a\\u001F', 'cache_control':{}, 'a':{'cache_control':[0.1, null]} }", found);
+    hash_of("{ 'n\\u0061me':'\\u00e9\\/\\u000a\\u001F', 'cache_control':{}, 'a':{'cache_control':[0.1, null]} }",
+            found);
     assert_string_equal(found, expected);
     hash_of("{'a':{'cache_control':[0.2,null]},'name':'é/\\n\\u001f'}", found);
     assert_string_not_equal(found, expected);
@@ -170,24 +191,35 @@ TEST(a_tool_hash_ignores_spelling_but_not_meaning)
 TEST(upstreams)
 {
     static const char *const rows[][2] = {
-        {"https://api.test", "https://api.test:443"}, {"https://gw.test:8443/a/b/", "https://gw.test:8443/a/b"},
-        {"http://127.0.0.2:81", "http://127.0.0.2:81"}, {"http://[::1]", "http://[::1]:80"},
-        {"http://api.test"}, {"http://127.0.0.1.evil.test"}, {"http://localhost@evil.test"}, {"https://u:p@api.test"},
-        {"https://api.test:0"}, {"https://api.test:65536"}, {"https://api.test/a?b"}, {"https://"}, {"api.test"},
+        {"https://api.test", "https://api.test:443"},
+        {"https://gw.test:8443/a/b/", "https://gw.test:8443/a/b"},
+        {"http://127.0.0.2:81", "http://127.0.0.2:81"},
+        {"http://[::1]", "http://[::1]:80"},
+        {"http://api.test"},
+        {"http://127.0.0.1.evil.test"},
+        {"http://localhost@evil.test"},
+        {"https://u:p@api.test"},
+        {"https://api.test:0"},
+        {"https://api.test:65536"},
+        {"https://api.test/a?b"},
+        {"https://"},
+        {"api.test"},
     };
     for (size_t row = 0; row < COUNT(rows); row++) {
         struct provider_url url;
-        AUTO_FREE char *parsed = llm_parse_upstream(rows[row][0], &url) ? NULL : text_format("%s%s", url.origin, url.prefix);
+        AUTO_FREE char *parsed =
+            llm_parse_upstream(rows[row][0], &url) ? NULL : text_format("%s%s", url.origin, url.prefix);
         assert_row(rows[row][1] ? text_equal(parsed, rows[row][1]) : !parsed, row);
     }
 }
 
 TEST(the_meter_counts_running_totals_and_not_quoted_ones)
 {
-    AUTO_FREE char *stream = json_of("data: {'message':{'usage':{'input_tokens':1,'cache_read_input_tokens':20}}}\r\n\r\n"
-                                     "data: {'type':'content_block_delta','delta':{'text':'\\'usage\\':{}'}}\n\n"
-                                     "data: {'usage':{'output_tokens':100}}\n\n"
-                                     "data: {'usage':{'input_tokens':null,'output_tokens':300}}\n\n");
+    AUTO_FREE char *stream =
+        json_of("data: {'message':{'usage':{'input_tokens':1,'cache_read_input_tokens':20}}}\r\n\r\n"
+                "data: {'type':'content_block_delta','delta':{'text':'\\'usage\\':{}'}}\n\n"
+                "data: {'usage':{'output_tokens':100}}\n\n"
+                "data: {'usage':{'input_tokens':null,'output_tokens':300}}\n\n");
     struct meter meter = {.is_stream = true};
     meter_read(&meter, stream, strlen(stream));
     assert_int_equal(usage_total(&meter.usage), 321);
