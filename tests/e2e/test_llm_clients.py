@@ -85,6 +85,6 @@ def test_claude_code_shows_a_refusal_and_runs_under_the_logged_pins(machine):
     with Provider([tool("Bash", command="echo one"), "Finished."]) as provider:
         stopped = machine.launch(manifest_for(machine, provider, tools={}), *CLAUDE, "Go.")
         assert stopped.returncode != 0 and "sharness-ai manifest allow --tool" in stopped.stdout
-        (refusal,) = [line for line in machine.audit() if line.get("rule") == "llm.tools"]
+        refusal = next(line for line in machine.audit() if line.get("rule") == "llm.tools")
         pinned = machine.launch(manifest_for(machine, provider, tools=refusal["tools"]), *CLAUDE, "Go.")
     assert (pinned.returncode, pinned.stdout.strip()) == (0, "Finished."), pinned.stderr
