@@ -84,6 +84,10 @@ bool ports_open(const json_t *grants, const int *listeners, bool best_effort, in
     if (json_array_size(published))
         pass(&inward, "inside", listeners[json_array_size(granted)], 0);
     for (size_t i = 0; i < json_array_size(published); i++) {
+        for (size_t j = 0; j < json_array_size(granted); j++)
+            if (port_at(granted, j) == port_at(published, i))
+                return fail(error, "port %u is in both host_ports and publish_ports, so it would lead to itself",
+                            port_at(granted, j));
         AUTO_FREE char *address = text_format("tcp:127.0.0.1:%u", port_at(published, i));
         int listener = socket_listen(address, error);
         if (listener < 0)

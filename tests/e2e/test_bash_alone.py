@@ -5,6 +5,8 @@ import os
 
 import pytest
 from harness import BUILD, descendants, wait_until
+from kms_client import Kms
+from kms_sealed import VECTORS
 from roles import Roles
 from shell_rig import command_line, shell_manifest
 
@@ -85,3 +87,16 @@ def test_approve_reaches_deployed_roles(machine):
         waiting = pool.submit(run, roles, "echo approved", profile="admin")
         assert machine.cli("approve", *flags, input="yes\r\n").stdout.endswith("allowed\n")
         assert waiting.result()["stdout"] == "approved\n"
+
+
+@pytest.mark.once
+def test_approve_answers_kms_too(machine):
+    keys = VECTORS["derivations"][0]
+    vaults = {"ab12cd34": {"ops": ["write"], "approve": ["write"]}}
+    kms = Kms(machine, {"vaults": vaults}, secrets={"ab12cd34": keys["vault_key"]})
+    flags = ["--manifest", kms.path, "--identity", kms.identity, "--peer", f"kms={kms.address('kms')}"]
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        waiting = pool.submit(kms.value, "net", vault="ab12cd34", op="write")
+        shown = machine.cli("approve", *flags, input="y\n").stdout
+        assert "from sharness.kms" in shown and "vault    | ab12cd34" in shown
+        assert waiting.result() == keys["write_key"]

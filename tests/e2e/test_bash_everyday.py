@@ -61,6 +61,25 @@ def test_git_commits_under_the_persons_name(machine, layout):
     assert (main / "kept").read_text() == ("changed" if layout == "plain" else "main's own")
 
 
+@pytest.mark.parametrize("dangles", [False, True])
+def test_a_protected_symlink_and_git_status_after_a_kill(machine, dangles):
+    git(machine, machine.workspace, "init", "-q")
+    shutil.rmtree(machine.workspace / ".git/hooks")
+    (machine.workspace / ".git/hooks").symlink_to("../own-hooks")
+    if not dangles:
+        (machine.workspace / "own-hooks").mkdir()
+    status = ["status", "--porcelain", "--ignored"]
+    before = git(machine, machine.workspace, *status)
+    app = open_app(machine)
+    assert git(machine, machine.workspace, *status) == before
+    app.ok("mkdir other && touch other/pre-commit && rm -r other")
+    if not dangles:
+        assert app.sh("touch own-hooks/pre-commit").returncode == 1
+    app.process.kill()
+    app.process.wait()
+    assert git(machine, machine.workspace, *status) == before
+
+
 CRASH = """
 #include <stdlib.h>
 static int past_the_end(int *numbers) { return numbers[4]; }

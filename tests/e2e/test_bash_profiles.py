@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Machine, descendants, free_port, wait_until
+from harness import BUILD, Machine, descendants, free_port, wait_until
 from shell_app import PIPE, shell
 from shell_rig import App, add_profile, command_line, profiles, shell_manifest
 
@@ -73,6 +73,19 @@ def test_anything_but_yes_is_a_refusal(app, answer):
     done = app.finished()
     assert done.returncode == 126 and "the person refused it" in done.stderr
     assert not (app.machine.workspace / "refused").exists()
+
+
+def test_a_key_pressed_before_the_request_is_shown_is_no_answer(app):
+    app.send("sh", "true", profile="admin")
+    app.await_approval()
+    keyboard, terminal = (app.machine.enter_context(open(fd, "r+b", buffering=0)) for fd in os.openpty())
+    keyboard.write(b"y\n")
+    asking = app.machine.spawn([BUILD / "sharness-ai", "approve", "--state", app.machine.state], stdin=terminal)
+    while asking.stdout.read(1) not in ("]", ""):
+        pass
+    keyboard.write(b"n\n")
+    assert app.finished().returncode == 126
+    assert asking.wait(20) == 0
 
 
 def test_no_answer_is_a_refusal(app):
@@ -225,6 +238,13 @@ def test_a_published_port_that_is_taken_stops_the_launch(machine):
     profiles(manifest)["develop"]["grants"] = {"publish_ports": [taken.getsockname()[1]]}
     done = machine.launch(manifest, "sh", "-c", "true")
     assert done.returncode == 126 and "publish_ports" in done.stderr and "in use" in done.stderr
+
+
+def test_a_port_that_would_lead_to_itself_stops_the_launch(machine):
+    manifest = shell_manifest(machine)
+    profiles(manifest)["develop"]["grants"] = dict.fromkeys(("host_ports", "publish_ports"), (free_port(),))
+    done = machine.launch(manifest, "sh", "-c", "true")
+    assert done.returncode == 126 and "lead to itself" in done.stderr
 
 
 @pytest.mark.root_only

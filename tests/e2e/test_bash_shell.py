@@ -241,6 +241,17 @@ def test_a_terminal_reaches_the_command(machine):
     screen.expect("status-130")
 
 
+def test_ctrl_z_and_fg_reach_a_command_on_a_terminal(machine):
+    screen = Screen(machine)
+    screen.run(machine.launch_command(shell_manifest(machine), ["sh", "-c", "echo reading; exec sed s/^/got-/"]))
+    screen.expect("reading")
+    screen.press("C-z")
+    screen.expect("Stopped")
+    screen.enter("fg")
+    screen.enter("word")
+    screen.expect("got-word")
+
+
 def test_a_stopped_client_stops_its_command(app):
     def pause():
         script = "echo ready; until [ -e /tmp/go ]; do sleep 0.02; done; echo done"
