@@ -256,6 +256,9 @@ def test_why_agrees_with_a_session_about_files(machine):
     def why(*question):
         return json.loads(machine.cli("why", path, "--json", *question).stdout)
 
+    assert [why("--write", "--path", new)["allowed"] for new in (".envrc", ".git/hooks/new")] == [True, False]
+    machine.launch(manifest, "sh", "-c", "echo >.envrc; echo >.git/hooks/new")
+    assert (work / ".envrc").exists() and not (work / ".git/hooks/new").exists()
     assert why("--path", ".env").items() >= {"rule": "fs.hide", "remedy": None}.items()
     remedy = why("--path", files[-1], "--caller", "app")["remedy"]
     assert machine.cli(*shlex.split(remedy)[1:]).returncode == 0

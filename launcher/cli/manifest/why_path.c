@@ -13,6 +13,7 @@ struct spot {
     const struct question *question;
     char *workspace, *path;      /* both free of symlinks */
     struct path_verdict verdict; /* of fs's rules; open outside the workspace */
+    bool is_mounted_over;        /* it or a folder above it exists, and has that verdict */
 };
 
 /* What one guest may do there. */
@@ -96,7 +97,13 @@ static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned
     bool has_fs = manifest_section(spot->question->manifest, ROLE_FS);
     if (!path_within(spot->path, spot->workspace))
         return;
-    if (spot->verdict.class == PATH_HIDDEN)
+    bool can_appear =
+        spot->verdict.class != PATH_OPEN && !spot->is_mounted_over && (!is_app || text_equal(mount, "bind"));
+    if (can_appear && reach->rights & wanted & RIGHT_WRITE)
+        narrow(reach, ~0U, spot->verdict.class == PATH_HIDDEN ? "fs.hide" : "fs.protect",
+               text_format("it matches %s, but a mount cannot stop the making of a path that does not exist yet",
+                           spot->verdict.pattern));
+    else if (spot->verdict.class == PATH_HIDDEN)
         narrow(reach, 0, "fs.hide", text_format("it matches %s", spot->verdict.pattern));
     else if (spot->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
         narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect", text_format("it matches %s", spot->verdict.pattern));
@@ -179,6 +186,23 @@ static json_t *answer_for(const struct spot *spot, struct error *error)
     return answer;
 }
 
+static struct path_verdict judge(const struct path_rules *rules, const struct spot *spot, const char *path)
+{
+    struct stat status = {0};
+    lstat(path, &status);
+    return path_judge(rules, path + strlen(spot->workspace) + 1, status.st_mode & S_IFMT);
+}
+
+static bool is_mounted_over(const struct path_rules *rules, const struct spot *spot)
+{
+    AUTO_FREE char *existing = text_copy(spot->path);
+    while (access(existing, F_OK) < 0 && !text_equal(existing, spot->workspace)) {
+        AUTO_FREE char *child = existing;
+        existing = path_parent(child);
+    }
+    return !text_equal(existing, spot->workspace) && judge(rules, spot, existing).class != PATH_OPEN;
+}
+
 json_t *why_path(const struct question *question, struct error *error)
 {
     AUTO_FREE char *workspace = realpath(question->workspace ? question->workspace : ".", NULL);
@@ -194,8 +218,7 @@ json_t *why_path(const struct question *question, struct error *error)
     /* The survey adds what git tracks, and what symlinks and git's config lead to. */
     AUTO_SURVEY survey = {.paths = {workspace}, .roots = {root, -1}};
     survey_start(&survey, manifest_section(question->manifest, ROLE_FS));
-    struct stat status = {0};
-    lstat(path, &status);
-    spot.verdict = path_judge(&survey.rules, path + strlen(workspace) + 1, status.st_mode & S_IFMT);
+    spot.verdict = judge(&survey.rules, &spot, path);
+    spot.is_mounted_over = is_mounted_over(&survey.rules, &spot);
     return answer_for(&spot, error);
 }
