@@ -72,6 +72,10 @@ def test_a_log_is_tied_to_the_person_and_not_to_itself(machine):
     machine.launch(machine.manifest(), "true")
     assert verify(machine, "--state", machine.state)["ok"]
     assert "another signer" in verify(machine, theirs)["message"]
+    own_key = (machine.home / ".config/sharness-ai/audit.pub").read_text().strip()
+    first = theirs.read_text().splitlines()[0]
+    (machine.folder / "renamed").write_text(first.replace(json.loads(first)["key"], own_key) + "\n")
+    assert "signature does not match" in verify(machine, machine.folder / "renamed")["message"]
     public = machine.folder / "stranger/sharness-ai/audit.pub"
     assert verify(machine, theirs, "--key", public)["ok"]
     assert verify(machine, theirs, "--key", public.read_text())["ok"]
