@@ -1,12 +1,13 @@
 """Host rows, through the real proxy. Every host is a loopback server of the test's own."""
 
 import json
+import shlex
 import signal
 import ssl
 
 import pytest
 from harness import wait_until
-from net_rig import Rig, read_reply, refused
+from net_rig import Rig, github_token, read_reply, refused
 from origin import Origin
 
 
@@ -37,6 +38,23 @@ def test_another_host_is_refused_inside_the_tunnel_with_a_remedy(machine, origin
     assert (body["rule"], body["error"]["type"]) == ("net.hosts", "permission_error")
     assert body["error"]["message"].endswith(remedy) and rig.logged("net.hosts")["remedy"] == remedy
     assert len(origin.requests) == 1 and len(rig.requests()) == 2
+
+
+def test_each_remedy_lifts_its_refusal(machine, origin):
+    manifest = machine.manifest()
+    manifest["components"]["net"]["hosts"] = [origin.row(host="localhost", address=None, methods=["GET"], paths=["/a"])]
+    path, _ = machine.save(manifest)
+    rules, header = [], {"X-Note": github_token()}
+    for _ in range(5):
+        rig = Rig(machine, origin, json.loads(path.read_text())["components"]["net"]["hosts"])
+        reply = rig.fetch(f"https://localhost:{origin.port}/it's", method="PUT", headers=header)
+        if reply.status == 200:
+            break
+        rules.append(reply.json()["rule"])
+        applied = machine.cli(*shlex.split(rig.requests()[-1]["remedy"])[1:], "--manifest", path)
+        assert applied.returncode == 0, applied.stderr
+    assert rules == ["net.hosts.methods", "net.hosts.pass_secrets", "net.hosts.private"]
+    assert refused(rig.fetch(f"https://localhost:{origin.port}/other", method="PUT"), "net.hosts.paths")
 
 
 def test_an_empty_list_reaches_no_host(machine, origin):
