@@ -1,4 +1,5 @@
 /* Guesses which file a new one is meant to replace. A wrong guess only moves a refusal from the write to the rename. */
+#include "base/bounds.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "edits.h"
@@ -82,6 +83,10 @@ void edits_note_read(struct edits *edits, const char *path)
 
 void edits_note_gone(struct edits *edits, const char *path, int fd)
 {
+    /* An open file keeps its disk space, which removing a large one is meant to free. */
+    struct stat status;
+    if (fstat(fd, &status) == 0 && status.st_size > (off_t)MIB)
+        return fd_close(&fd);
     size_t slot = edits->gone_count++ % RECENT_FILES;
     if (edits->gone[slot].path)
         fd_close(&edits->gone[slot].fd);

@@ -205,7 +205,10 @@ static int sync_file(const char *path, int data_only, struct fuse_file_info *fil
 static int close_file(const char *path, struct fuse_file_info *file)
 {
     (void)path;
-    AUTO_FREE char *name = path_of(handle_of(file));
+    struct edit *edit = handle_of(file);
+    if ((file->flags & O_ACCMODE) != O_RDONLY && edit->opens > 1 && edit->is_draft)
+        commit(edit, false);
+    AUTO_FREE char *name = path_of(edit);
     struct refusal refusal;
     return edit_close(edits(), handle_of(file), &refusal) ? 0 : refused("write", name, NULL, &refusal);
 }

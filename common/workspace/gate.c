@@ -47,7 +47,7 @@ bool gate_find(const struct gate *gate, const char *path, bool writes, mode_t ty
 {
     return gate_admit(gate, path, type, writes, refusal) &&
            (place_find(gate->root, path, place) || refusal_from_errno(refusal, path)) &&
-           (!writes || gate_admit(gate, path, place->status.st_mode, true, refusal));
+           gate_admit(gate, path, place->status.st_mode, writes, refusal);
 }
 
 /* The target of the first symlink in `path` (with *length set to that link's part of it), or NULL. */

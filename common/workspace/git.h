@@ -24,7 +24,7 @@ const char *git_config_include(const char *setting);
 /* The person's own settings, with their includes. `git_folder` (optional) selects among `includeIf "gitdir:…"`. */
 void git_config_of_person(const char *git_folder, struct list *settings);
 /* The system-level config for guests: the person's name, and what a read-only config makes necessary. */
-char *git_config_for_guests(const struct list *person);
+char *git_config_for_guests(const struct list *person, bool ids_differ);
 
 struct git_entry {
     const char *path;

@@ -178,7 +178,7 @@ void git_config_of_person(const char *git_folder, struct list *settings)
     load(second, git_folder, 0, settings);
 }
 
-char *git_config_for_guests(const struct list *person)
+char *git_config_for_guests(const struct list *person, bool ids_differ)
 {
     /* Only these: the rest of a person's config holds credential helpers, tokens in URLs and programs to run. */
     static const char *const passed[][2] = {{"user", "name"},     {"user", "email"}, {"init", "defaultbranch"},
@@ -186,6 +186,9 @@ char *git_config_for_guests(const struct list *person)
     AUTO_BUFFER text = {0};
     buffer_append_text(&text, "[include]\npath = /etc/gitconfig\n[push]\ndefault = current\n"
                               "[branch]\nautoSetupMerge = false\n");
+    /* The index records each file's owner. Git would read every file again because a guest sees another. */
+    if (ids_differ)
+        buffer_append_text(&text, "[core]\ncheckStat = minimal\n");
     for (size_t i = 0; i < COUNT(passed); i++) {
         AUTO_FREE char *name = text_format("%s.%s", passed[i][0], passed[i][1]);
         const char *value = git_config_get(person, name);

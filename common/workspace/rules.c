@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/policy.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -77,12 +76,23 @@ const char *glob_beyond(const char *pattern, const char *folder)
     return NULL;
 }
 
+static bool is_exempt(const struct path_rules *rules, const char *path, mode_t type)
+{
+    AUTO_FREE char *as_folder = text_format("%s%s", path, !type || S_ISDIR(type) ? "/" : "");
+    for (size_t i = 0; i < rules->tracked.count; i++) {
+        const char *exempt = rules->tracked.items[i];
+        if (text_ends(exempt, "/") ? text_starts(as_folder, exempt) : text_equal(path, exempt))
+            return true;
+    }
+    return false;
+}
+
 struct path_verdict path_judge(const struct path_rules *rules, const char *path, mode_t type)
 {
     if (!*path)
         return (struct path_verdict){PATH_OPEN, NULL};
     const char *pattern = first_match(&rules->hide, path);
-    if (pattern && !paths_cover(&rules->tracked, path))
+    if (pattern && !is_exempt(rules, path, type))
         return (struct path_verdict){PATH_HIDDEN, pattern};
     pattern = first_match(&rules->protect, path);
     bool redirects = S_ISLNK(type) || (S_ISREG(type) && text_equal(path_name(path), ".git"));

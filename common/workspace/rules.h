@@ -8,7 +8,7 @@
 
 struct path_rules {
     struct list protect, hide, allow_secrets; /* globs; a survey adds what symlinks and git's config point to */
-    struct list tracked;                      /* files that `hide` leaves alone, because git tracks them */
+    struct list tracked;                      /* what `hide` leaves alone; a folder ends with '/' */
     bool exec_bits;
     int64_t max_file_mb, max_files; /* negative for no limit */
 };

@@ -63,7 +63,7 @@ static bool hide(struct survey *survey, const char *path, const struct place *pl
     if (tracked == GIT_TRACKED && (survey->is_settled || (survey->once_hidden && list_has(survey->once_hidden, path))))
         tracked = GIT_UNTRACKED;
     if (list_has(&survey->yielding, pattern) && (tracked || is_virtual_environment(survey, path, place))) {
-        list_add(&survey->rules.tracked, path);
+        list_printf(&survey->rules.tracked, "%s%s", path, S_ISDIR(place->status.st_mode) ? "/" : "");
         json_object_del(survey->marks, path);
         return false;
     }

@@ -70,7 +70,7 @@ static json_t *stamp_of(const struct watch *watch, const char *path)
 {
     AUTO_PLACE(place);
     AUTO_FREE char *stamp = survey_find(watch->survey, path, &place) ? record_stamp(&place) : text_copy("");
-    return json_string(S_ISDIR(place.status.st_mode) ? "" : stamp);
+    return json_string(stamp);
 }
 
 bool watch_begin(struct watch *watch, struct error *error)

@@ -146,7 +146,7 @@ static bool build(struct workspace *workspace, struct error *error)
     survey_start(survey, manifest_section(options->manifest, ROLE_FS));
     if (!watch_begin(workspace->watch, error) || (workspace->app_view == APP_FUSE && !mount_fuse(workspace, error)))
         return false;
-    AUTO_FREE char *config = git_config_for_guests(&survey->person);
+    AUTO_FREE char *config = git_config_for_guests(&survey->person, geteuid() == 0);
     if (!covers_make(&workspace->covers, "gitconfig", config, 0444) || !covers_seal(&workspace->covers))
         return fail_errno(error, "cannot fill %s", options->scratch);
 

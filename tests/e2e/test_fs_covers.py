@@ -83,6 +83,9 @@ def test_a_tracked_file_is_never_masked(machine):
     write(work, {"venv/.env/pyvenv.cfg": "home"})
     app = App(machine)
     assert app.ok("cat venv/.env/pyvenv.cfg && rm -r venv && git status --porcelain") == "home"
+    write(work, {"venv/.env": "A=1"})
+    wait_until(lambda: app.ok("cat venv/.env") == "")
+    (work / "venv/.env").unlink()
     app.ok("git checkout -q other")
     wait_until(lambda: app.sh("cat sub/.env.test").stdout == "LATER=1\n" and not app.ok("git status --porcelain"))
     app.ok("echo MORE=2 >>.env && git commit -qam more")
@@ -186,3 +189,14 @@ def test_new_files_belong_to_the_workspaces_owner(machine):
     staged.finish()
     assert machine.cli("changes", "apply", "--state", machine.state).returncode == 0
     assert [(path.stat().st_uid, path.stat().st_gid) for path in machine.workspace.rglob("*")] == [(4321, 4322)] * 4
+
+
+@pytest.mark.once
+def test_every_form_of_index_is_read(machine):
+    forms = {"three": ["update-index", "--skip-worktree", "a"], "split": ["update-index", "--split-index"], "sha256": ["status"]}
+    for name, arguments in forms.items():
+        git(machine, "init", "-q", "--object-format", "sha256" if name == "sha256" else "sha1", name)
+        make_repository(machine, {"a": "", "b/.env": "tracked\n"}, machine.workspace / name)
+        git(machine, "-C", name, *arguments)
+        write(machine.workspace / name, {"b/.env.local": "untracked\n"})
+    assert App(machine).ok("cat */b/.env*") == "tracked\n" * len(forms)

@@ -1,0 +1,92 @@
+"""Work on a large tree inside a session, against the same work outside."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+from files_rig import App, git, make_repository, manifest_with
+from harness import Machine
+
+WORK = {"git status": "git status --porcelain", "grep -r": "grep -r --exclude-dir=.git -c absent . >/dev/null; true"}
+UNTAR = "mkdir out && tar xf sample.tar -C out && rm -r out"
+# Timed by the shell that runs it, so that the row shows the file system and not the cost of starting a command.
+TIMED = "start=$(date +%s%N); {}; echo $((($(date +%s%N) - start) / 1000))"
+
+
+def make_tree(machine: Machine, count: int) -> None:
+    # A hundred contents, so that the set-up writes few objects.
+    text = "int line_{}(void) {{ return 1; }}\n"
+    files = {f"src/{n // 500}/{n // 20 % 25}/{n}.c": text.format(n % 100) * 40 for n in range(count)}
+    make_repository(machine, files | {".gitignore": "*.tar\n.env\n"})
+    (machine.workspace / ".env").write_text("A=1\n")
+    machine.run(["tar", "cf", "sample.tar", "src/0"], check=True)
+    time.sleep(1)  # git reads again every file that is as new as its index
+    git(machine, "status")
+
+
+def interleave(ours: Callable[[], float], peer: Callable[[], float], rounds: int) -> dict:
+    pairs = [(ours(), peer()) for _ in range(rounds + 1)][1:]
+    return {"ours": statistics.median(p[0] for p in pairs), "peer": statistics.median(p[1] for p in pairs)}
+
+
+def row(name: str, figures: dict, must: float | None, peer_name: str | None = "native") -> dict:
+    return {"name": name, "peer_name": peer_name, "unit": "ms", "must": must, "aim": must, "better": "lower"} | figures
+
+
+def elapsed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return (time.perf_counter() - started) * 1000
+
+
+def compare(app: App, command: str, rounds: int, through_fuse: bool = False) -> dict:
+    script = TIMED.format(command)
+    # The app's own `sh` is the shell client, and `git` may be forwarded, so FUSE is timed program by program.
+    steps = [("/usr/bin/" + step).removesuffix(" >/dev/null; true").split() for step in command.split(" && ")]
+    in_app = f"[subprocess.call(step, stdout=subprocess.DEVNULL) for step in {steps}]"
+
+    def ours() -> float:
+        if not through_fuse:
+            return int(app.ok(script).split()[-1]) / 1000
+        started = time.perf_counter()
+        statuses = app.do(in_app)
+        if statuses != ([1] if "grep" in command else [0] * len(steps)):
+            raise RuntimeError(f"{command}: {statuses}")
+        return (time.perf_counter() - started) * 1000
+
+    return interleave(ours, lambda: int(app.machine.run(["sh", "-c", script]).stdout.split()[-1]) / 1000, rounds)
+
+
+def measure_launch(machine: Machine, flags: list[str], rounds: int) -> dict:
+    argv = machine.launch_command(manifest_with(machine), ["/usr/bin/true"], flags)
+    times = [elapsed(lambda: machine.run(argv, check=True)) for _ in range(rounds)]
+    return {"ours": statistics.median(times), "peer": None}
+
+
+def measure(folder: Path, quick: bool) -> list[dict]:
+    rounds, rows = 3 if quick else 7, []
+    (folder / "small").mkdir()
+    (folder / "large").mkdir()
+    with Machine(folder / "small") as small, Machine(folder / "large") as large:
+        make_tree(small, 5_000)
+        make_tree(large, 50_000)
+        small_app, app = App(small), App(large)
+        figures = interleave(lambda: elapsed(lambda: app.ok("true")), lambda: elapsed(lambda: small_app.ok("true")), 50)
+        rows.append(row("one command, 50,000 files", figures, 1.2, "5,000 files"))
+        for name, command in WORK.items():
+            rows.append(row(f"{name}, 50,000 files", compare(app, command, rounds), 1.1))
+        for name, command in (WORK | {"untar and remove 500 files": UNTAR}).items():
+            rows.append(row(f"{name} through FUSE, 5,000 files", compare(small_app, command, 3, True), None))
+        app.finish()
+        staged = App(large, flags=["--stage"])
+        for name, command in WORK.items():
+            rows.append(row(f"{name}, staged, 50,000 files", compare(staged, command, rounds), 1.5))
+        staged.finish()
+        large.cli("changes", "discard", "--state", large.state, check=True)
+        for name, flags in (("launch and exit", []), ("launch and exit, staged", ["--stage"])):
+            rows.append(row(f"{name}, 50,000 files", measure_launch(large, flags, 3), 1000, None))
+    return rows

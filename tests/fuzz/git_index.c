@@ -1,0 +1,33 @@
+/* An index is visited whole or not at all, and every entry lies within the input. */
+#include "workspace/git.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+struct input {
+    const uint8_t *data;
+    size_t size, entries;
+};
+
+static void check_entry(void *context, const struct git_entry *entry, size_t hash_size)
+{
+    struct input *input = context;
+    require(entry->object > input->data && entry->object + hash_size < input->data + input->size);
+    require(strlen(entry->path) < 4096 && entry->stage <= 3);
+    input->entries++;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct input input = {data, size, 0};
+    bool parsed = git_index_parse((const char *)data, size, check_entry, &input);
+    require(input.entries == (parsed ? (size_t)data[8] << 24 | data[9] << 16 | data[10] << 8 | data[11] : 0));
+    return 0;
+}
