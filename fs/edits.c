@@ -176,7 +176,8 @@ static bool try_append(struct edits *edits, struct edit *edit, const char *data,
     struct refusal ignored;
     AUTO_PLACE(place);
     if (edit->is_draft || !edit->path || !gate_find(gate, edit->path, true, S_IFREG, &place, &ignored) ||
-        place.status.st_nlink != 1 || !gate_allows_size(gate, edit->path, place.status.st_size + (off_t)length, &ignored))
+        place.status.st_nlink != 1 ||
+        !gate_allows_size(gate, edit->path, place.status.st_size + (off_t)length, &ignored))
         return false;
     off_t tail;
     AUTO_KNOWN none = {0};

@@ -21,7 +21,7 @@ struct edit {
     struct known known; /* all that the path has held during this edit */
     struct known lent;  /* what its likely originals hold */
     char *intended;     /* the path that it is likely to be renamed to, once `lent` is filled */
-    bool is_draft; /* `current` has no name yet, and may be written */
+    bool is_draft;      /* `current` has no name yet, and may be written */
     bool is_new, is_written, is_held, is_logged;
     struct refusal refusal; /* with a code, the edit has failed for good */
 };

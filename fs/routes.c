@@ -37,10 +37,10 @@ DEFINE_AUTO(transfer_t, transfer_free)
 
 static int status_for(int code)
 {
-    static const int statuses[][2] = {{ENOENT, 404},  {ENOTDIR, 409},   {EEXIST, 409}, {EISDIR, 409},
-                                      {EINVAL, 409},  {ENOTEMPTY, 409}, {EXDEV, 409},  {ENAMETOOLONG, 400},
-                                      {EACCES, 403},  {EPERM, 403},     {EROFS, 403},  {ELOOP, 403},
-                                      {EBUSY, 403},   {ENOSPC, 507},    {EDQUOT, 507}};
+    static const int statuses[][2] = {{ENOENT, 404}, {ENOTDIR, 409},   {EEXIST, 409}, {EISDIR, 409},
+                                      {EINVAL, 409}, {ENOTEMPTY, 409}, {EXDEV, 409},  {ENAMETOOLONG, 400},
+                                      {EACCES, 403}, {EPERM, 403},     {EROFS, 403},  {ELOOP, 403},
+                                      {EBUSY, 403},  {ENOSPC, 507},    {EDQUOT, 507}};
     for (size_t i = 0; i < COUNT(statuses); i++)
         if (statuses[i][0] == code)
             return statuses[i][1];
@@ -96,7 +96,8 @@ static void send_more(struct request *request, void *context)
     struct transfer *transfer = context;
     char block[64 * KIB];
     while (transfer->fd >= 0 && !reply_is_full(request)) {
-        ssize_t got = read(transfer->fd, block, transfer->size < (int64_t)sizeof block ? (size_t)transfer->size : sizeof block);
+        ssize_t got =
+            read(transfer->fd, block, transfer->size < (int64_t)sizeof block ? (size_t)transfer->size : sizeof block);
         if (got > 0) {
             reply_write(request, block, (size_t)got);
             transfer->size -= got;
@@ -255,7 +256,8 @@ static void rename_file(struct request *request, void *context)
     const struct transfer *transfer = context;
     struct gate *gate = transfer->gate;
     size_t length = evbuffer_get_length(request->message.body);
-    AUTO(json_t) *body = json_loadb((const char *)evbuffer_pullup(request->message.body, -1), length, JSON_REJECT_DUPLICATES, NULL);
+    AUTO(json_t) *body =
+        json_loadb((const char *)evbuffer_pullup(request->message.body, -1), length, JSON_REJECT_DUPLICATES, NULL);
     if (!member_text(body, "to") || json_object_size(body) != 1)
         return reply_error(request, 400, "body", "the body must be {\"to\": PATH}");
     AUTO_FREE char *to = resolve(gate, request, "rename", member_text(body, "to"), false);

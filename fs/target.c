@@ -14,7 +14,8 @@ char *target_decode(const char *text, size_t length)
     for (size_t from = 0, to = 0; from < length; from++, to++) {
         decoded[to] = text[from];
         if (text[from] == '%') {
-            if (length - from < 3 || !isxdigit((unsigned char)text[from + 1]) || !isxdigit((unsigned char)text[from + 2]))
+            if (length - from < 3 || !isxdigit((unsigned char)text[from + 1]) ||
+                !isxdigit((unsigned char)text[from + 2]))
                 return NULL;
             decoded[to] = (char)strtol((char[]){text[from + 1], text[from + 2], '\0'}, NULL, 16);
             from += 2;
@@ -27,7 +28,9 @@ char *target_decode(const char *text, size_t length)
 
 char *target_relative(const char *workspace, const char *path)
 {
-    const char *root = path_within(path, workspace) ? workspace : path_within(path, POLICY_WORKSPACE) ? POLICY_WORKSPACE : NULL;
+    const char *root = path_within(path, workspace)          ? workspace
+                       : path_within(path, POLICY_WORKSPACE) ? POLICY_WORKSPACE
+                                                             : NULL;
     if (root)
         path += strlen(root) + (path[strlen(root)] == '/');
     size_t length = strlen(path);

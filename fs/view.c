@@ -288,7 +288,8 @@ static int make_link(const char *from, const char *to)
     struct refusal refusal;
     struct edit *edit = edit_find(edits(), from + 1);
     int result = !edit ? 0 : edit->is_held ? -EPERM : commit(edit, false);
-    return result ? result : done(gate_link(edits()->gate, from + 1, to + 1, &refusal), "link", from + 1, to + 1, &refusal);
+    return result ? result
+                  : done(gate_link(edits()->gate, from + 1, to + 1, &refusal), "link", from + 1, to + 1, &refusal);
 }
 
 static int remove_name(const char *path)

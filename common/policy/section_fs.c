@@ -12,7 +12,8 @@ static void check_glob(struct inspection *inspection, const json_t *value)
     if (glob[0] == '/' || text_starts(glob, "~/") || !path_is_normal(absolute))
         inspection_problem(inspection, "must be relative to the workspace, with no '.', '..' or '//'");
     else if (glob[0] == '!')
-        inspection_problem(inspection, "'!' does not make an exception here; to match a name that starts with it, use '*'");
+        inspection_problem(inspection,
+                           "'!' does not make an exception here; to match a name that starts with it, use '*'");
 }
 
 static const struct shape shape_globs = {.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_TEXT, .check = check_glob)};

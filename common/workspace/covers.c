@@ -42,7 +42,8 @@ bool covers_begin(struct covers *covers, const char *scratch, const struct accou
 bool covers_attach(const struct covers *covers, int tree, const char *name, int area)
 {
     AUTO_FREE char *folder = text_format("%s-%d", name, area);
-    AUTO_CLOSE int place = tree >= 0 && covers_make(covers, folder, NULL, 0755) ? mount_open(covers->scratch, folder) : -1;
+    AUTO_CLOSE int place =
+        tree >= 0 && covers_make(covers, folder, NULL, 0755) ? mount_open(covers->scratch, folder) : -1;
     return place >= 0 && mount_attach(tree, place);
 }
 
@@ -95,7 +96,8 @@ static int make_cover(const struct covers *covers, int area, const char *path, e
 {
     if (mark == MARK_PROTECTED)
         return clone_at(covers->plain[area], path, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
-    AUTO_FREE char *blank = text_format("%s-%s", mark == MARK_HIDDEN ? "empty" : "locked", S_ISDIR(type) ? "folder" : "file");
+    AUTO_FREE char *blank =
+        text_format("%s-%s", mark == MARK_HIDDEN ? "empty" : "locked", S_ISDIR(type) ? "folder" : "file");
     return clone_at(covers->scratch, blank, MOUNT_ATTR_RDONLY);
 }
 

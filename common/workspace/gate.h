@@ -25,7 +25,8 @@ struct refusal {
 bool refusal_from_errno(struct refusal *refusal, const char *path);
 
 /* Judges a path alone. `type` is the S_IFMT of what the caller will put there, or 0. */
-MUST_CHECK bool gate_admit(const struct gate *gate, const char *path, mode_t type, bool writes, struct refusal *refusal);
+MUST_CHECK bool gate_admit(const struct gate *gate, const char *path, mode_t type, bool writes,
+                           struct refusal *refusal);
 /* The same, and finds its place. */
 MUST_CHECK bool gate_find(const struct gate *gate, const char *path, bool writes, mode_t type, struct place *place,
                           struct refusal *refusal);

@@ -133,7 +133,9 @@ const char *git_config_include(const char *setting)
 static char *expand(const char *path, const char *base)
 {
     AUTO_FREE char *home = path_of_home();
-    return text_starts(path, "~/") ? path_join(home, path + 2) : path[0] == '/' ? text_copy(path) : path_join(base, path);
+    return text_starts(path, "~/") ? path_join(home, path + 2)
+           : path[0] == '/'        ? text_copy(path)
+                                   : path_join(base, path);
 }
 
 static bool include_applies(const char *setting, const char *git_folder)
@@ -181,8 +183,8 @@ void git_config_of_person(const char *git_folder, struct list *settings)
 char *git_config_for_guests(const struct list *person, bool ids_differ)
 {
     /* Only these: the rest of a person's config holds credential helpers, tokens in URLs and programs to run. */
-    static const char *const passed[][2] = {{"user", "name"},     {"user", "email"}, {"init", "defaultbranch"},
-                                            {"core", "autocrlf"}, {"pull", "rebase"}};
+    static const char *const passed[][2] = {
+        {"user", "name"}, {"user", "email"}, {"init", "defaultbranch"}, {"core", "autocrlf"}, {"pull", "rebase"}};
     AUTO_BUFFER text = {0};
     buffer_append_text(&text, "[include]\npath = /etc/gitconfig\n[push]\ndefault = current\n"
                               "[branch]\nautoSetupMerge = false\n");

@@ -57,8 +57,8 @@ char *record_move_away(const char *state, const struct place *place, struct erro
     AUTO_FREE char *folder = state ? path_join(state, "moved") : NULL;
     AUTO_FREE char *kept = folder ? path_join(folder, name) : NULL;
     AUTO_BUFFER content = {0};
-    if (!kept || !git_read(place->folder, name, LIMIT_GIT_CONFIG_BYTES, &content) || !folder_make(folder, 0700, error) ||
-        !file_replace(kept, buffer_text(&content), content.length, 0600, error))
+    if (!kept || !git_read(place->folder, name, LIMIT_GIT_CONFIG_BYTES, &content) ||
+        !folder_make(folder, 0700, error) || !file_replace(kept, buffer_text(&content), content.length, 0600, error))
         return TAKE(name);
     unlinkat(place->folder, name, 0);
     return TAKE(kept);

@@ -192,7 +192,8 @@ bool stage_begin(const char *state, const char *workspace, const struct manifest
     CLEANUP(staged_list_free) struct staged_list changes = {0};
     if (path_within(state, workspace))
         return fail(error, "--stage needs a state folder outside the workspace, and %s is inside it", state);
-    if (!hold(state, stage, error) || (stage_exists(state) && !(load(stage, error) && stage_compare(stage, &changes, error))))
+    if (!hold(state, stage, error) ||
+        (stage_exists(state) && !(load(stage, error) && stage_compare(stage, &changes, error))))
         return false;
     if (changes.count && !text_equal(stage->workspace, workspace))
         return fail(error, "the state folder holds a stage of %s: apply or discard it first", stage->workspace);
@@ -235,12 +236,12 @@ int stage_mount(const struct stage *stage, int area, int lower, const struct acc
     AUTO_FREE char *upper_name = text_format("/proc/self/fd/%d", upper);
     AUTO_FREE char *work_name = text_format("/proc/self/fd/%d", work);
     /* `userxattr` rules out redirects and copies of metadata alone, so the upper folder reads as plain files. */
-    const char *options[] = {"lowerdir", lower_name, "upperdir", upper_name, "workdir", work_name,
-                             "userxattr", NULL, "index", "off", NULL};
+    const char *options[] = {"lowerdir",  lower_name, "upperdir", upper_name, "workdir", work_name,
+                             "userxattr", NULL,       "index",    "off",      NULL};
     int tree = mount_create("overlay", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     if (tree < 0)
-        error_set_errno(error,
-                        "--stage needs an overlay (Linux 5.19), a workspace with no mount inside it, and a state folder "
-                        "on a local file system with extended attributes");
+        error_set_errno(
+            error, "--stage needs an overlay (Linux 5.19), a workspace with no mount inside it, and a state folder "
+                   "on a local file system with extended attributes");
     return tree;
 }

@@ -148,7 +148,8 @@ static bool on_entry(void *context, const char *name, mode_t type, ino_t inode)
         list_add_once(&survey->git_folders, walk->folder);
     if (S_ISREG(type) && json_object_size(survey->inodes))
         check_inode(survey, path, inode);
-    bool is_object_store = text_equal(name, "objects") && (text_ends(path, "/.git/objects") || text_equal(path, ".git/objects"));
+    bool is_object_store =
+        text_equal(name, "objects") && (text_ends(path, "/.git/objects") || text_equal(path, ".git/objects"));
     if (consider(survey, path, type, walk->is_wanted) && !is_object_store)
         list_adopt(walk->folders, TAKE(path));
     return true;
@@ -176,7 +177,8 @@ static void walk_beneath(struct survey *survey, const char *start, bool is_wante
 static void look_for(struct survey *survey, const char *glob)
 {
     size_t literal = strcspn(glob, "*");
-    AUTO_FREE char *reached = text_copy(survey->paths[AREA_GIT] && text_starts(glob, GIT_AREA_PREFIX) ? GIT_AREA_PREFIX : "");
+    AUTO_FREE char *reached =
+        text_copy(survey->paths[AREA_GIT] && text_starts(glob, GIT_AREA_PREFIX) ? GIT_AREA_PREFIX : "");
     for (size_t length = strlen(reached); glob[length] && (length += 1 + strcspn(glob + length + 1, "/")) <= literal;) {
         free(reached);
         reached = text_slice(glob, length);

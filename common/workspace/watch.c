@@ -31,10 +31,8 @@ struct watch {
     size_t reports;
 };
 
-static void add_folder(void *context, const char *path, const struct place *place)
+static void add_watch(struct watch *watch, const char *handle, const char *path)
 {
-    struct watch *watch = context;
-    AUTO_FREE char *handle = text_format("/proc/self/fd/%d/%s", place->folder, place->name);
     int number = inotify_add_watch(watch->notices, handle, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW);
     AUTO_FREE char *key = text_format("%d", number);
     if (number >= 0)
@@ -43,10 +41,22 @@ static void add_folder(void *context, const char *path, const struct place *plac
         watch->is_blind = true;
 }
 
+static void add_folder(void *context, const char *path, const struct place *place)
+{
+    struct watch *watch = context;
+    AUTO_FREE char *handle = text_format("/proc/self/fd/%d/%s", place->folder, place->name);
+    add_watch(watch, handle, path);
+    /* An overlay does not announce what the person puts beneath it. */
+    AUTO_FREE char *real = watch->is_staged ? survey_host_path(watch->survey, path) : NULL;
+    if (real)
+        add_watch(watch, real, path);
+}
+
 struct watch *watch_new(struct survey *survey, const struct covers *covers, const struct workspace_options *options)
 {
     struct watch *watch = allocate(sizeof *watch);
-    *watch = (struct watch){survey, covers, options->state, options->stage, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), must(json_object())};
+    *watch = (struct watch){
+        survey, covers, options->state, options->stage, inotify_init1(IN_NONBLOCK | IN_CLOEXEC), must(json_object())};
     record_load_hidden(options->state, &watch->once_hidden);
     survey->once_hidden = &watch->once_hidden;
     survey->on_folder = add_folder;
@@ -116,7 +126,8 @@ static bool redirects_git(const struct watch *watch, const char *path)
 {
     const struct survey *survey = watch->survey;
     AUTO_FREE char *folder = path_folder(path);
-    return !watch->is_staged && (text_equal(path_name(path), "commondir") || text_equal(path_name(path), "config.worktree")) &&
+    return !watch->is_staged &&
+           (text_equal(path_name(path), "commondir") || text_equal(path_name(path), "config.worktree")) &&
            list_has(&survey->git_folders, text_equal(folder, ".git") && survey->paths[AREA_GIT] ? ".git/" : folder);
 }
 
@@ -229,7 +240,8 @@ void watch_run(struct watch *watch, struct event_base *loop, workspace_report *o
         event_add(watch->on_notice, NULL);
     }
     if (watch->is_blind)
-        say("inotify's limits (fs.inotify.max_user_*) are reached, so changes to covered paths are noticed a second late");
+        say("inotify's limits (fs.inotify.max_user_*) are reached, so changes to covered paths are noticed a second "
+            "late");
     settle(watch);
 }
 
@@ -244,7 +256,8 @@ static void summarise(struct watch *watch)
         if (redirects_git(watch, path))
             take_away(watch, path);
         else
-            tell(watch, "appeared", path, "is a protected path and was created during the session: read it before your tools run it", true);
+            tell(watch, "appeared", path,
+                 "is a protected path and was created during the session: read it before your tools run it", true);
     }
     const char *path;
     json_t *before;

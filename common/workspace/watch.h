@@ -1,4 +1,5 @@
-/* Follows a workspace while a session runs: covers again what the host replaces, and reports what a mount cannot stop. */
+/* Follows a workspace while a session runs: covers again what the host replaces, and reports what a mount cannot stop.
+ */
 #pragma once
 
 #include "workspace/covers.h"

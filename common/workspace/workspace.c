@@ -93,8 +93,8 @@ static bool mount_fuse(struct workspace *workspace, struct error *error)
     AUTO_FREE char *number = text_format("%d", device);
     AUTO_FREE char *uid = text_format("%u", workspace->options.account.file_uid);
     AUTO_FREE char *gid = text_format("%u", workspace->options.account.file_gid);
-    const char *options[] = {"source", "sharness.fs", "fd", number, "rootmode", "40000", "user_id", uid,
-                             "group_id", gid, "allow_other", NULL, NULL};
+    const char *options[] = {"source", "sharness.fs", "fd", number,        "rootmode", "40000", "user_id",
+                             uid,      "group_id",    gid,  "allow_other", NULL,       NULL};
     AUTO_CLOSE int tree = device < 0 ? -1 : mount_create("fuse", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     if (covers_attach(&workspace->covers, tree, "fuse", AREA_WORKSPACE)) {
         workspace->fuse = fd_take(&device);
@@ -163,7 +163,8 @@ struct workspace *workspace_open(const struct workspace_options *options, struct
 {
     struct workspace *workspace = allocate(sizeof *workspace);
     *workspace = (struct workspace){*options, choose_view(options), .covers = {.scratch = -1}, .fuse = -1};
-    if (enter_namespace(error) ? build(workspace, error) : tolerate(workspace, "fs.mount, fs.protect and fs.hide", error))
+    if (enter_namespace(error) ? build(workspace, error)
+                               : tolerate(workspace, "fs.mount, fs.protect and fs.hide", error))
         return workspace;
     workspace_close(workspace);
     return NULL;

@@ -11,7 +11,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from files_rig import App, git, make_repository, manifest_with
 from harness import Machine
 
-WORK = {"git status": "git status --porcelain", "grep -r": "grep -r --exclude-dir=.git -c absent . >/dev/null; true"}
+WORK = {
+    "git status": "git status --porcelain",
+    "grep -r": "grep -r --exclude-dir=.git --exclude=.env -c absent . >/dev/null; true",
+}
 UNTAR = "mkdir out && tar xf sample.tar -C out && rm -r out"
 # Timed by the shell that runs it, so that the row shows the file system and not the cost of starting a command.
 TIMED = "start=$(date +%s%N); {}; echo $((($(date +%s%N) - start) / 1000))"

@@ -193,7 +193,11 @@ def test_new_files_belong_to_the_workspaces_owner(machine):
 
 @pytest.mark.once
 def test_every_form_of_index_is_read(machine):
-    forms = {"three": ["update-index", "--skip-worktree", "a"], "split": ["update-index", "--split-index"], "sha256": ["status"]}
+    forms = {
+        "three": ["update-index", "--skip-worktree", "a"],
+        "split": ["update-index", "--split-index"],
+        "sha256": ["status"],
+    }
     for name, arguments in forms.items():
         git(machine, "init", "-q", "--object-format", "sha256" if name == "sha256" else "sha1", name)
         make_repository(machine, {"a": "", "b/.env": "tracked\n"}, machine.workspace / name)

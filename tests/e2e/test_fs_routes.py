@@ -73,7 +73,15 @@ def test_no_spelling_of_a_path_leaves_the_workspace(machine):
     os.mkfifo(work / "pipe")
     # Its policy reaches the other folder, so only fs's own check stands in the way.
     files = Files(machine, policy=policy_of("fs", write=["/work", str(outside)]))
-    for path in ("../outside/file", "%2e%2e/outside/file", "sub%2f..%2f..%2foutside/file", f"{outside}/file", "out/file", "up", "loop"):
+    for path in (
+        "../outside/file",
+        "%2e%2e/outside/file",
+        "sub%2f..%2f..%2foutside/file",
+        f"{outside}/file",
+        "out/file",
+        "up",
+        "loop",
+    ):
         assert rule(files.call("GET", path)) == rule(files.put(path, "changed")) == "path", path
     assert rule(files.rename("sub/file", "../outside/file")) == rule(files.mkdir("out/new")) == "path"
     assert files.call("GET", "pipe").status == 409

@@ -25,7 +25,18 @@ def stage(machine, command, **rules):
 
 def test_apply_gives_what_the_session_would_have_done(machine):
     work, plain = machine.workspace, machine.folder / "plain"
-    names = ["edit", "gone", "same", "mode", "to-folder", "tree/a/b", "again/old", "again/in/old", "to-file/x", "to-link/x"]
+    names = [
+        "edit",
+        "gone",
+        "same",
+        "mode",
+        "to-folder",
+        "tree/a/b",
+        "again/old",
+        "again/in/old",
+        "to-file/x",
+        "to-link/x",
+    ]
     write(work, dict.fromkeys(names, "old\n"))
     shutil.copytree(work, plain)
     script = """set -e; printf 'new\\033[2J\\n' >edit; rm gone to-folder; touch same; chmod 755 mode
@@ -140,3 +151,13 @@ def test_apply_can_be_killed_and_run_again(machine):
     assert again.returncode == 0, again.stderr
     assert git(machine, "log", "--format=%s") == "second\nfirst\n"
     assert git(machine, "status", "--porcelain", "--untracked-files=no") == ""
+
+
+def test_covers_hold_in_a_stage(machine):
+    write(machine.workspace, {"a/.env": "A=1", "b/file": "", ".git/config": ""})
+    app = App(machine, flags=STAGE)
+    write(machine.workspace, {"b/.env": "B=1", "b/plain": "seen"})
+    wait_until(lambda: "b/.env is new" in app.errors())
+    assert app.ok("cat a/.env b/.env b/plain") == "seen"
+    assert app.fails("echo >>.git/config")
+    assert app.fails("mv a c")

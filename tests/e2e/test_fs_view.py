@@ -60,7 +60,9 @@ def test_editing_a_file_that_holds_a_secret(machine):
     ]
     for size, (way, value) in enumerate([(way, value) for way in ways for value in (secret, shown)], 1):
         assert app.do(way.replace("TEXT", repr(f"key={value}\nsize={size}\n"))) is None, way
-        assert snapshot(work) == {"other": (b"", 0o644), "run.sh": (f"key={secret}\nsize={size}\n".encode(), 0o755)}, way
+        assert snapshot(work) == {"other": (b"", 0o644), "run.sh": (f"key={secret}\nsize={size}\n".encode(), 0o755)}, (
+            way
+        )
     assert app.do("subprocess.call(['sed', '-i', 's/size=.*/size=9/', 'run.sh'])") == 0
     assert snapshot(work)["run.sh"] == (f"key={secret}\nsize=9\n".encode(), 0o755)
     assert app.do(f"os.rename('run.sh', 'run.sh~'); put('run.sh', 'key={shown}'); os.remove('run.sh~')") is None
@@ -198,7 +200,9 @@ def test_claude_codes_write_and_edit(machine):
     with Provider(script, key=machine.model_key) as provider:
         manifest = machine.manifest(app="claude-code")
         manifest["components"]["llm"]["upstream"] = provider.url
-        done = machine.launch(manifest, TOOLS / "node_modules/.bin/claude", "--dangerously-skip-permissions", "-p", "Go")
+        done = machine.launch(
+            manifest, TOOLS / "node_modules/.bin/claude", "--dangerously-skip-permissions", "-p", "Go"
+        )
     assert done.returncode == 0, done.stderr
     assert snapshot(work) == {
         "run.sh": (f"# whole\nkey={secret}\nsize=3\n".encode(), 0o755),

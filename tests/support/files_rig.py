@@ -1,9 +1,9 @@
 """A session whose app does what a test tells it, and git repositories to run it in.
 
-    app = App(machine, mount="bind")
-    app.do("put('a.txt', 'text')")   # Python in the app: its value, or the name of the errno that it raised
-    app.sh("git status")             # a command, through sharness.bash: .returncode, .stdout, .stderr
-    app.finish()                     # the launcher's standard error
+app = App(machine, mount="bind")
+app.do("put('a.txt', 'text')")   # Python in the app: its value, or the name of the errno that it raised
+app.sh("git status")             # a command, through sharness.bash: .returncode, .stdout, .stderr
+app.finish()                     # the launcher's standard error
 """
 
 import json
@@ -91,7 +91,9 @@ class App:
     def __init__(self, machine, flags=(), **rules):
         self.machine = machine
         self.log = machine.enter_context(tempfile.TemporaryFile("a+", dir=machine.folder))  # noqa: SIM115
-        self.process = machine.start(manifest_with(machine, **rules), PYTHON, "-c", SERVANT, flags=flags, stderr=self.log)
+        self.process = machine.start(
+            manifest_with(machine, **rules), PYTHON, "-c", SERVANT, flags=flags, stderr=self.log
+        )
         assert self.do("1") == 1
 
     def errors(self):
@@ -121,4 +123,8 @@ class App:
         return self.errors()
 
     def refusals(self):
-        return [(line["rule"], line.get("to", line["path"])) for line in self.machine.audit() if line.get("event") == "file" and line.get("rule")]
+        return [
+            (line["rule"], line.get("to", line["path"]))
+            for line in self.machine.audit()
+            if line.get("event") == "file" and line.get("rule")
+        ]

@@ -126,7 +126,8 @@ static void run_steps(struct review *review, const struct list *overwrite, struc
 {
     /* Refs, the index and HEAD make sense only together. */
     for (size_t i = 0; i < review->changes.count; i++)
-        if (step_of(&review->changes.items[i]) > WORKING_FILES && conflicts(review, &review->changes.items[i], overwrite))
+        if (step_of(&review->changes.items[i]) > WORKING_FILES &&
+            conflicts(review, &review->changes.items[i], overwrite))
             progress->git_waits = true;
     size_t flushed = 0;
     for (enum step step = NEW_OBJECTS; step < STEP_COUNT; step++) {

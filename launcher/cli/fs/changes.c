@@ -45,8 +45,8 @@ static int run(int argc, char **argv)
     bool as_json = false, names_only = false;
     AUTO_LIST operands = {0};
     AUTO_LIST overwrite = {0};
-    const struct flag flags[] = {{"state", .value = &given_state}, {"workspace", .value = &workspace},
-                                 {"json", .present = &as_json},    {"names", .present = &names_only},
+    const struct flag flags[] = {{"state", .value = &given_state},    {"workspace", .value = &workspace},
+                                 {"json", .present = &as_json},       {"names", .present = &names_only},
                                  {"overwrite", .values = &overwrite}, {0}};
     struct error error;
     if (!options_parse(argc, argv, flags, &operands, false, &error))

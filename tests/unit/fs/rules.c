@@ -105,7 +105,7 @@ static void test_following_a_link(void **state)
 {
     (void)state;
     static const char *const rows[][3] = {
-        {"a/b", "../c", "a/c"}, {"a", "..", ""},   {"a", "../../w/x//./y", "x/y"}, {"", "/w/x", "x"},
+        {"a/b", "../c", "a/c"}, {"a", "..", ""},  {"a", "../../w/x//./y", "x/y"}, {"", "/w/x", "x"},
         {"", "/work/x", NULL},  {"", "..", NULL}, {"a", "../../../../etc", NULL}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_FREE char *path = path_follow("/w", rows[i][0], rows[i][1]);
@@ -116,10 +116,10 @@ static void test_following_a_link(void **state)
 static void test_route_paths(void **state)
 {
     (void)state;
-    static const char *const rows[][2] = {{"a%20b+c/", "a b+c"}, {"%252e%252e", "%2e%2e"}, {"/w/a", "a"},
-                                          {"/work", ""},         {"%2e%2E/a", NULL},       {"a%2f%2fb", NULL},
-                                          {"/etc", NULL},        {"/", NULL},              {"a%0", NULL},
-                                          {"a%00", NULL},        {"%+1", NULL}};
+    static const char *const rows[][2] = {
+        {"a%20b+c/", "a b+c"}, {"%252e%252e", "%2e%2e"}, {"/w/a", "a"},  {"/work", ""},
+        {"%2e%2E/a", NULL},    {"a%2f%2fb", NULL},       {"/etc", NULL}, {"/", NULL},
+        {"a%0", NULL},         {"a%00", NULL},           {"%+1", NULL}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_FREE char *decoded = target_decode(rows[i][0], strlen(rows[i][0]));
         AUTO_FREE char *path = decoded ? target_relative("/w", decoded) : NULL;
@@ -130,9 +130,9 @@ static void test_route_paths(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_the_defaults), cmocka_unit_test(test_the_shortcut_agrees_with_the_glob),
-        cmocka_unit_test(test_absent_keys_and_limits), cmocka_unit_test(test_following_a_link),
-        cmocka_unit_test(test_route_paths)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_defaults),
+                                       cmocka_unit_test(test_the_shortcut_agrees_with_the_glob),
+                                       cmocka_unit_test(test_absent_keys_and_limits),
+                                       cmocka_unit_test(test_following_a_link), cmocka_unit_test(test_route_paths)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
