@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -36,8 +37,9 @@ def world(machine):
 def engine(machine, world, storage):
     started = Engine(machine, storage)
     started.build_images()
-    machine.callback(started.podman, "volume", "rm", "--all", "--force")
-    machine.callback(started.podman, "rm", "--all", "--force", "--depend", "--time=0")
+    # What an earlier test left in the shared storage. Containers that others depend on go in the second round.
+    for kind in ("container", "container", "volume"):
+        started.podman(kind, "rm", "--all", "--force", "--time=0", check=False)
     return started
 
 
@@ -47,19 +49,20 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
     compose = [slow_tool("docker-compose"), "--project-directory", out]
     variables = {"DOCKER_HOST": f"unix://{engine.socket}"}
     assert machine.run([*compose, "config", "--quiet"], variables).returncode == 0
+    compose += ["-f", out / "compose.yaml", "-f", out / "podman.yaml"]
     up = machine.spawn([*compose, "up", "--detach", "--pull=never"], variables, stderr=subprocess.STDOUT)
 
     def is_up():
         # podman leaves health checks to systemd's timers, which are not here.
-        for name in engine.podman("ps", "--quiet").stdout.split():
-            engine.podman("healthcheck", "run", name, check=False)
+        engine.run("sh", "-c", "podman ps -q --filter health=starting | xargs -rn1 podman healthcheck run", check=False)
+        time.sleep(1)
         return up.poll() is not None
 
     wait_until(is_up, 200)
-    assert up.returncode == 0, (
-        up.stdout.read()[-600:],
-        [engine.podman("logs", f"demo-{role}-1", check=False) for role in ROLES],
+    logs = "".join(
+        engine.podman("logs", "--tail=3", f"demo-{role}-1", check=False).stderr for role in [*ROLES, "bridge"]
     )
+    assert up.returncode == 0, up.stdout.read()[-300:] + logs
 
     agent = engine.spawn("exec", "-i", "demo-app-1", "python3", "-c", AGENT.read_text(), world.url)
     assert play_round(agent) == {}
@@ -85,6 +88,14 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
     assert status.returncode == 0 and all(role in status.stdout for role in ROLES), status.stderr
 
 
+def test_the_installed_package_needs_no_more_than_the_manual_says(engine):
+    run = ["run", "--rm", "--network=none", "--cap-drop=all", "--security-opt=no-new-privileges"]
+    needs = ["--security-opt=seccomp=unconfined", "--security-opt=unmask=/proc/*"]
+    assert "hello from sharness" in engine.podman(*run, *needs, ROLES_IMAGE, "sharness-demo").stdout
+    for only in needs:
+        assert engine.podman(*run, only, ROLES_IMAGE, "sharness-demo", check=False).returncode == 1
+
+
 class SystemdHost:
     """A container of the roles' image with a user namespace of its own, so that its systemd changes nothing outside."""
 
@@ -104,6 +115,23 @@ class SystemdHost:
 
     def journal(self):
         return self.run("journalctl --no-pager -u 'demo*' | tail -n 60")
+
+
+def assert_the_app_is_apart(host, world):
+    """Each thing is tried from the host, where it works, and from the app's namespace, where it must not."""
+    app = host.run("systemctl show -P MainPID demo-app").strip()
+    assert host.succeeds(f"test -s /proc/{app}/root/etc/sharness-ai/trust/ca.pem")
+    for path in ("/run/demo/kms/socket", "/srv/demo/private/kms/kms.key", "/var/lib/demo/bash"):
+        assert host.succeeds(f"test -e {path}") and not host.succeeds(f"test -e /proc/{app}/root{path}")
+    dial = f"python3 -c '{DIAL}' {OUTSIDE} {world.origin.port}"
+    assert host.succeeds(dial) and not host.succeeds(f"nsenter -t {app} --net {dial}")
+
+    host.run(f"cd \"$(readlink /proc/{app}/cwd)\"; nsenter -t {app} --net sharness-bash -c 'sleep 987 &>/dev/null &'")
+    command = wait_until(lambda: host.run("pgrep -xf 'sleep 987' || :").strip())
+    as_its_user = f"setpriv $(stat -c '--reuid=%u --regid=%g' /proc/{app}) --clear-groups"
+    inside = f"{as_its_user} nsenter -t {app} --user --preserve-credentials"
+    assert host.succeeds(f"{as_its_user} cat /proc/{command}/environ") and host.succeeds(f"{inside} true")
+    assert not host.succeeds(f"{inside} cat /proc/{command}/environ")
 
 
 @pytest.mark.parametrize("flags", ["", "--workspace '/srv/my project'"])
@@ -147,10 +175,7 @@ def test_the_units_run_a_session(machine, world, engine, flags):
     wait_until(lambda: play_round(agent) == {})
     assert host.run("curl -s --unix-socket /run/demo/health/llm http://llm/readyz") == "ok\n"
 
-    app_root = "/proc/$(systemctl show -P MainPID demo-app)/root"
-    assert host.succeeds(f"test -s {app_root}/etc/sharness-ai/trust/ca.pem")
-    for path in ("/run/demo/kms/socket", "/srv/demo/private/kms/kms.key", "/var/lib/demo/bash"):
-        assert host.succeeds(f"test -e {path}") and not host.succeeds(f"test -e {app_root}{path}")
+    assert_the_app_is_apart(host, world)
     host.run("systemctl stop demo.target")
     wait_until(lambda: not host.succeeds("pgrep -f '^/usr/bin/sharness[.]'"), 60)
     assert "demo" not in host.run("systemctl --failed")

@@ -90,3 +90,8 @@ def test_only_the_edges_cross_a_network_that_is_open_to_all(hosts):
             else:
                 with pytest.raises(OSError):
                     hosts.call(caller, callee, "GET", "/v0/hello")
+    peers = [f"--peer={role}={hosts.address(role)}" for role in ROLES]
+    checked = hosts.machine.run(
+        [BUILD / "sharness-check-edges", "--manifest", hosts.path, "--identity", hosts.identity, *peers]
+    )
+    assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -14,6 +14,7 @@
 #include <string.h>
 
 EMBEDDED(compose_yaml);
+EMBEDDED(compose_podman_yaml);
 EMBEDDED(compose_txt);
 EMBEDDED(kubernetes_yaml);
 EMBEDDED(kubernetes_identity_yaml);
@@ -51,7 +52,7 @@ static const struct target targets[] = {
                  {"{{name}}.target", embedded_systemd_target},
                  {"sysusers.conf", embedded_systemd_sysusers_conf}}},
     {"compose", stencil_escape_yaml, .uses_images = true, .mounts_folders = true, embedded_compose_txt,
-     .outputs = {{"compose.yaml", embedded_compose_yaml}}},
+     .outputs = {{"compose.yaml", embedded_compose_yaml}, {"podman.yaml", embedded_compose_podman_yaml}}},
     {"kubernetes", stencil_escape_yaml, .uses_images = true, .next_steps = embedded_kubernetes_txt,
      .outputs = {{"sharness.yaml", embedded_kubernetes_yaml},
                  {".gitignore", embedded_kubernetes_gitignore},
