@@ -62,6 +62,9 @@ static int on_head(llhttp_t *state)
         message->parser->problem = "its transfer encoding is not plain chunked";
     if (state->http_major != 1 || state->content_length > INT64_MAX)
         message->parser->problem = "it is not HTTP/1.1";
+    /* llhttp would end the message here, and leave its body to be read as the tunnel's first bytes. */
+    if (state->type == HTTP_REQUEST && state->method == HTTP_CONNECT && (coding || state->content_length))
+        message->parser->problem = "a CONNECT cannot have a body";
     message->method = llhttp_method_name(state->method);
     message->status = state->status_code;
     message->length = coding ? LENGTH_UNKNOWN : (int64_t)state->content_length;
