@@ -232,6 +232,21 @@ def test_why_agrees_with_a_session_about_hosts(machine):
     assert "rule net.hosts.paths" in told[1].stdout and f"allow --host other.test --manifest {path}" in told[5].stdout
 
 
+def test_a_remedy_for_a_pinned_host_keeps_its_address(machine):
+    with Origin(machine.folder / "origin") as origin:
+        origin.default = b"served"
+        manifest = machine.manifest()
+        origin.allow(manifest, methods=["GET"], paths=["/open"])
+        path, _ = machine.save(manifest)
+        remedy = json.loads(machine.cli("why", path, "--json", "--method", "PUT", "--host", origin.url("/new")).stdout)[
+            "remedy"
+        ]
+        assert machine.cli(*shlex.split(remedy)[1:]).returncode == 0
+        widened = json.loads(path.read_text())
+        assert [row["address"] for row in widened["components"]["net"]["hosts"]] == ["127.0.0.1"] * 2
+        assert machine.launch(widened, "sh", "-c", f"curl -s -X PUT {origin.url('/new')}").stdout == "served"
+
+
 def test_why_agrees_with_a_session_about_files(machine):
     machine.run(["git", "init", "-q"])
     work, granted = machine.workspace, machine.folder / "granted"

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/manifest/edit.h"
 #include "cli/manifest/presets.h"
+#include "policy/hosts.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -95,12 +96,26 @@ static bool merge_row(json_t *present, json_t *row)
     return false;
 }
 
+/* Without its origin's pinned address, a new row would send its requests to whatever the name resolves to. */
+static void inherit_address(const json_t *rows, json_t *row)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *present = json_array_get(rows, i);
+        if (member_text(present, "address") && text_equal(member_text(present, "host"), member_text(row, "host")) &&
+            host_row_port(present) == host_row_port(row)) {
+            json_object_set(row, "address", json_object_get(present, "address"));
+            return;
+        }
+    }
+}
+
 static bool allow_host(json_t *manifest, const struct wishes *wishes, const char *host, struct error *error)
 {
     json_t *net = edit_section(manifest, ROLE_NET, error), *rows = json_object_get(net, "hosts");
     AUTO(json_t) *row = net ? new_row(wishes, host, error) : NULL;
     if (!row)
         return false;
+    inherit_address(rows, row);
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (merge_row(json_array_get(rows, i), row))
             return true;
