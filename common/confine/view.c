@@ -58,12 +58,11 @@ static bool is_builtin(const char *path)
 {
     static const char *const names[] = {"/dev",       "/dev/null",   "/dev/zero",    "/dev/full",
                                         "/dev/tty",   "/dev/random", "/dev/urandom", "/dev/ptmx",
-                                        "/dev/stdin", "/dev/stdout", "/dev/stderr"};
+                                        "/dev/stdin", "/dev/stdout", "/dev/stderr",  "/dev/shm"};
     for (size_t i = 0; i < COUNT(names); i++)
         if (text_equal(path, names[i]))
             return true;
-    return path_within(path, "/proc") || path_within(path, "/dev/pts") || path_within(path, "/dev/fd") ||
-           path_within(path, "/dev/shm");
+    return path_within(path, "/proc") || path_within(path, "/dev/pts") || path_within(path, "/dev/fd");
 }
 
 static void add_grant(struct view *view, const char *path, unsigned rights)
@@ -71,7 +70,8 @@ static void add_grant(struct view *view, const char *path, unsigned rights)
     bool moved = view->workspace_source && path_within(path, view->workspace);
     AUTO_FREE char *source =
         moved ? text_format("%s%s", view->workspace_source, path + strlen(view->workspace)) : text_copy(path);
-    view_add(view, VIEW_GRANT, path, source, rights | (path_within(path, "/dev") ? RIGHT_DEVICE : 0));
+    bool is_device = path_within(path, "/dev") && !path_within(path, "/dev/shm");
+    view_add(view, VIEW_GRANT, path, source, rights | (is_device ? RIGHT_DEVICE : 0));
 }
 
 /* "/" and "/home" are granted child by child, which leaves room for the sandbox's own folders beside them. */
@@ -111,10 +111,10 @@ bool view_grant(struct view *view, const char *path, unsigned rights, struct err
     return grant(view, path, rights, NULL, error);
 }
 
-void view_grant_program(struct view *view, const char *path)
+void view_grant_program(struct view *view, const char *path, const char *checked)
 {
     AUTO_FREE char *real = resolve(view, path);
-    if (real)
+    if (text_equal(real, checked))
         view_add(view, VIEW_PRIVATE, real, real, RIGHT_READ | RIGHT_EXEC);
 }
 
@@ -195,14 +195,16 @@ static void guard(struct view *view, enum view_kind kind, const char *path)
         view_add(view, kind, real, NULL, 0);
 }
 
-void view_guard_also(const char *path)
+bool view_guard_also(const char *path, struct error *error)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     struct stat status;
-    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode))
-        return;
+    if (!real || stat(real, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
+        return true;
+    if (strchr(real, '\n'))
+        return fail(error, "%s cannot be hidden from the sandboxes, since its path holds a line break", real);
     AUTO_FREE char *paths = text_format("%s\n%s", real, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "");
-    setenv(GUARD_VARIABLE, paths, true);
+    return setenv(GUARD_VARIABLE, paths, true) == 0 || fail_errno(error, "cannot hide %s", real);
 }
 
 void view_guard(struct view *view, const char *state, const char *manifest)

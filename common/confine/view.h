@@ -51,11 +51,14 @@ MUST_CHECK bool view_grant_policy(struct view *view, const struct policy *policy
 /* Hides the state and config folders and `state` (optional), and makes `manifest` (optional) and SHarness unwritable.
  */
 void view_guard(struct view *view, const char *state, const char *manifest);
-/* Makes view_guard hide one more file, in this process and in the roles that it starts. */
-void view_guard_also(const char *path);
+/* Makes view_guard hide one more file or named pipe, in this process and in the roles that it starts. */
+MUST_CHECK bool view_guard_also(const char *path, struct error *error);
 #define GUARD_VARIABLE "SHARNESS_AI_HIDDEN" /* those paths, one on each line */
-/* Shows one file as readable and executable, and never as writable, whatever is granted above it. */
-void view_grant_program(struct view *view, const char *path);
+/*
+ * Shows one file as readable and executable, and never as writable, whatever is granted above it. It is left out
+ * unless it still resolves to `checked`: another session may be changing a symlink on the way.
+ */
+void view_grant_program(struct view *view, const char *path, const char *checked);
 /* Whether some entry has all of `rights`. Call view_settle first. */
 bool view_has_rights(const struct view *view, unsigned rights);
 void view_free(struct view *view);

@@ -23,7 +23,7 @@ static bool check_workspace(const char *workspace, struct error *error)
     if (text_equal(workspace, "/") || (real_home && path_within(real_home, workspace)))
         return fail(error, "the workspace %s holds your home: start in a project's folder, or give --workspace",
                     workspace);
-    if (text_equal(workspace, "/tmp") || path_within(workspace, "/proc") || text_equal(workspace, "/dev"))
+    if (text_equal(workspace, "/tmp") || path_within(workspace, "/proc") || path_within("/dev/shm", workspace))
         return fail(error, "the workspace cannot be %s, which each sandbox has its own copy of", workspace);
     return true;
 }

@@ -174,6 +174,10 @@ static int open_signals(void)
     sigemptyset(&signals);
     for (size_t i = 0; i < COUNT(numbers); i++)
         sigaddset(&signals, numbers[i]);
+    /* A blocked signal is queued even if it is ignored, which would undo nohup. */
+    struct sigaction on_hangup;
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler == SIG_IGN)
+        sigdelset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "confine/mounts.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -34,6 +35,14 @@ static char *read_text(int fd, uint64_t offset)
 static int open_file(const char *path)
 {
     return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+/* The very file that a mount of this path shows, even if a symlink has appeared on the way since it was resolved. */
+static int open_resolved(const char *real)
+{
+    AUTO_CLOSE int place = mount_open(AT_FDCWD, real);
+    AUTO_FREE char *again = text_format("/proc/self/fd/%d", place);
+    return place < 0 ? -1 : open_file(again);
 }
 
 static bool read_elf(int fd, struct elf *elf)
@@ -161,7 +170,7 @@ bool loader_grant(struct view *view, const char *program, const struct list *rep
     list_add(&files, program);
     for (size_t i = 0; i < files.count; i++) {
         AUTO_FREE char *real = list_has(replaced, files.items[i]) ? NULL : realpath(files.items[i], NULL);
-        AUTO_CLOSE int fd = real ? open_file(real) : -1;
+        AUTO_CLOSE int fd = real ? open_resolved(real) : -1;
         struct elf elf;
         if (i == MOST_FILES)
             return fail(error, "%s needs more than %d libraries", program, MOST_FILES);
@@ -175,7 +184,7 @@ bool loader_grant(struct view *view, const char *program, const struct list *rep
             add_interpreter(fd, &files, search_folders);
         else
             continue;
-        view_grant_program(view, files.items[i]);
+        view_grant_program(view, files.items[i], real);
     }
     return view_grant(view, "/etc/ld.so.cache", RIGHT_READ, error);
 }

@@ -38,8 +38,7 @@ static int from_file(const char *path, struct error *error)
 {
     if (path_is_folder(path))
         return error_set(error, "%s is a folder", path), -1;
-    view_guard_also(path);
-    return file_open(path, error);
+    return view_guard_also(path, error) ? file_open(path, error) : -1;
 }
 
 /* The person's own command, such as a password manager: it runs unconfined, and may use the terminal. */
@@ -56,7 +55,13 @@ static int from_command(const char *command, struct error *error)
     int status = child < 0 ? EXIT_FAILURE : process_wait(child);
     if (status != 0)
         return error_set(error, "its command failed with status %d", status), -1;
-    return fd_take(&read_end);
+    /* kms reads to the end, which would never come if the command has left a helper that holds its output. */
+    fd_close(&write_end);
+    AUTO_CLOSE int output = open_pipe(&write_end, error);
+    if (output >= 0 && splice(read_end, NULL, write_end, NULL, LIMIT_SECRET_BYTES + 1, SPLICE_F_NONBLOCK) < 0 &&
+        errno != EAGAIN)
+        return error_set_errno(error, "cannot take its command's output"), -1;
+    return fd_take(&output);
 }
 
 /* No message quotes the source, which may be a secret that was typed in its place. */

@@ -31,19 +31,24 @@ void session_stop(struct session *session, int status, const char *format, ...)
         event_base_loopbreak(session->loop);
 }
 
+/* A folder must exist to be hidden: else a sandbox with a wide grant could make it, and plant trust or a home. */
+static bool prepare_hidden(const char *folder, const char *workspace, struct error *error)
+{
+    struct error ignored;
+    AUTO_FREE char *real = folder_make(folder, 0700, &ignored) ? realpath(folder, NULL) : NULL;
+    return !real || !path_within(workspace, real) ||
+           fail(error, "the workspace %s lies in the state or config folder, which no sandbox may see", workspace);
+}
+
 static bool open_state(struct session *session, struct error *error)
 {
-    /* The config folder must exist to be hidden: else a sandbox with a wide grant could make it and plant trust. */
+    const char *workspace = session->workspace_path;
     AUTO_FREE char *config = path_of_config();
-    struct error ignored;
-    AUTO_FREE char *real_config = folder_make(config, 0700, &ignored) ? realpath(config, NULL) : NULL;
-    AUTO_FREE char *state = state_locate(session->launch->state, session->workspace_path, error);
-    if (!state || !(session->state = state_open(state, error)))
+    AUTO_FREE char *states = path_of_states();
+    AUTO_FREE char *state = state_locate(session->launch->state, workspace, error);
+    if (!state || !prepare_hidden(config, workspace, error) || !prepare_hidden(states, workspace, error) ||
+        !prepare_hidden(state, workspace, error) || !(session->state = state_open(state, error)))
         return false;
-    if (path_within(session->workspace_path, session->state) ||
-        (real_config && path_within(session->workspace_path, real_config)))
-        return fail(error, "the workspace %s lies in the state or config folder, which no sandbox may see",
-                    session->workspace_path);
     identity_new_session(session->id);
     if ((session->lock = state_begin_session(session->state, session->id, error)) < 0)
         return false;
@@ -128,10 +133,8 @@ static bool start(struct session *session, struct error *error)
         audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
                                                    session->manifest_path, &session->manifest},
                        error);
-    if (!session->log)
+    if (!session->log || (launch->audit && !view_guard_also(launch->audit, error)))
         return false;
-    if (launch->audit)
-        view_guard_also(launch->audit);
     session->guest = choose_guest(session);
     session->scratch = path_join(session->folder, "mounts");
     if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) ||

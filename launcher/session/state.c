@@ -84,11 +84,17 @@ bool state_filter_key(const char *state, unsigned char key[FILTER_KEY_BYTES], st
     return identity_filter_key(files, key, error) || fail_within(error, "%s", state);
 }
 
+/* --state may name a folder that was in use, and nothing but a session's own folder may be swept from it. */
+static bool is_session_id(const char *name)
+{
+    return strlen(name) == SESSION_ID_SIZE - 1 && !name[strspn(name, "0123456789abcdef")];
+}
+
 static void list_sessions(const char *sessions, bool running, struct list *ids)
 {
     DIR *listing = opendir(sessions);
     for (const struct dirent *child; listing && (child = readdir(listing));) {
-        AUTO_CLOSE int folder = path_is_dots(child->d_name) ? -1 : openat(dirfd(listing), child->d_name, FOLDER);
+        AUTO_CLOSE int folder = is_session_id(child->d_name) ? openat(dirfd(listing), child->d_name, FOLDER) : -1;
         if (folder >= 0 && (flock(folder, LOCK_SH | LOCK_NB) < 0) == running)
             list_add(ids, child->d_name);
     }
