@@ -92,6 +92,8 @@ static void define_common(void)
     RULE(REFUSE, "unshare", HAS(0, CLONE_NEWUSER));
     RULE(REFUSE, "ioctl", IS(1, TIOCSTI));
     RULE(REFUSE, "ioctl", IS(1, TIOCLINUX));
+    /* Neither Landlock nor a cleared dumpable flag keeps a process from lowering the limits of its supervisor. */
+    RULE(REFUSE, "prlimit64", SCMP_CMP(0, SCMP_CMP_NE, 0), SCMP_CMP(2, SCMP_CMP_NE, 0));
     refuse_mode(S_ISUID);
     refuse_mode(S_ISGID);
     /* A network namespace does not hold every family: vsock, for one, reaches the hypervisor. */
