@@ -8,7 +8,8 @@
 enum {
     FULL_LINE = 60,     /* a run this long is part of the key, whatever stands before it */
     SHORTEST_BODY = 16, /* a shorter one must follow the header with nothing but dressing between */
-    LONGEST_GAP = 256,  /* between two lines of the key */
+    LONGEST_LABEL = 64,
+    LONGEST_GAP = 256, /* between two lines of the key */
 };
 
 struct reader {
@@ -70,10 +71,22 @@ static bool is_key_line(const struct reader *reader, size_t run)
            looking_at(reader, " -----END") || looking_at(reader, "-----END");
 }
 
+/* Whether the label that ends at `at` stands in a closing line. */
+static bool is_closing(const char *text, size_t at)
+{
+    size_t start = at - MIN(at, strlen("-----"));
+    while (start > 0 && at - start < LONGEST_LABEL &&
+           (isupper((unsigned char)text[start - 1]) || text[start - 1] == ' '))
+        start--;
+    return at - start > strlen("END ") && memcmp(text + start, "END ", strlen("END ")) == 0;
+}
+
 struct key_body private_key_body(const char *text, size_t length, size_t at)
 {
     struct reader reader = {text, at, MIN(length, at + LIMIT_MATCH_BYTES)};
     struct key_body body = {at, at, false};
+    if (is_closing(text, at))
+        return body;
     size_t word_end = at, line_end = at; /* of the last word, and of the last word on an earlier line */
     while (reader.at < reader.end && reader.at - body.end <= LONGEST_GAP) {
         if (looking_at(&reader, "-----END") && reader.last_run >= SHORTEST_BODY)

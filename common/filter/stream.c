@@ -72,15 +72,12 @@ static size_t last_line_start(const struct filter_stream *stream)
 /* Moves `cut` back to the header of a private key whose body may go on. */
 static size_t before_open_key(const struct filter_stream *stream, size_t cut)
 {
-    static const char *const headers[] = {"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "Private-Lines: "};
+    static const char *const headers[] = {"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "Private-Lines:"};
     const char *text = stream->text.data, *end = text + stream->text.length;
     for (size_t i = 0; i < COUNT(headers); i++) {
         const char *at = end - MIN(stream->text.length, LIMIT_MATCH_BYTES);
         while ((at = memmem(at, (size_t)(end - at), headers[i], strlen(headers[i])))) {
-            bool is_closing = memmem(at - MIN(at - text, 20), (size_t)MIN(at - text, 20), "-END ", 5);
             at += strlen(headers[i]);
-            if (is_closing)
-                continue;
             struct key_body body = private_key_body(text, stream->text.length, (size_t)(at - text));
             cut = body.is_open ? MIN(cut, (size_t)(at - text)) : cut;
             at = text + body.end;

@@ -236,6 +236,8 @@ TEST(properties_hold_for_mixed_text)
         AUTO_BUFFER text = {0};
         for (size_t pieces = 1 + choose(30); pieces > 0; pieces--)
             add_piece(&text);
+        for (size_t damage = choose(12); damage > 0 && text.length; damage--)
+            text.data[choose(text.length)] = "\n\n\r\t -=\\\"A9]\x80\xc3"[choose(15)];
         check_filter(buffer_text(&text), text.length, 1 + choose(90));
     }
 }
