@@ -1,3 +1,4 @@
+# Written by `sharness-ai deploy`.
 # podman ignores systempaths=unconfined. With it, use: docker compose -f compose.yaml -f podman.yaml
 services:
 {{#roles}}

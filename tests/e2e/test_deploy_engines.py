@@ -129,7 +129,7 @@ def assert_the_app_is_apart(host, world):
     host.run(f"cd \"$(readlink /proc/{app}/cwd)\"; nsenter -t {app} --net sharness-bash -c 'sleep 987 &>/dev/null &'")
     command = wait_until(lambda: host.run("pgrep -xf 'sleep 987' || :").strip())
     as_its_user = f"setpriv $(stat -c '--reuid=%u --regid=%g' /proc/{app}) --clear-groups"
-    inside = f"{as_its_user} nsenter -t {app} --user --preserve-credentials"
+    inside = f"nsenter -t {app} --user $(stat -c '--setuid=%u --setgid=%g' /proc/{app})"
     assert host.succeeds(f"{as_its_user} cat /proc/{command}/environ") and host.succeeds(f"{inside} true")
     assert not host.succeeds(f"{inside} cat /proc/{command}/environ")
 

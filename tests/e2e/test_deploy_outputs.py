@@ -170,6 +170,19 @@ def test_a_sealed_secret_needs_no_file(machine, manifest):
         ) == mounted
 
 
+@pytest.mark.parametrize(
+    "target, name", [("compose", "compose.yaml"), ("kubernetes", ".gitignore"), ("systemd", "private/manifest.json")]
+)
+def test_a_file_of_the_persons_own_is_never_replaced(machine, manifest, target, name):
+    assert deploy(machine, manifest, target) == deploy(machine, manifest, target)
+    own = machine.workspace / name
+    own.parent.mkdir(exist_ok=True)
+    own.write_text("mine")
+    refused = machine.cli("deploy", "--manifest", machine.save(manifest)[0], "--to", target, "--out", ".")
+    assert (refused.returncode, refused.stdout) == (1, "") and "choose another --out" in refused.stderr
+    assert own.read_text() == "mine"
+
+
 def test_any_id_gives_a_usable_name(machine, manifest):
     path = machine.save(manifest | {"id": "Ünï/../My Project 2 - with a long name"})[0]
     written = machine.cli("deploy", "--manifest", path, "--to", "systemd", "--out", "out").stdout.split()

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import os
+import re
 import shutil
 import signal
 import socket
@@ -55,6 +56,7 @@ def test_a_role_does_not_start_on_a_wrong_hash_pin_or_peer(machine):
         ([other if word == roles.hash else word for word in roles.command("llm")], 125, roles.hash),
         (roles.command("kms"), 125, '"code" pins'),
         (roles.command("llm", "--peer", "fs=tcp:127.0.0.1:1"), 126, "--peer fs="),
+        (roles.command("llm", "--peer", "kms=tcp:$(KMS_SERVICE_HOST):1"), 126, "has no value"),
     ]:
         refused = machine.run(argv, timeout=20)
         assert (refused.returncode, refused.stdout) == (status, "") and cause in refused.stderr
@@ -72,6 +74,22 @@ def test_the_health_port_shows_state_and_counts_and_nothing_else(machine):
     assert "private" not in roles.probe("llm", "/metrics")[1]
     for method, path in [("GET", "/v0/log"), ("GET", "/v0/policy"), ("POST", "/echo"), ("POST", "/livez")]:
         assert roles.probe("llm", path, method)[0] == 404
+
+
+@pytest.mark.once
+def test_a_role_whose_certificate_has_run_out_is_alive_and_not_ready(machine):
+    roles = StandIns(machine)
+    process = roles.start("llm")
+    assert roles.probe("llm", "/readyz")[0] == 200
+    # `pki init` issues for a day at least. A role does not check the signature on its own certificate.
+    path = roles.identity / "llm.pem"
+    der = ssl.PEM_cert_to_DER_cert(path.read_text())
+    end = re.findall(rb"\d{12}Z", der)[1]
+    soon = time.strftime("%y%m%d%H%M%SZ", time.gmtime(time.time() + 4)).encode()
+    path.write_text(ssl.DER_cert_to_PEM_cert(der.replace(end, soon)))
+    process.send_signal(signal.SIGHUP)
+    wait_until(lambda: roles.probe("llm", "/readyz") == (503, "the certificate has expired\n"))
+    assert roles.probe("llm", "/livez")[0] == 200 and roles.metric("llm", "ready") == 0
 
 
 def test_sigterm_finishes_open_requests_and_takes_no_new_ones(machine):

@@ -1,6 +1,7 @@
 /* sharness-ai deploy: writes the files that run a manifest's roles as services. */
 #include "base/embed.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -129,30 +130,58 @@ static char *resolve_folder(const char *path, struct error *error)
     return TAKE(real);
 }
 
-static bool write_output(const struct target *target, const struct output *output, const struct stencil_scope *scope,
-                         struct error *error)
+/* One file, filled but not yet written. */
+struct filled {
+    char *path;
+    struct buffer text;
+    mode_t mode;
+};
+
+struct filled_files {
+    struct filled *items;
+    size_t count;
+};
+
+static void filled_files_free(struct filled_files *files)
 {
-    AUTO_BUFFER name = {0};
-    AUTO_BUFFER text = {0};
-    if (!stencil_fill(output->name, scope, target->escape, &name, error) ||
-        !stencil_fill(output->template, scope, target->escape, &text, error))
-        return false;
-    const json_t *facts = scope->outer ? scope->outer->value : scope->value;
-    AUTO_FREE char *path = path_join(member_text(facts, "out"), name.data);
-    return file_replace(path, buffer_text(&text), text.length, output->is_secret ? 0600 : 0644, error) &&
-           puts(path) >= 0;
+    for (size_t i = 0; i < files->count; i++) {
+        free(files->items[i].path);
+        buffer_free(&files->items[i].text);
+    }
+    free(files->items);
 }
 
+static bool fill_output(const struct target *target, const struct output *output, const struct stencil_scope *scope,
+                        const char *out, struct filled *file, struct error *error)
+{
+    AUTO_BUFFER name = {0};
+    if (!stencil_fill(output->name, scope, target->escape, &name, error))
+        return false;
+    *file = (struct filled){.path = path_join(out, name.data), .mode = output->is_secret ? 0600 : 0644};
+    return deploy_may_replace(file->path, file->path, error) &&
+           stencil_fill(output->template, scope, target->escape, &file->text, error);
+}
+
+/* Writes none unless it may write all. */
 static bool write_outputs(const struct target *target, const json_t *facts, struct error *error)
 {
     const struct stencil_scope top = {facts};
     const json_t *roles = json_object_get(facts, "roles");
+    CLEANUP(filled_files_free) struct filled_files files = {0};
     for (const struct output *output = target->outputs; output->name; output++)
         for (size_t i = 0; i < (output->for_each_role ? json_array_size(roles) : 1); i++) {
             const struct stencil_scope role = {json_array_get(roles, i), &top};
-            if (!write_output(target, output, output->for_each_role ? &role : &top, error))
+            files.items = array_grow(files.items, files.count, sizeof *files.items);
+            if (!fill_output(target, output, output->for_each_role ? &role : &top, member_text(facts, "out"),
+                             &files.items[files.count++], error))
                 return false;
         }
+    for (size_t i = 0; i < files.count; i++) {
+        const struct filled *file = &files.items[i];
+        if (!file_replace(file->path, buffer_text(&file->text), file->text.length, file->mode, error))
+            return false;
+        puts(file->path);
+    }
     return true;
 }
 

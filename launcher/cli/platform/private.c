@@ -1,5 +1,6 @@
 #include "cli/platform/private.h"
 
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -10,6 +11,16 @@
 #include <sys/stat.h>
 
 #define IDENTITY_SECONDS (30L * 24 * 3600)
+
+bool deploy_may_replace(const char *path, const char *marked, struct error *error)
+{
+    struct stat status;
+    AUTO_BUFFER text = {0};
+    if (lstat(path, &status) < 0 ||
+        (file_read(marked, LIMIT_BUFFER_BYTES, &text, error) && text_starts(buffer_text(&text), DEPLOY_MARK)))
+        return true;
+    return fail(error, "%s was not written by `deploy`, so it stays as it is: choose another --out", path);
+}
 
 static bool make_folder(const char *path, mode_t mode, struct error *error)
 {
@@ -42,7 +53,9 @@ bool private_prepare(const struct manifest *manifest, const char *out, json_t *f
     AUTO_FREE char *private = path_join(out, "private");
     AUTO_FREE char *ignore = path_join(private, ".gitignore");
     AUTO_FREE char *folder = path_join(private, "identity");
-    if (!make_folder(private, 0700, error) || !file_replace(ignore, "*\n", 2, 0644, error))
+    static const char everything[] = DEPLOY_MARK ".\n*\n";
+    if (!deploy_may_replace(private, ignore, error) || !make_folder(private, 0700, error) ||
+        !file_replace(ignore, everything, strlen(everything), 0644, error))
         return false;
     if (load_all(manifest, folder, files, error))
         return true;

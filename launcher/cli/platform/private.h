@@ -10,6 +10,11 @@
 
 #include "policy/manifest.h"
 
+/* How every file that `deploy` may replace begins. */
+#define DEPLOY_MARK "# Written by `sharness-ai deploy`"
+
+/* Fails if `path` exists and the file `marked` (often the same) lacks the mark: then it is the person's own. */
+MUST_CHECK bool deploy_may_replace(const char *path, const char *marked, struct error *error);
 /* Fills `files` for each identity of the manifest. The caller wipes them, after a failure too. */
 MUST_CHECK bool private_prepare(const struct manifest *manifest, const char *out, json_t *files[ROLE_COUNT],
                                 struct error *error);
