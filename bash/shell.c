@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "job.h"
+#include "limits_bash.h"
 #include "shell/queue.h"
 
 #include <signal.h>
@@ -78,13 +79,18 @@ static void start(struct shell *shell, const char *payload, size_t length)
     static const struct job_events events = {{on_output, on_consumed, on_stopped}, on_ended};
     AUTO_INVOCATION invocation = {0};
     struct refusal refusal = {400, "protocol"};
-    if (!invocation_decode(payload, length, &invocation, &refusal.error))
+    bool is_whole = evbuffer_get_length(shell->reader.payload) == length;
+    if (!is_whole)
+        refusal = (struct refusal){429, "limit.requests", {"too many large commands are arriving at once: try again"}};
+    if (!is_whole || !invocation_decode(payload, length, &invocation, &refusal.error))
         audit_refuse("command", refusal.rule, refusal.error.text, NULL);
     else
         shell->job = job_start(shell->service, &invocation, &events, shell, &refusal);
-    if (shell->job && job_awaits_approval(shell->job))
+    if (shell->job && job_awaits_approval(shell->job)) {
+        frame_add(stream_output(shell->stream), FRAME_NO_INPUT, NULL, 0);
         frame_add_notice(stream_output(shell->stream),
                          "waiting for the person to answer `sharness-ai approve` in another terminal");
+    }
     if (!shell->job)
         on_ended(shell, &(struct outcome){.exit = EXIT_UNENFORCEABLE, .refusal = &refusal});
 }
@@ -116,6 +122,18 @@ static bool obey(struct shell *shell, const struct frame *frame, const char *pay
     return true;
 }
 
+/* Past the limit a large invocation loses what has arrived of it, and is refused once its end comes. */
+static void limit_arriving(struct shell *shell)
+{
+    if (!shell->reader.missing || shell->reader.frame.length <= LIMIT_FRAME_BYTES)
+        return;
+    size_t held = 0;
+    for (const struct shell *at = shell->service->shells; at; at = at->next)
+        held += evbuffer_get_length(at->reader.payload);
+    if (held > LIMIT_ARRIVING)
+        evbuffer_drain(shell->reader.payload, SIZE_MAX);
+}
+
 static void advance(void *context)
 {
     struct shell *shell = context;
@@ -130,11 +148,13 @@ static void advance(void *context)
             audit_refuse("command", "protocol", "a shell connection sent a malformed frame", NULL);
             return close_shell(shell);
         }
+        evbuffer_drain(reader->payload, SIZE_MAX);
     }
     bool is_idle = !shell->job && !stream_unsent(shell->stream);
     if (stream_has_ended(shell->stream) || (is_idle && shell->service->role->draining))
-        close_shell(shell);
-    else if (shell->job && !stream_is_full(shell->stream))
+        return close_shell(shell);
+    limit_arriving(shell);
+    if (shell->job && !stream_is_full(shell->stream))
         link_resume(job_link(shell->job));
 }
 

@@ -9,14 +9,15 @@
 
 enum { STALL_SECONDS = 2, BACKGROUND_CHECK_NS = 200 * 1000 * 1000, KEY_INTERRUPT = 3 };
 
-static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH};
+static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                SIGUSR2, SIGALRM, SIGCONT, SIGTSTP, SIGWINCH};
 static volatile sig_atomic_t pending[NSIG];
 
 struct attachment {
     struct wire wire;
     struct input input;
     sigset_t handled, usual;
-    bool has_terminal, typed_interrupt, is_closed[STDERR_FILENO + 1];
+    bool has_terminal, is_merged, typed_interrupt, is_closed[STDERR_FILENO + 1];
     int interrupt; /* the last signal that asked the command to end */
 };
 
@@ -138,6 +139,14 @@ static int leave(const struct attachment *attachment, uint32_t ending)
     return (int)(ending & 0xff);
 }
 
+/* The caller's terminal then makes signals of keys again, and ends lines itself. */
+static void keep_input(struct attachment *attachment)
+{
+    terminal_restore();
+    attachment->has_terminal = false;
+    attachment->input.kind = INPUT_NONE;
+}
+
 /* The exit status, or -1 if the command still runs. */
 static int obey_frames(struct attachment *attachment)
 {
@@ -145,7 +154,12 @@ static int obey_frames(struct attachment *attachment)
     for (const char *payload; (payload = wire_next(&attachment->wire, &frame));) {
         if (frame.type == FRAME_EXIT)
             return leave(attachment, frame_get_number(payload));
-        if (frame.type == FRAME_CONSUMED)
+        /* With merged streams this can only be a notice, whose newline a raw terminal would show wrongly. */
+        if (frame.type == FRAME_STDERR && attachment->is_merged)
+            terminal_restore();
+        if (frame.type == FRAME_NO_INPUT)
+            keep_input(attachment);
+        else if (frame.type == FRAME_CONSUMED)
             input_consume(&attachment->input, frame_get_number(payload));
         else if (frame.type == FRAME_STOPPED)
             pause_with_command(attachment);
@@ -172,7 +186,7 @@ static int relay(struct attachment *attachment)
         }
         if ((status = obey_frames(attachment)) >= 0)
             return status;
-        if (waits[1].revents)
+        if (waits[1].revents && input->kind != INPUT_NONE)
             send_input(attachment);
     }
 }
@@ -186,9 +200,10 @@ static bool outputs_are_one(void)
 
 int attach_run(struct invocation *invocation)
 {
-    struct attachment attachment = {.has_terminal = terminal_is_ours()};
+    struct attachment attachment = {.has_terminal = terminal_is_ours(), .is_merged = outputs_are_one()};
     input_open(&attachment.input);
-    invocation->streams = (outputs_are_one() ? STREAMS_MERGED : 0) | (attachment.has_terminal ? STREAMS_TERMINAL : 0) |
+    invocation->streams = (attachment.is_merged ? STREAMS_MERGED : 0) |
+                          (attachment.has_terminal ? STREAMS_TERMINAL : 0) |
                           (attachment.input.kind == INPUT_NONE ? STREAMS_NO_INPUT : 0);
     invocation->window = attachment.has_terminal ? terminal_window() : 0;
     catch_signals(&attachment);

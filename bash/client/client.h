@@ -49,8 +49,9 @@ uint32_t terminal_window(void);
 void terminal_make_raw(void);
 void terminal_restore(void);
 
-/* Fills in the environment, working folder, umask and descriptor limit of this process. */
-void invocation_inherit(struct invocation *invocation);
+/* Fills in this process's environment, umask, descriptor limit and working folder, or `directory` as seen from there.
+ */
+MUST_CHECK bool invocation_inherit(struct invocation *invocation, const char *directory, struct error *error);
 /* Runs the command with this process's streams and signals, and returns its exit status or dies of its signal. */
 int attach_run(struct invocation *invocation);
 /* Serves MCP on standard input and output. `profile` (optional) is the default for its commands. */

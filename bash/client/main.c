@@ -15,18 +15,24 @@ static const char usage[] = "usage: " OWN_NAME " [--profile NAME] [bash's own ar
                             "       " OWN_NAME " [--profile NAME] --mcp\n"
                             "Runs bash in a sandbox of the session, or serves that as the MCP tool run_command.\n";
 
-void invocation_inherit(struct invocation *invocation)
+bool invocation_inherit(struct invocation *invocation, const char *directory, struct error *error)
 {
+    /* A command that ran in another folder than its caller meant could do harm, so there is no falling back. */
+    bool is_absolute = directory && directory[0] == '/';
+    AUTO_FREE char *own = is_absolute ? NULL : getcwd(NULL, 0);
+    if (!is_absolute && !own)
+        return fail_errno(error, "cannot find the working folder; if it was removed, change to another");
+    invocation->directory = is_absolute ? text_copy(directory)
+                            : directory ? text_format("%s/%s", own, directory)
+                                        : TAKE(own);
     for (char **entry = environ; *entry; entry++)
         list_add(&invocation->environment, *entry);
-    /* In a folder that is gone, the command must not find itself in the workspace instead. */
-    if (!(invocation->directory = getcwd(NULL, 0)))
-        invocation->directory = text_copy("/");
     invocation->umask = umask(0);
     umask(invocation->umask);
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur <= UINT32_MAX)
         invocation->descriptors = (uint32_t)limit.rlim_cur;
+    return true;
 }
 
 /* The connection must not become one of the standard streams. */
@@ -65,6 +71,7 @@ int main(int argc, char **argv)
     bool is_own_name = text_equal(name, OWN_NAME), serves_mcp = false;
     bool is_shell = is_own_name || text_equal(name, "bash") || text_equal(name, "sh");
     const char *profile = getenv("SHARNESS_AI_PROFILE");
+    profile = text_equal(profile, "") ? NULL : profile;
     int first = is_shell ? read_options(argc, argv, &profile, &serves_mcp) : 1;
     if (!first || (is_own_name && text_equal(argv[1], "--help"))) {
         fputs(usage, first ? stdout : stderr);
@@ -78,6 +85,6 @@ int main(int argc, char **argv)
     list_add(&invocation.arguments, is_own_name ? "bash" : is_shell ? argv[0] : name);
     for (int i = first; i < argc; i++)
         list_add(&invocation.arguments, argv[i]);
-    invocation_inherit(&invocation);
-    return attach_run(&invocation);
+    struct error error;
+    return invocation_inherit(&invocation, NULL, &error) ? attach_run(&invocation) : report(&error, EXIT_UNENFORCEABLE);
 }

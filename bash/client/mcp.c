@@ -135,15 +135,12 @@ static bool read_arguments(const struct mcp *mcp, struct slice arguments, struct
         return fail(error, "the argument command is missing");
     if (is_given(timeout) && (!slice_number(timeout, &seconds) || seconds < 0.001 || seconds > LIMIT_TIMEOUT_SECONDS))
         return fail(error, "timeout_s must be a number from 0.001 to %lld", LIMIT_TIMEOUT_SECONDS);
-    invocation_inherit(invocation);
+    if (!invocation_inherit(invocation, directory, error))
+        return false;
     invocation->streams = STREAMS_NO_INPUT;
     invocation->timeout_ms = (uint32_t)(seconds * 1000);
     if (!invocation->profile && mcp->profile)
         invocation->profile = text_copy(mcp->profile);
-    if (directory) {
-        AUTO_FREE char *own = invocation->directory;
-        invocation->directory = directory[0] == '/' ? TAKE(directory) : text_format("%s/%s", own, directory);
-    }
     list_add(&invocation->arguments, "bash");
     list_add(&invocation->arguments, "-c");
     list_add(&invocation->arguments, command);

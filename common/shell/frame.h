@@ -30,6 +30,7 @@ enum frame_type {
     FRAME_CONSUMED, /* a number: the command has read this many more bytes of its input */
     FRAME_STOPPED,  /* by SIGTSTP */
     FRAME_EXIT,     /* a number: signal << 8 | exit status */
+    FRAME_NO_INPUT, /* the command gets neither input nor a terminal, whatever the client asked for */
 };
 
 struct frame {
@@ -70,6 +71,7 @@ static inline bool frame_get_head(const unsigned char head[FRAME_HEAD_BYTES], bo
         return frame->length > 0 && frame->length <= LIMIT_FRAME_BYTES;
     case FRAME_INPUT_END:
     case FRAME_STOPPED:
+    case FRAME_NO_INPUT:
         return frame->length == 0;
     case FRAME_SIGNAL:
     case FRAME_RESIZE:

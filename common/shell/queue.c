@@ -6,7 +6,7 @@
 
 enum frame_progress frame_read(struct frame_reader *reader, struct evbuffer *input, bool from_client)
 {
-    if (!reader->has_head) {
+    if (!reader->missing) {
         unsigned char head[FRAME_HEAD_BYTES];
         evbuffer_drain(reader->payload, SIZE_MAX);
         if (evbuffer_copyout(input, head, sizeof head) < (ssize_t)sizeof head)
@@ -14,10 +14,11 @@ enum frame_progress frame_read(struct frame_reader *reader, struct evbuffer *inp
         if (!frame_get_head(head, from_client, &reader->frame))
             return FRAME_MALFORMED;
         evbuffer_drain(input, sizeof head);
+        reader->missing = reader->frame.length;
     }
-    evbuffer_remove_buffer(input, reader->payload, reader->frame.length - evbuffer_get_length(reader->payload));
-    reader->has_head = evbuffer_get_length(reader->payload) < reader->frame.length;
-    return reader->has_head ? FRAME_INCOMPLETE : FRAME_COMPLETE;
+    int moved = evbuffer_remove_buffer(input, reader->payload, reader->missing);
+    reader->missing -= moved > 0 ? (size_t)moved : 0;
+    return reader->missing ? FRAME_INCOMPLETE : FRAME_COMPLETE;
 }
 
 static void add_head(struct evbuffer *output, enum frame_type type, size_t length)
@@ -30,7 +31,10 @@ static void add_head(struct evbuffer *output, enum frame_type type, size_t lengt
 
 void frame_pass(struct frame_reader *reader, struct evbuffer *output)
 {
-    add_head(output, reader->frame.type, reader->frame.length);
+    size_t held = evbuffer_get_length(reader->payload);
+    bool is_first_part = held + reader->missing == reader->frame.length && (held || !reader->missing);
+    if (is_first_part)
+        add_head(output, reader->frame.type, reader->frame.length);
     evbuffer_add_buffer(output, reader->payload);
 }
 

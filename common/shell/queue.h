@@ -9,14 +9,17 @@
 struct frame_reader {
     struct frame frame;
     struct evbuffer *payload;
-    bool has_head;
+    size_t missing; /* the bytes of a begun frame that have not arrived */
 };
 
 enum frame_progress { FRAME_MALFORMED, FRAME_INCOMPLETE, FRAME_COMPLETE };
 
-/* Consumes input up to a frame's end. A complete frame lies in the reader until the next call. */
+/*
+ * Consumes input up to a frame's end. A complete frame lies in the reader until the next call, less what the caller has
+ * taken from its payload meanwhile.
+ */
 enum frame_progress frame_read(struct frame_reader *reader, struct evbuffer *input, bool from_client);
-/* Moves the reader's complete frame to `output`. */
+/* Moves what the reader holds of a begun or complete frame to `output`. */
 void frame_pass(struct frame_reader *reader, struct evbuffer *output);
 
 void frame_add(struct evbuffer *output, enum frame_type type, const void *payload, size_t length);

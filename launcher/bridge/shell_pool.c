@@ -91,17 +91,23 @@ static const char *await_upgrade(struct half *server)
     return NULL;
 }
 
-/* Only whole frames go on, and one FRAME_START, so that no client leaves anything behind for the next. */
+/*
+ * One FRAME_START goes on, and then only whole frames, so that no client leaves anything behind for the next. The start
+ * may be large and is not held: until it is whole no command can end, so the connection cannot be used again.
+ */
 static bool carry_request(struct half *client, struct half *server)
 {
     while (!server->upgrade.parser && !stream_is_full(server->stream)) {
         enum frame_progress progress = frame_read(&client->reader, stream_input(client->stream), true);
-        if (progress != FRAME_COMPLETE)
+        if (progress != FRAME_COMPLETE && !client->reader.missing)
             return progress == FRAME_INCOMPLETE;
         if ((client->reader.frame.type == FRAME_START) == client->has_started)
             return false;
+        if (progress == FRAME_COMPLETE || !client->has_started)
+            frame_pass(&client->reader, stream_output(server->stream));
+        if (progress == FRAME_INCOMPLETE)
+            break;
         client->has_started = true;
-        frame_pass(&client->reader, stream_output(server->stream));
     }
     return true;
 }
