@@ -6,6 +6,7 @@
 #include "filter/filter.h"
 #include "limits_bash.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define USUAL_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -65,6 +66,8 @@ static bool check(const struct service *service, const struct profile *profile, 
     if (invocation->program && !member_has(app, "forward", invocation->program))
         return refuse(refusal, 403, "app.forward", "'%.64s' is not among the manifest's app.forward programs",
                       invocation->program);
+    if (invocation->directory && strlen(invocation->directory) >= PATH_MAX)
+        return refuse(refusal, 400, "cwd", "the working folder's path must be shorter than %d bytes", PATH_MAX);
     if (service->job_count >= LIMIT_COMMANDS)
         return refuse(refusal, 429, "limit.commands", "%d commands are running already: wait for one to end",
                       LIMIT_COMMANDS);

@@ -36,7 +36,7 @@ static json_t *filtered_text(const struct service *service, const char *text, si
 }
 
 /* Anyone can write a preamble, so each one that differs from the last is logged too. */
-static json_t *describe(struct service *service, const struct invocation *invocation, const char *profile)
+static json_t *describe(const struct service *service, const struct invocation *invocation, const char *profile)
 {
     AUTO_FREE char *text = command_text(invocation);
     size_t preamble_length;
@@ -52,7 +52,6 @@ static json_t *describe(struct service *service, const struct invocation *invoca
     hash_bytes(text, preamble_length, hash);
     if (!text_equal(hash, service->preamble_hash))
         json_object_set_new(details, "preamble", filtered_text(service, text, preamble_length));
-    memcpy(service->preamble_hash, hash, sizeof hash);
     json_object_set_new(details, "preamble_hash", json_string(hash));
     return details;
 }
@@ -72,6 +71,9 @@ static void record(struct job *job, struct outcome *outcome)
 {
     if (outcome->refusal)
         return audit_refuse("command", outcome->refusal->rule, outcome->refusal->error.text, TAKE(job->details));
+    /* Not for a refusal, whose line may be only counted. */
+    if (member_text(job->details, "preamble"))
+        memcpy(job->service->preamble_hash, member_text(job->details, "preamble_hash"), HASH_SIZE);
     outcome->ms = clock_ms() - job->started;
     outcome->filtered = link_filtered(job->link);
     json_object_update_new(job->details,
@@ -184,6 +186,7 @@ static bool ask(struct job *job, struct refusal *refusal)
 {
     struct invocation *invocation = &job->invocation;
     invocation->streams = (invocation->streams & STREAMS_MERGED) | STREAMS_NO_INPUT;
+    invocation->umask |= 022;
     free(invocation->arguments.items[0]);
     invocation->arguments.items[0] = text_copy(invocation->program ? invocation->program : "bash");
     AUTO_FREE char *text = command_text(invocation);

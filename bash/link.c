@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "filter/filter.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -134,7 +135,8 @@ static void finish_output(struct output *output)
 static void report_consumed(struct link *link)
 {
     int unread = 0;
-    if (link->writable && !(link->streams & STREAMS_TERMINAL))
+    /* A pipe that the command has enlarged no longer tells when it is empty, so all that is in it counts as read. */
+    if (link->writable && fcntl(event_get_fd(link->writable), F_GETPIPE_SZ) == getpagesize())
         ioctl(event_get_fd(link->writable), FIONREAD, &unread);
     if (link->input_sent > (size_t)unread && link->options.events->consumed)
         link->options.events->consumed(link->options.context, link->input_sent - (size_t)unread);

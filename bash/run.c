@@ -22,15 +22,26 @@ static void check_no_nul(struct inspection *inspection, const json_t *value)
 
 static void check_seconds(struct inspection *inspection, const json_t *value)
 {
+    if (json_is_null(value))
+        return;
     if (json_number_value(value) < 0.001 || json_number_value(value) > LIMIT_TIMEOUT_SECONDS)
         inspection_problem(inspection, "it must be a number of seconds from 0.001 to %lld", LIMIT_TIMEOUT_SECONDS);
 }
 
 static const struct shape shape_argument = {.type = SHAPE_TEXT, .free_text = true, .check = check_no_nul};
+
+/* A script's `None` or `null` means the default. */
+static void check_optional_text(struct inspection *inspection, const json_t *value)
+{
+    if (!json_is_null(value))
+        inspection_visit(inspection, &shape_argument, value);
+}
+
+static const struct shape shape_optional_text = {.type = SHAPE_ANY, .check = check_optional_text};
 static const struct field run_fields[] = {
     {"cmd", &shape_argument, true},
-    {"profile", &shape_text},
-    {"cwd", &shape_argument},
+    {"profile", &shape_optional_text},
+    {"cwd", &shape_optional_text},
     {"timeout_s", SHAPE(.type = SHAPE_ANY, .check = check_seconds)},
     {0},
 };

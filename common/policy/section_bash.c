@@ -17,6 +17,12 @@ static const struct field profile_fields[] = {
     {0},
 };
 
+static void check_profile(struct inspection *inspection, const json_t *profile)
+{
+    if (json_object_get(profile, "approve_timeout_s") && !json_object_get(profile, "approve"))
+        inspection_problem(inspection, "approve_timeout_s alone asks nobody: add \"approve\": true");
+}
+
 static void check_profiles(struct inspection *inspection, const json_t *bash)
 {
     const json_t *profiles = json_object_get(bash, "profiles");
@@ -31,7 +37,7 @@ static void check_profiles(struct inspection *inspection, const json_t *bash)
 static const struct field bash_fields[] = {
     DAEMON_FIELDS,
     {"default_profile", &shape_name},
-    {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields))},
+    {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields, .check = check_profile))},
     {0},
 };
 const struct shape shape_bash = {.type = SHAPE_OBJECT, .fields = bash_fields, .check = check_profiles};

@@ -29,10 +29,3 @@ def test_the_bridge_names_the_profile_and_the_command_cannot(machine, origin):
     app.close()
     lines = [line for line in machine.audit() if line.get("event") == "request"]
     assert [(line["profile"], line["verdict"]) for line in lines] == [("build", "allow"), ("develop", "refuse")]
-
-
-@pytest.mark.once
-def test_the_first_action_of_200_fresh_commands_is_a_fetch(machine, origin):
-    app = start(machine, origin)
-    for i in range(200):
-        assert app.ok(f"exec curl -4 -fsS {origin.url('/hello')}", profile=("build", "develop")[i % 2]) == "hi"

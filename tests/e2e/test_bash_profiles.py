@@ -1,5 +1,6 @@
 """What each profile may do: files, approval, caps, background processes, net and narrow grants."""
 
+import json
 import os
 import signal
 import socket
@@ -63,6 +64,23 @@ def test_an_approved_command_runs_as_it_was_shown(app):
     assert "  command  | echo one # \\x1b[2K\\r\\u202e\\n\n           | echo two; cat\n" in asked.stdout
     done = app.finished()
     assert (done.returncode, done.stdout) == (0, "one\ntwo\n")
+
+
+def test_the_callers_umask_cannot_loosen_an_approved_command(app):
+    assert app.ok("umask", umask=0) == "0000\n"
+    app.send("sh", "umask", profile="admin", umask=0)
+    app.approve(input="y\n")
+    assert app.finished().stdout == "0022\n"
+
+
+@pytest.mark.once
+def test_a_time_to_approve_without_approve_is_refused(machine):
+    manifest = shell_manifest(machine)
+    for name, status in (("admin", 0), ("develop", 1)):
+        profiles(manifest)[name]["approve_timeout_s"] = 60
+        checked = machine.cli("manifest", "check", "/dev/stdin", input=json.dumps(manifest))
+        assert checked.returncode == status, checked.stderr
+    assert "profiles.develop: approve_timeout_s" in checked.stdout + checked.stderr
 
 
 @pytest.mark.parametrize("answer", ["n\n", "\n", "yes please\n", ""])

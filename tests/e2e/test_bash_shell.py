@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import Machine, fake_secret, wait_until
@@ -50,6 +51,21 @@ def test_a_folder_that_the_profile_cannot_see_is_refused(app):
     assert "cannot enter the folder /tmp/only-here" in done.stderr
 
 
+def test_a_folder_that_was_removed_is_refused(app):
+    def from_folder(removes):
+        os.makedirs("/tmp/going", exist_ok=True)
+        leave = (lambda: os.rmdir("/tmp/going")) if removes else None
+        done = subprocess.run(shell("pwd"), cwd="/tmp/going", preexec_fn=leave, stdin=PIPE, capture_output=True)
+        return done.returncode, done.stdout, b"working folder" in done.stderr
+
+    assert app.call(from_folder, False) == (0, b"/tmp/going\n", False)
+    assert app.call(from_folder, True) == (126, b"", True)
+
+
+def test_an_empty_profile_variable_means_the_default(app):
+    assert app.ok("echo $SHARNESS_AI_PROFILE", env={"SHARNESS_AI_PROFILE": ""}) == "develop\n"
+
+
 def test_both_streams_keep_their_order_in_one_place(app):
     def merged(script):
         return subprocess.run(shell(script), stdin=subprocess.DEVNULL, stdout=PIPE, stderr=subprocess.STDOUT).stdout
@@ -82,6 +98,14 @@ def test_a_command_takes_only_the_input_that_it_reads(app, kind):
         return [subprocess.run(shell(script), stdin=reading, stdout=PIPE).stdout for script in scripts]
 
     assert app.call(share, kind) == [b"", b"one\n", b"", b"two\nthree\n"]
+
+
+def test_a_command_that_enlarges_its_input_pipe_gets_all_of_it(app):
+    def feed(program):
+        return subprocess.run(shell(program), input=b"x" * 500_000, stdout=PIPE, timeout=20).stdout
+
+    enlarge = "import fcntl, time; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 17); time.sleep(0.1)"
+    assert app.call(feed, f"/usr/bin/python3 -c '{enlarge}'; wc -c") == b"500000\n"
 
 
 def test_a_prompt_appears_before_its_answer(app):
@@ -154,6 +178,11 @@ def test_a_command_gains_nothing_by_signalling_its_supervisor(app, name):
     done = app.sh(DETACHED.format(len(name) + ord(name[0])) + f"; kill -{name} $PPID; sleep 60", profile="brief")
     assert done.returncode in (124, -signal.SIGKILL)
     wait_until(lambda: not app.processes(f"sleep {len(name) + ord(name[0])}"))
+
+
+def test_a_command_cannot_outlast_its_timeout_by_limiting_its_supervisor(app):
+    done = app.sh("prlimit --pid $PPID --nofile=1; sleep 0.5; sleep 15", profile="brief")
+    assert done.returncode == 124 and "Operation not permitted" in done.stderr
 
 
 @pytest.mark.parametrize("name", ["TERM", "KILL", "STOP"])
@@ -241,6 +270,24 @@ def test_a_terminal_reaches_the_command(machine):
     screen.expect("status-130")
 
 
+def test_ctrl_c_reaches_a_command_that_needs_approval(machine):
+    screen = Screen(machine)
+    app = """if True:
+        import signal, subprocess
+        signal.signal(signal.SIGINT, lambda *_: None)
+        argv = ["sharness-bash", "--profile", "admin", "-c", "seq 101 102; sleep 600"]
+        for turn in 1, 2:
+            print("turn", turn, subprocess.call(argv))"""
+    screen.run(machine.launch_command(shell_manifest(machine), ["/usr/bin/python3", "-c", app]))
+    screen.expect("waiting for the person")
+    screen.press("C-c")
+    screen.expect("turn 1 -2", 20)
+    assert machine.cli("approve", "--state", machine.state, input="y\n").stdout.endswith("allowed\n")
+    screen.expect("\n101\n102\n", 20)
+    screen.press("C-c")
+    screen.expect("turn 2 -2", 20)
+
+
 def test_ctrl_z_and_fg_reach_a_command_on_a_terminal(machine):
     screen = Screen(machine)
     screen.run(machine.launch_command(shell_manifest(machine), ["sh", "-c", "echo reading; exec sed s/^/got-/"]))
@@ -264,6 +311,51 @@ def test_a_stopped_client_stops_its_command(app):
         return stopped, states[:1], process.communicate()[0]
 
     assert app.call(pause) == (True, b"T", b"done\n")
+
+
+def test_sigcont_reaches_a_command_that_stopped_itself(app):
+    def resume():
+        process = subprocess.Popen(shell("echo $$; kill -STOP $$; echo on"), stdin=subprocess.DEVNULL, stdout=PIPE)
+        pid = int(process.stdout.readline())
+        subprocess.run(shell(f"until grep -q stopped /proc/{pid}/status; do sleep 0.02; done"), stdin=PIPE)
+        process.send_signal(signal.SIGCONT)
+        return process.communicate(timeout=20)[0]
+
+    assert app.call(resume) == b"on\n"
+
+
+@pytest.mark.once
+@pytest.mark.unsanitized("ASan's quarantine holds on to freed memory")
+def test_unfinished_requests_are_held_in_bounded_memory(machine):
+    def begin(count):
+        payload = b"v1\0abash\0a-c\0aecho fine\0" + (b"eBIG=" + b"x" * 100_000 + b"\0") * 15
+        payload += (b"eANTHROPIC_WITHHELD=" + b"x" * 1_000_000 + b"\0") * 6
+        globals()["begun"] = connections = [socket.socket(socket.AF_UNIX) for _ in range(count)]
+        for connection in connections:
+            connection.connect("\0sharness-shell")
+            connection.sendall(b"\1" + len(payload).to_bytes(4, "big") + payload[:-1])
+
+    def finish():
+        answers = []
+        for connection in globals()["begun"]:
+            with connection:
+                connection.sendall(b"\0")
+                answers.append(connection.makefile("rb").read())
+        return answers
+
+    def peak_mib(name):
+        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in app.processes(name)]
+        return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) >> 10
+
+    app = App(machine, shell_manifest(machine))
+    app.call(begin, 40)
+    assert app.ok("echo small") == "small\n"
+    assert peak_mib("/sharness.bridge") < 50 and peak_mib("/sharness.bash") < 150
+    answers = app.call(finish)
+    ran, refused = (sum(word in answer for answer in answers) for word in (b"fine", b"limit.requests"))
+    assert ran and refused and ran + refused == 40
+    app.call(begin, 1)
+    assert b"fine" in app.call(finish)[0]
 
 
 def test_malformed_frames_close_only_their_own_connection(app):
@@ -300,6 +392,9 @@ def test_run_route(app):
     assert (reply["exit"], reply["stopped_by"]) == (124, "timeout_s")
     reply = app.post({"cmd": "yes | head -c 5000000"})[1]
     assert reply["truncated"] and len(reply["stdout"]) == 4 << 20 and "was cut" in reply["stderr"]
+    assert app.post({"cmd": "pwd"} | dict.fromkeys(("profile", "cwd", "timeout_s")))[1]["stdout"] == (
+        f"{app.machine.workspace}\n"
+    )
     listed = app.post(None, "/v0/profiles")[1]
     assert listed["default_profile"] == "develop" and listed["profiles"]["admin"]["approve"]
 
@@ -310,6 +405,8 @@ def test_run_route(app):
         ({}, 400, "cmd"),
         ({"cmd": "a\0b"}, 400, "U+0000"),
         ({"cmd": "true", "timeout_s": "1"}, 400, "timeout_s"),
+        ({"cmd": "true", "cwd": 1}, 400, "$.cwd: must be a string"),
+        ({"cmd": "true", "cwd": "/a" * 3000}, 400, "working folder"),
         ({"cmd": "true", "profile": "root"}, 403, "no profile 'root' (it has analyse"),
         ({"cmd": "echo [filtered:github-token:0123abcd]"}, 403, "placeholder"),
     ],
@@ -330,3 +427,12 @@ def test_the_audit_log_has_the_command_and_each_new_preamble_once(app):
         ("echo 'second'", None, 0, "develop"),
     ]
     assert TOKEN not in json.dumps(app.machine.audit())
+
+
+def test_a_refused_command_does_not_use_up_its_preamble(app):
+    """Refusals are only counted once there are very many, so their lines cannot be relied on."""
+    wrapped = "export REFUSED_FIRST=1 && eval 'true again' && pwd -P >| /tmp/claude-1a2b-cwd"
+    assert app.sh(wrapped, profile="absent").returncode == 126
+    app.ok(wrapped)
+    (ran,) = wait_until(lambda: [line for line in app.machine.audit() if line.get("command") == "true again"][1:])
+    assert ran["preamble"] == "export REFUSED_FIRST=1"
