@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "confine/view.h"
 #include "workspace/git.h"
 
 #include <string.h>
@@ -206,9 +207,26 @@ void survey_again(struct survey *survey, const char *path)
     finish_pending(survey);
 }
 
+/* A sandbox's own cover over the manifest, a --secret or the --audit file goes when it is replaced. A rule stays. */
+static void add_guarded_files(struct survey *survey)
+{
+    AUTO_FREE char *real = survey->manifest_path ? realpath(survey->manifest_path, NULL) : NULL;
+    AUTO_FREE char *manifest = real ? path_follow(survey->paths[AREA_WORKSPACE], "", real) : NULL;
+    if (manifest)
+        list_add_once(&survey->rules.protect, manifest);
+    AUTO_LIST paths = {0};
+    list_split(&paths, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "", '\n');
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *inside = path_follow(survey->paths[AREA_WORKSPACE], "", paths.items[i]);
+        if (inside && *inside)
+            list_add_once(&survey->rules.hide, inside);
+    }
+}
+
 void survey_start(struct survey *survey, const json_t *section)
 {
     path_rules_load(section, &survey->rules);
+    add_guarded_files(survey);
     survey->marks = must(json_object());
     survey->inodes = must(json_object());
     AUTO(json_t) *defaults = must(json_loads(embedded_fs_defaults_json, 0, NULL));

@@ -21,6 +21,7 @@ struct survey {
     /* Set by the caller, and borrowed. */
     const char *paths[AREA_COUNT]; /* on the host; NULL without that area */
     int roots[AREA_COUNT];
+    const char *manifest_path;      /* optional: protected too */
     const struct list *once_hidden; /* optional: paths that a session may have added to git's index unseen */
     void (*on_folder)(void *context, const char *path, const struct place *place); /* optional; before it is listed */
     void *context;

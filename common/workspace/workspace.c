@@ -137,6 +137,7 @@ static bool build(struct workspace *workspace, struct error *error)
     if ((options->stage && !stage_begin(options->state, options->path, options->manifest, &workspace->stage, error)) ||
         !covers_begin(&workspace->covers, options->scratch, &options->account, error))
         return false;
+    survey->manifest_path = options->manifest_path;
     survey->paths[AREA_WORKSPACE] = options->path;
     survey->paths[AREA_GIT] = workspace->git_folder = git_outside_folder(options->path);
     for (int area = 0; area < AREA_COUNT && survey->paths[area]; area++)

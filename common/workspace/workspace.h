@@ -16,6 +16,7 @@ struct workspace_options {
     const char *scratch;    /* an empty folder for mount points */
     struct account account; /* the guests' */
     bool stage, best_effort;
+    const char *manifest_path; /* optional: protected, if it lies in the workspace */
 };
 
 /*

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from harness import wait_until
 
 
 def launch(machine, *flags, app=("true",), manifest=None, **options):
@@ -112,3 +113,28 @@ def test_the_persons_files_are_guarded_from_the_app_and_the_file_routes(machine,
     assert done.stdout == "plain True True\ngiven False False\nstate/filter.key False False\n", done.stderr
     names = ("plain", "manifest.json", "state/version")
     assert [name for name in names if (machine.workspace / name).read_text() == "changed"] == ["plain"]
+
+
+@pytest.mark.parametrize("mount", [None, "bind"])
+def test_a_secrets_file_stays_hidden_when_an_editor_replaces_it(machine, mount):
+    manifest = machine.manifest()
+    manifest["components"]["fs"] |= {"mount": mount} if mount else {}
+    names = ("plain", "given")
+    for name in names:
+        (machine.workspace / name).write_text("first")
+    app = (
+        "import glob, os\nprint('up')\nwhile input():\n"
+        "    print(os.popen('cat plain given').read(), *(open(name).read() for name in glob.glob('giv*')))"
+    )
+    flags = ["--secret", "model-key=file:given"]
+    session = machine.start(manifest, "python3", "-uc", app, flags=flags, secrets={})
+    assert session.stdout.readline() == "up\n"
+    for name in names:
+        (machine.workspace / "saving").write_text("second")
+        (machine.workspace / "saving").rename(machine.workspace / name)
+
+    def seen():
+        print("look", file=session.stdin, flush=True)
+        return session.stdout.readline().strip()
+
+    wait_until(lambda: seen() == "second")
