@@ -133,7 +133,10 @@ static void on_ended(void *context, const struct report *report)
     struct job *job = context;
     if (report->failure) {
         struct refusal refusal = {503, "spawn"};
-        error_set(&refusal.error, "cannot start the command: %s", strerror(report->failure));
+        if (report->failure == ECONNRESET)
+            error_set(&refusal.error, "the command's sandbox was killed as it started; the command may have begun");
+        else
+            error_set(&refusal.error, "cannot start the command: %s", strerror(report->failure));
         return refuse(job, &refusal);
     }
     struct outcome outcome = {.exit = process_exit_code(report->wait_status),

@@ -242,7 +242,7 @@ static void on_report(evutil_socket_t control, short what, void *context)
     if (length < 0 && errno == EAGAIN)
         return;
     if (length != sizeof report)
-        report = (struct report){REPORT_ENDED, .wait_status = SIGKILL, .failure = link->started ? 0 : EAGAIN};
+        report = (struct report){REPORT_ENDED, .wait_status = SIGKILL, .failure = link->started ? 0 : ECONNRESET};
     if (report.kind == REPORT_STARTED)
         adopt_streams(link, fds, count);
     else if (report.kind == REPORT_ENDED)

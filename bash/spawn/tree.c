@@ -107,11 +107,29 @@ void tree_end(pid_t watched, int *wait_status)
     }
 }
 
-size_t tree_count_threads(void)
+/* A count reads every process, and each running command makes one ten times a second. This reads one line. */
+static bool may_have_passed(size_t limit)
 {
+    static long counted_at; /* the newest pid at the last call */
+    char text[128] = "";
+    AUTO_CLOSE int fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    /* It ends "RUNNING/THREADS NEWEST": the machine's threads, and this pid namespace's newest pid. */
+    char *rest = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strchr(text, '/') : NULL;
+    if (!rest)
+        return true;
+    size_t threads = strtoul(rest + 1, &rest, 10);
+    long newest = strtol(rest, NULL, 10), before = counted_at;
+    counted_at = newest;
+    return threads > limit && newest != before;
+}
+
+bool tree_has_passed(size_t limit)
+{
+    if (!may_have_passed(limit))
+        return false;
     AUTO_FREE struct process *found = NULL;
     size_t count = find_descendants(NULL, 0, &found), threads = 0;
     for (size_t i = 0; i < count; i++)
         threads += found[i].threads;
-    return threads;
+    return threads > limit;
 }

@@ -1,6 +1,7 @@
 /* The descendants of the calling process, which must be a subreaper or pid 1, so that none can leave. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -8,4 +9,5 @@
 size_t tree_kill(const pid_t *spared, size_t spared_count);
 /* Kills and reaps them all. *wait_status is set if `watched` was among the children. */
 void tree_end(pid_t watched, int *wait_status);
-size_t tree_count_threads(void);
+/* Whether their threads have come to number more than `limit` since the last call. */
+bool tree_has_passed(size_t limit);

@@ -277,6 +277,18 @@ def test_a_granted_device(machine):
     assert "Permission denied" in app.sh(f"head -c 3 {device}", profile="readable").stderr
 
 
+@pytest.mark.unsanitized("600 sanitized processes need too much memory")
+def test_300_commands_wait_side_by_side(app):
+    """Under rlimits each has its processes counted, which must not starve the others."""
+
+    def crowd():
+        together = [subprocess.Popen(shell("echo up; read -r _"), stdin=PIPE, stdout=PIPE) for _ in range(300)]
+        started = [process.stdout.readline() for process in together]
+        return started, [process.communicate(b"\n") and process.returncode for process in together]
+
+    assert app.call(crowd) == ([b"up\n"] * 300, [0] * 300)
+
+
 def usage(app):
     """Descriptors and resident anonymous KiB of each long-lived process of the roles."""
     found = {}
