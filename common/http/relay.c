@@ -21,7 +21,7 @@ struct link {
     struct relay *relay;
     struct link *previous, *next;
     struct stream *near, *far; /* `far` is NULL once it has failed */
-    bool connected, answered;
+    bool connected, answered, lingering;
 };
 
 static void close_link(struct link *link)
@@ -53,7 +53,21 @@ static void give_up(struct link *link, const char *reason)
     }
     stream_free(TAKE(link->far));
     stream_finish(link->near);
-    stream_deadline(link->near, LIMIT_LINGER_SECONDS);
+    /* Every tunnel that net closes ends here, perhaps with the end of a reply still waiting for a slow reader. */
+    stream_deadline(link->near, LIMIT_IDLE_SECONDS);
+}
+
+/* Reads until the caller closes: closing on unread input would destroy the reply. */
+static void linger(struct link *link)
+{
+    evbuffer_drain(stream_input(link->near), SIZE_MAX);
+    if (!stream_has_finished(link->near))
+        return;
+    if (stream_has_ended(link->near))
+        return close_link(link);
+    if (!link->lingering)
+        stream_deadline(link->near, LIMIT_LINGER_SECONDS);
+    link->lingering = true;
 }
 
 static void carry(struct stream *from, struct stream *to)
@@ -69,12 +83,8 @@ static void advance(void *context)
     struct link *link = context;
     if (link->far && stream_failure(link->far))
         give_up(link, stream_failure(link->far));
-    if (!link->far) {
-        evbuffer_drain(stream_input(link->near), SIZE_MAX);
-        if (stream_has_finished(link->near) && stream_has_ended(link->near))
-            close_link(link);
-        return;
-    }
+    if (!link->far)
+        return linger(link);
     if (stream_failure(link->near))
         return close_link(link);
     if (!link->connected && stream_is_ready(link->far)) {
