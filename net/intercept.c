@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/url.h"
 #include "role/audit.h"
+#include "upstream/upstream.h"
 
 #include <string.h>
 #include <time.h>
@@ -88,8 +89,7 @@ static bool configure(SSL_CTX *context, struct error *error)
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
     return (SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
             SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384") &&
-            SSL_CTX_set_ciphersuites(context,
-                                     "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256")) ||
+            SSL_CTX_set_ciphersuites(context, TLS_CIPHER_SUITES)) ||
            tls_fail(error, "cannot set up TLS for tunnels");
 }
 

@@ -9,12 +9,16 @@
 #include <sys/socket.h>
 
 #define RECORD_BYTES (16 * KIB)
-#define PLAIN_READ_BYTES (64 * KIB)
+#define RECORD_OVERHEAD_BYTES 22 /* in TLS 1.3 */
+#define SHORT_BYTES (4 * KIB)
+#define READ_BYTES (64 * KIB)
+#define BLOCK_BYTES (READ_BYTES - 64) /* libevent adds a header, and rounds up to a power of two */
 #define BATCH_BYTES (128 * KIB)
 
 struct stream {
     int fd;
     SSL *tls, *next_tls;
+    SSL *outer_tls; /* the one that `tls` runs inside, and owns */
     struct evbuffer *input, *output;
     struct evbuffer *sealed; /* TLS records, gathered so that many leave in one system call */
     struct event *readable, *writable, *deadline;
@@ -60,12 +64,20 @@ static bool send_all(struct stream *stream, struct evbuffer *data)
     return true;
 }
 
+/* How much of the output to seal next. Only short pieces are worth the copy that joins them. */
+static size_t next_record_length(const struct stream *stream)
+{
+    size_t most = RECORD_BYTES - (stream->outer_tls ? RECORD_OVERHEAD_BYTES : 0); /* to fit one outer record */
+    size_t length = evbuffer_get_contiguous_space(stream->output);
+    length = length < SHORT_BYTES ? evbuffer_get_length(stream->output) : length;
+    return length < most ? length : most;
+}
+
 static void send_output(struct stream *stream)
 {
-    for (size_t length; stream->tls && (length = evbuffer_get_length(stream->output));) {
+    for (size_t length; stream->tls && (length = next_record_length(stream));) {
         if (evbuffer_get_length(stream->sealed) >= BATCH_BYTES && !send_all(stream, stream->sealed))
             return;
-        length = length < RECORD_BYTES ? length : RECORD_BYTES;
         int sent = SSL_write(stream->tls, evbuffer_pullup(stream->output, (ssize_t)length), (int)length);
         if (sent <= 0)
             return note_tls_result(stream, sent);
@@ -82,18 +94,61 @@ static void send_output(struct stream *stream)
     stream->finished = true;
 }
 
+/* 0 once it has noted what the stream waits for, or that it has ended or failed. */
+static size_t read_some(struct stream *stream, char *into, size_t room)
+{
+    ssize_t length = stream->tls ? SSL_read(stream->tls, into, (int)room) : read(stream->fd, into, room);
+    if (length > 0)
+        return (size_t)length;
+    if (stream->tls ? SSL_get_error(stream->tls, (int)length) == SSL_ERROR_ZERO_RETURN : length == 0)
+        stream->ended = true;
+    else if (stream->tls)
+        note_tls_result(stream, (int)length);
+    else
+        note_socket_error(stream, EV_READ);
+    return 0;
+}
+
+/* Reads straight into the input. False if there is no more for now. */
+static bool receive_block(struct stream *stream)
+{
+    struct evbuffer_iovec space;
+    if (evbuffer_reserve_space(stream->input, BLOCK_BYTES, &space, 1) != 1)
+        abort();
+    size_t filled = 0, length = 1;
+    while (length && filled < space.iov_len)
+        filled += length = read_some(stream, (char *)space.iov_base + filled, space.iov_len - filled);
+    space.iov_len = filled;
+    evbuffer_commit_space(stream->input, &space, 1);
+    return length > 0;
+}
+
+/* Whether bytes have left the socket but not reached the input, so that no event would tell of them. */
+static bool holds_unread(const struct stream *stream)
+{
+    return (stream->tls && SSL_has_pending(stream->tls)) || (stream->outer_tls && SSL_has_pending(stream->outer_tls));
+}
+
 static void receive_input(struct stream *stream)
 {
-    while (!stream->ended && evbuffer_get_length(stream->input) < LIMIT_QUEUED_BYTES) {
-        /* A buffer on the stack keeps idle connections free of memory. */
-        char data[PLAIN_READ_BYTES];
-        ssize_t length = stream->tls ? SSL_read(stream->tls, data, sizeof data) : read(stream->fd, data, sizeof data);
-        if (length > 0)
-            evbuffer_add(stream->input, data, (size_t)length);
-        else if (stream->tls ? SSL_get_error(stream->tls, (int)length) == SSL_ERROR_ZERO_RETURN : length == 0)
-            stream->ended = true;
-        else
-            return stream->tls ? note_tls_result(stream, (int)length) : note_socket_error(stream, EV_READ);
+    for (size_t received = 0; !stream->ended && evbuffer_get_length(stream->input) < LIMIT_QUEUED_BYTES;) {
+        if (received >= SHORT_BYTES) {
+            if (receive_block(stream))
+                continue;
+            return;
+        }
+        /* Starting on the stack keeps idle connections and short messages from holding a block. */
+        char data[RECORD_BYTES];
+        size_t length = read_some(stream, data, sizeof data);
+        if (!length)
+            return;
+        evbuffer_add(stream->input, data, length);
+        received += length;
+        /* After a short message, another read would almost always find nothing. */
+        if (received < SHORT_BYTES && !stream->failure && !holds_unread(stream)) {
+            stream->waiting |= EV_READ;
+            return;
+        }
     }
 }
 
@@ -131,9 +186,10 @@ static void adopt_tls(struct stream *stream, SSL *tls)
         BIO_set_ssl(below, stream->tls, BIO_CLOSE);
     SSL_set_bio(tls, below, stream->tls ? below : gathering_bio(stream->sealed));
     if (!stream->tls)
-        SSL_set_default_read_buffer_len(tls, PLAIN_READ_BYTES);
+        SSL_set_default_read_buffer_len(tls, READ_BYTES);
     SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
     SSL_set_read_ahead(tls, 1);
+    stream->outer_tls = stream->tls;
     stream->tls = tls;
 }
 

@@ -2,13 +2,14 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "policy/url.h"
 #include "upstream/address.h"
 
 #include <curl/curl.h>
 #include <string.h>
 #include <strings.h>
 
-enum { USUAL_PROXY_PORT = 1080, HTTPS_PORT = 443 };
+enum { USUAL_PROXY_PORT = 1080 };
 
 DEFINE_AUTO(CURLU, curl_url_cleanup)
 
@@ -31,7 +32,7 @@ static bool read_url(const char *lower, const char *upper, char **url, struct po
     char *port = NULL;
     uint64_t number;
     if (curl_url_get(parsed, CURLUPART_PORT, &port, 0) != CURLUE_OK || !text_to_number(port, UINT16_MAX, &number))
-        number = text_starts(*url, "https:") ? HTTPS_PORT : USUAL_PROXY_PORT;
+        number = text_starts(*url, "https:") ? PORT_HTTPS : USUAL_PROXY_PORT;
     curl_free(port);
     ports_add(ports, (unsigned)number);
     return true;

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #define LIMIT_REPLY_HEAD_BYTES (256 * KIB)
+#define LIMIT_REPLY_HEAD_LINES 1000    /* headers are compared in pairs, on the loop that serves every caller */
 #define LIMIT_OVERRUN_BYTES (64 * MIB) /* what one turn of reads may decompress to once the reader is full */
 
 static size_t send_body(char *data, size_t size, size_t count, void *context)
@@ -96,8 +97,9 @@ static size_t receive_header(char *data, size_t size, size_t count, void *contex
         return 0;
     if (transfer->has_head) /* trailers are dropped */
         return length;
-    if ((transfer->head_bytes += length) > LIMIT_REPLY_HEAD_BYTES)
-        return fail(&transfer->failure, "the reply of %s has more than 256 KiB of headers", transfer->host);
+    if ((transfer->head_bytes += length) > LIMIT_REPLY_HEAD_BYTES || ++transfer->head_lines > LIMIT_REPLY_HEAD_LINES)
+        return fail(&transfer->failure, "the reply of %s has more than 256 KiB or 1,000 lines of headers",
+                    transfer->host);
     if (length && (*data == '\r' || *data == '\n'))
         return end_head(transfer) ? length : 0;
     size_t end = length;

@@ -34,7 +34,7 @@ struct transfer {
     bool body_is_complete, body_was_read;
 
     struct headers headers;
-    size_t head_bytes, overrun;
+    size_t head_bytes, head_lines, overrun;
 
     bool added, cancelled, has_head, reader_is_full, sending_waits, receiving_waits;
     struct error failure; /* the product's own reason, which comes before libcurl's */

@@ -2,6 +2,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "policy/url.h"
 #include "upstream/address.h"
 #include "upstream/transfer.h"
 
@@ -9,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { CONNECT_SECONDS = 30, KEEPALIVE_SECONDS = 30, HTTP_PORT = 80, HTTPS_PORT = 443 };
+enum { CONNECT_SECONDS = 30, KEEPALIVE_SECONDS = 30 };
 
 #define SET(option, value) (curl_easy_setopt(transfer->handle, CURLOPT_##option, value) == CURLE_OK)
 
@@ -53,7 +54,7 @@ static bool set_protocol(struct transfer *transfer)
            SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) && SET(FOLLOWLOCATION, 0L) && SET(NOSIGNAL, 1L) &&
            SET(CONNECTTIMEOUT, (long)CONNECT_SECONDS) && SET(TCP_KEEPALIVE, 1L) &&
            SET(TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS) && SET(TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS) &&
-           SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
+           SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(TLS13_CIPHERS, TLS_CIPHER_SUITES) &&
            /* Without this, cancelling a transfer blocks the loop until its name lookup ends. */
            SET(QUICK_EXIT, 1L);
 }
@@ -66,7 +67,7 @@ static bool set_destination(struct transfer *transfer, const struct transfer_req
     const char *host = strstr(request->origin, "//") + 2;
     size_t length = *host == '[' ? strcspn(host, "]") + (strchr(host, ']') != NULL) : strcspn(host, ":");
     transfer->host = text_slice(host, length);
-    uint64_t port = is_https ? HTTPS_PORT : HTTP_PORT;
+    uint64_t port = is_https ? PORT_HTTPS : PORT_HTTP;
     if (host[length] && !text_to_number(host + length + 1, UINT16_MAX, &port))
         return false;
     if (request->address) {
@@ -111,6 +112,9 @@ static bool set_headers(struct transfer *transfer, const struct transfer_request
     headers_remove(&headers, "host");
     if (request->decompress)
         headers_remove(&headers, "accept-encoding");
+    /* With it, a company proxy would answer a TRACE itself, and show the password that it was sent. */
+    if (transfer->is_proxied)
+        headers_remove(&headers, "max-forwards");
     if (request->credential)
         headers_remove(&headers, request->credential_header);
     for (size_t i = 0; i < headers.count; i++) {
@@ -130,6 +134,9 @@ static bool set_headers(struct transfer *transfer, const struct transfer_request
 
 static bool set_method(struct transfer *transfer, const struct transfer_request *request)
 {
+    /* libcurl sends the head through this buffer too, and all of it is wiped after each request. */
+    if (!request->body && !SET(UPLOAD_BUFFERSIZE, (long)CURL_MAX_WRITE_SIZE))
+        return false;
     if (text_equal(request->method, "HEAD"))
         return SET(NOBODY, 1L);
     return SET(CUSTOMREQUEST, request->method) &&

@@ -7,6 +7,9 @@
 struct upstream;
 struct transfer;
 
+/* OpenSSL's own TLS 1.3 suites, with the fastest first. */
+#define TLS_CIPHER_SUITES "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256"
+
 /* The `rule` of a transfer that was refused because its host resolves to a non-public address. */
 #define TRANSFER_RULE_PRIVATE "net.hosts.private"
 
