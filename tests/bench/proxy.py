@@ -1,4 +1,8 @@
-"""A client to a local nginx over TLS, through the bridge and sharness.net, beside the same through mitmproxy."""
+"""A client to a local nginx over TLS, through the bridge and sharness.net, beside the same through mitmproxy.
+
+net writes its audit lines to a file, with no launcher to chain them; mitmproxy logs nothing. The client and nginx share
+the cores with the proxy and hold both rates down, so the proxies' own processor time has rows too.
+"""
 
 import socket
 import ssl
@@ -9,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Machine, free_port, wait_until
+from harness import Machine, descendants, free_port, wait_until
 from net_rig import Rig, peak_memory_mib
 from origin import Origin
 
@@ -36,6 +40,9 @@ def start_host(machine: Machine, sizes: dict[str, int]) -> int:
     for name, size in sizes.items():
         with open(folder / name, "wb") as sparse:
             sparse.truncate(size)
+        with open(folder / name, "rb") as pages:  # or the side that goes first would pay for filling the page cache
+            while pages.read(1 << 20):
+                pass
     (folder / "nginx.conf").write_text(NGINX.format(folder=folder, port=port))
     machine.spawn(["/usr/sbin/nginx", "-e", "stderr", "-c", folder / "nginx.conf"], stderr=None)
     wait_until(lambda: listens(port))
@@ -49,6 +56,13 @@ class Client:
     proxy_port: int
     context: ssl.SSLContext
     host_port: int
+    proxy_pids: list[int]
+
+    def proxy_seconds(self) -> float:
+        """The processor time that the proxy has used so far."""
+        pids = [each for pid in self.proxy_pids for each in (pid, *descendants(pid))]
+        threads = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
+        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
     def connect(self) -> ssl.SSLSocket:
         plain = socket.create_connection(("127.0.0.1", self.proxy_port))
@@ -80,7 +94,8 @@ def start_peer(machine: Machine, ca_file: Path, host_port: int) -> tuple[subproc
     command = ["mitmdump", "-q", "--no-http2", "--listen-host", "127.0.0.1", "-p", str(port)]
     process = machine.spawn(command + [word for setting in settings for word in ("--set", setting)], stderr=None)
     wait_until(lambda: listens(port), 60)
-    return process, Client(port, ssl.create_default_context(cafile=folder / "mitmproxy-ca-cert.pem"), host_port)
+    context = ssl.create_default_context(cafile=folder / "mitmproxy-ca-cert.pem")
+    return process, Client(port, context, host_port, [process.pid])
 
 
 def measure(folder: Path, quick: bool) -> list[dict]:
@@ -90,7 +105,8 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         port = start_host(machine, sizes)
         rig = Rig(machine, origin, [{"host": "localhost", "port": port, "private": True, "methods": ["GET"]}])
         peer, peer_client = start_peer(machine, origin.ca_file, port)
-        clients = Client(rig.port, ssl.create_default_context(cafile=rig.trust), port), peer_client
+        pids = [rig.roles.processes[role].pid for role in ("net", "app")]
+        clients = Client(rig.port, ssl.create_default_context(cafile=rig.trust), port, pids), peer_client
         peer_name = "mitmproxy " + machine.run(["mitmdump", "--version"]).stdout.split()[1]
         for client in clients:  # each makes its certificate once
             client.seconds("small", sizes["small"], 1, 10)
@@ -107,11 +123,22 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         def bulk(name: str) -> Callable[[Client], float]:
             return lambda client: sizes[name] / 1e6 / client.seconds(name, sizes[name], 1, 1)
 
+        def per_processor_second(name: str, count: int, amount: float) -> Callable[[Client], float]:
+            def rate(client: Client) -> float:
+                before = client.proxy_seconds()
+                client.seconds(name, sizes[name], 1, count)
+                return amount / (client.proxy_seconds() - before)
+
+            return rate
+
+        small, large = per_processor_second("small", 1000, 1000), per_processor_second("usual", 1, sizes["usual"] / 1e6)
         rows = [
             compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 5, requests(1, 1000)),
             compare("Proxy, 1 KiB on a new connection", "requests/s", None, 3, requests(50, 1)),
             compare(f"Proxy, a {sizes['usual'] >> 20} MiB download", "MB/s", 3, 3, bulk("usual")),
             compare(f"Proxy, a {sizes['large'] >> 20} MiB download", "MB/s", 3, 1, bulk("large")),
+            compare("Proxy, 1 KiB on a kept connection, by its processor time", "requests/s", None, 3, small),
+            compare("Proxy, a download, by its processor time", "MB/s", None, 3, large),
         ]
         ours = peak_memory_mib(rig.roles.processes["net"].pid)
         name = f"Proxy, peak memory over all of these ({peer_name}: {peak_memory_mib(peer.pid):.0f} MiB)"
