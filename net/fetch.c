@@ -39,8 +39,12 @@ static void check_headers(struct inspection *inspection, const json_t *headers)
     const char *name;
     json_t *value;
     size_t bytes = 0;
+    if (!json_is_object(headers) && !json_is_null(headers))
+        return inspection_problem(inspection, "must be an object of names and values");
     json_object_foreach ((json_t *)headers, name, value) {
         const char *text = json_string_value(value);
+        if (!text)
+            return inspection_problem(inspection, "each value must be a string");
         if (!header_is_valid(name, text) || strlen(text) != json_string_length(value))
             return inspection_problem(inspection, "a name or value holds a character that a header cannot");
         bytes += strlen(name) + strlen(text);
@@ -49,11 +53,18 @@ static void check_headers(struct inspection *inspection, const json_t *headers)
         inspection_problem(inspection, "must be at most 200 headers of 64 KiB in all");
 }
 
+static void check_body(struct inspection *inspection, const json_t *body)
+{
+    if (!json_is_string(body) && !json_is_null(body))
+        inspection_problem(inspection, "must be a string");
+}
+
+/* Scripts write an absent part as null. */
 static const struct field fetch_fields[] = {
     {"method", SHAPE(.type = SHAPE_TEXT, .check = check_method)},
     {"url", SHAPE(.type = SHAPE_TEXT, .free_text = true, .check = check_url), true},
-    {"headers", SHAPE(.type = SHAPE_MAP, .key = &shape_text, .element = &shape_free_text, .check = check_headers)},
-    {"body", &shape_free_text},
+    {"headers", SHAPE(.type = SHAPE_ANY, .check = check_headers)},
+    {"body", SHAPE(.type = SHAPE_ANY, .check = check_body)},
     {0},
 };
 const struct shape shape_fetch = {.type = SHAPE_OBJECT, .fields = fetch_fields};

@@ -11,6 +11,9 @@
 
 #include <string.h>
 
+/* Well within the time that the launcher gives a role to stop. */
+static const struct timeval patience = {.tv_sec = 2};
+
 struct forward {
     struct role *role;
     struct request *request;
@@ -22,6 +25,7 @@ struct forward {
     void *context;
 
     json_t *details; /* until the audit line is written */
+    struct event *overdue;
     struct key_wait *key_wait;
     struct transfer *transfer;
     struct scrub *scrub; /* if a credential was added */
@@ -48,6 +52,15 @@ static void log_allowed(struct forward *forward, int status, const char *failure
     if (failure)
         json_object_set_new(forward->details, "error", json_text(failure));
     audit_allow("request", TAKE(forward->details));
+}
+
+/* A request's line waits for its status. One that is never answered must leave a trace even if net is killed. */
+static void on_overdue(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    const struct forward *forward = context;
+    if (forward->details)
+        audit_note("waiting", json_incref(forward->details));
 }
 
 static void on_head(void *context, int status, const struct headers *received, int64_t length)
@@ -86,6 +99,9 @@ static void on_failure(struct forward *forward, const char *failure, const char 
         return refuse_for_flag(forward, rule, reason, "--private");
     if (rule)
         return refuse(forward, 403, rule, reason, NULL);
+    if (!forward->details)
+        audit_note("broken",
+                   json_pack("{s:s, s:o}", "host", forward->outbound.query.url.host, "error", json_text(reason)));
     log_allowed(forward, 502, reason);
     /* Once the reply has started, this cuts it. */
     refusal_reply(forward->request, 502, NULL, reason);
@@ -124,6 +140,8 @@ static void send_request(struct forward *forward, const struct injection *inject
                                              .decompress = forward->outbound.decompress};
     forward->transfer = transfer_start(net->upstream, &request, &events, forward);
     transfer_resume(forward->transfer, forward->body_is_complete);
+    forward->overdue = must(evtimer_new(forward->role->loop, on_overdue, forward));
+    evtimer_add(forward->overdue, &patience);
 }
 
 static void on_key(const struct secret *secret, int status, const char *refusal, void *context)
@@ -241,6 +259,8 @@ void forward_free(struct forward *forward)
     if (forward->scrub && scrub_count(forward->scrub))
         audit_note("echo", json_pack("{s:s, s:I}", "host", forward->outbound.query.url.host, "removed",
                                      (json_int_t)scrub_count(forward->scrub)));
+    if (forward->overdue)
+        event_free(forward->overdue);
     keys_cancel(forward->key_wait);
     transfer_cancel(forward->transfer);
     scrub_free(forward->scrub);

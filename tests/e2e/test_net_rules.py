@@ -224,9 +224,12 @@ def test_fetch(machine, origin):
     assert (reply["status"], reply["headers"]["x-seen"], reply["body"]) == (202, "1", "é\0")
     assert rig.fetch(origin.url("/binary")).json()["body_base64"] == "/wA="
     assert rig.fetch(origin.url("")).json()["body"] == origin.default.decode()
+    assert rig.fetch(origin.url(), method="GET", headers=None, body=None).json()["status"] == 200
     assert refused(rig.fetch(origin.url("/large")), "limit.fetch", 413)
     count = len(origin.requests)
     for bad in ({"headers": {"A": "b\r\nC: d"}}, {"method": "GET / HTTP/1.1"}, {"method": "CONNECT"}, {"other": 1}):
+        assert rig.fetch(origin.url(), **bad).status == 400
+    for bad in ({"headers": {"A": 1}}, {"headers": {"": "b"}}, {"headers": ["A: b"]}, {"body": {}}):
         assert rig.fetch(origin.url(), **bad).status == 400
     assert refused(rig.fetch(origin.url("/a b")), "net.url", 400)
     assert refused(rig.fetch("file:///etc/hosts"), "net.url")

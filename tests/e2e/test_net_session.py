@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import shlex
+import threading
 
 import pytest
 from harness import BUILD, TOOLS
@@ -55,6 +56,16 @@ def test_the_app_itself_goes_through_net(machine, manifest, origin):
     origin.allow(manifest, callers=["app"])
     assert machine.launch(manifest, "curl", "-sS", origin.url()).stdout == origin.default.decode()
     assert json.loads(shell(machine, manifest, f"curl -sS {origin.url()}").stdout)["rule"] == "net.hosts.callers"
+
+
+@pytest.mark.once
+def test_an_upload_that_is_stuck_when_the_session_ends_is_logged(machine, manifest, origin):
+    ended = threading.Event()
+    machine.callback(ended.set)
+    origin.routes["/stuck"] = lambda _: ended.wait(60)
+    origin.allow(manifest)
+    shell(machine, manifest, f"curl -sS -m 2 -H Expect: -T - {origin.url('/stuck')} </dev/zero")
+    assert origin.requests and "/stuck" in [line.get("path") for line in machine.audit() if line["role"] == "net"]
 
 
 def test_git_clones_and_pushes_with_a_token_that_it_never_sees(machine, manifest, origin):

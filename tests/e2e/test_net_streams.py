@@ -83,6 +83,19 @@ def test_a_reply_that_ends_while_its_reader_is_behind_arrives_whole(machine, ori
         assert digest([read_reply(connection).body]) == digest([(BLOCK * 7)[:size]])
 
 
+@pytest.mark.slow
+def test_a_reader_that_pauses_after_net_has_closed_still_gets_the_end(machine, origin):
+    """The sizes are spread so that the end of some replies waits in the bridge, for longer than it lingers."""
+    origin.default = lambda host: host.reply(bytes(int(host.target[1:])))
+    rig = Rig(machine, origin, [origin.row()])
+    waiting = {size: rig.tunnel(origin.authority) for size in range(200_000, 6_000_000, 200_000)}
+    for size, connection in waiting.items():
+        connection.sendall(f"GET /{size} HTTP/1.1\r\nConnection: close\r\n\r\n".encode())
+    wait_until(lambda: len(rig.requests()) == len(waiting))
+    time.sleep(13)
+    assert [len(read_reply(connection).body) for connection in waiting.values()] == list(waiting)
+
+
 def test_a_compression_bomb_is_cut_off_in_bounded_memory(machine, origin):
     def twice_packed(mib):
         packer = zlib.compressobj(1, wbits=31)
@@ -129,6 +142,7 @@ def test_a_broken_reply_never_looks_whole(machine, origin):
         "/headless": head + b"A: b\r\n",
         "/silent": b"",
         "/endless-head": head + (b"A: " + b"b" * 1000 + b"\r\n") * 300 + b"\r\n",
+        "/many-headers": head + b"A:b\r\n" * 1001 + b"Content-Length: 0\r\n\r\n",
     }
     whole = b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + head + b"A: b\r\n c\r\nContent-Length: 2\r\n\r\nok"
     origin.routes = {path: send(data) for path, data in (broken | {"/whole": whole}).items()}
@@ -138,6 +152,7 @@ def test_a_broken_reply_never_looks_whole(machine, origin):
     for path in broken:
         assert rig.curl("--fail", origin.url(path)).returncode in (18, 22), path
         assert rig.fetch(origin.url(path)).status == 502, path
+    assert len(rig.roles.audit("net", "broken")) == 4  # the two whose head was whole, asked for twice
     assert rig.request(f"origin.test:{closed}").status == 502 and rig.requests()[-1]["error"]
 
 
@@ -150,6 +165,17 @@ def test_a_caller_that_leaves_ends_the_request_and_is_logged(machine, origin):
     wait_until(lambda: origin.requests)
     connection.shutdown(socket.SHUT_RDWR)
     assert closed.wait(20) and wait_until(rig.requests)[0]["status"] == 0
+
+
+def test_a_request_is_logged_while_it_waits_for_its_reply(machine, origin):
+    may_answer = threading.Event()
+    origin.routes["/wait"] = lambda host: (may_answer.wait(20), host.reply())
+    rig = Rig(machine, origin, [origin.row()])
+    connection = rig.tunnel(origin.authority)
+    connection.sendall(b"GET /wait HTTP/1.1\r\n\r\n")
+    assert wait_until(lambda: rig.roles.audit("net", "waiting"))[0]["path"] == "/wait" and not rig.requests()
+    may_answer.set()
+    assert read_reply(connection).status == 200 and [line["status"] for line in rig.requests()] == [200]
 
 
 def test_a_host_may_answer_before_the_upload_ends(machine, origin):
@@ -203,6 +229,10 @@ def test_allowed_traffic_chains_through_a_company_proxy(machine, origin):
     assert refused(rig.request(f"a.wild.test:{origin.port}"), "net.hosts")
     assert company.targets == [origin.authority, plain.url("/@a%2fb/../c?d")]
     assert origin.requests[0].target == "/@a%2fb" and not origin.requests[0].headers["Proxy-Authorization"]
+
+    for host in (plain.url(), f"https://other.test:{origin.port}/"):
+        rig.fetch(host, method="TRACE", headers={"Max-Forwards": "0"})
+    assert [host.requests[-1].headers["Max-Forwards"] for host in (plain, origin)] == [None, "0"]
 
     wrong = Rig(machine, origin, rows, env={"https_proxy": company.url.replace("@", "x@")})
     reply = wrong.request(origin.authority)
