@@ -29,5 +29,8 @@ void buffer_consume(struct buffer *buffer, size_t length);
 /* Hands the content (never NULL) to the caller and leaves the buffer empty. */
 char *buffer_take(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
+/* Overwrites the content, then frees it. */
+void buffer_wipe(struct buffer *buffer);
 
 #define AUTO_BUFFER CLEANUP(buffer_free) struct buffer
+#define AUTO_WIPED CLEANUP(buffer_wipe) struct buffer

@@ -46,29 +46,18 @@ void reply_start(struct request *request, int status, int64_t length)
     write_head(request, status);
 }
 
-/* Writes either `data` or all of `buffer`. */
-static void write_body(struct connection *connection, const void *data, struct evbuffer *buffer, size_t length)
+void reply_write(struct request *request, const void *data, size_t length)
 {
+    struct connection *connection = connection_of(request);
     if (!length || connection->exchange.ended || connection->exchange.bodiless)
         return;
     struct evbuffer *output = stream_output(connection->stream);
     if (connection->exchange.chunked)
         evbuffer_add_printf(output, "%zx\r\n", length);
-    if ((buffer ? evbuffer_add_buffer(output, buffer) : evbuffer_add(output, data, length)) < 0)
+    if (evbuffer_add(output, data, length) < 0)
         abort();
     if (connection->exchange.chunked)
         evbuffer_add(output, "\r\n", 2);
-}
-
-void reply_write(struct request *request, const void *data, size_t length)
-{
-    write_body(connection_of(request), data, NULL, length);
-}
-
-void reply_write_buffer(struct request *request, struct evbuffer *data)
-{
-    write_body(connection_of(request), NULL, data, evbuffer_get_length(data));
-    evbuffer_drain(data, SIZE_MAX);
 }
 
 bool reply_is_full(const struct request *request)

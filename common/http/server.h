@@ -61,8 +61,6 @@ json_t *error_json(int status, const char *rule, const char *message);
 /* Streamed replies. `length` may be LENGTH_UNKNOWN. The server writes the framing headers. */
 void reply_start(struct request *request, int status, int64_t length);
 void reply_write(struct request *request, const void *data, size_t length);
-/* Moves all of `data`. */
-void reply_write_buffer(struct request *request, struct evbuffer *data);
 /* Whether to stop producing until the next `progress`. */
 bool reply_is_full(const struct request *request);
 bool reply_has_started(const struct request *request);

@@ -24,10 +24,3 @@ bool base64_decode(const char *text, enum base64 alphabet, struct buffer *bytes)
     buffer_commit(bytes, length);
     return true;
 }
-
-void buffer_wipe(struct buffer *buffer)
-{
-    if (buffer->data)
-        sodium_memzero(buffer->data, buffer->capacity);
-    buffer_free(buffer);
-}

@@ -77,16 +77,10 @@ json_t *identity_select(const json_t *files, enum role_id role)
     return selected;
 }
 
-static void wipe_buffer(struct buffer *buffer)
-{
-    sodium_memzero(buffer->data, buffer->length);
-    buffer_free(buffer);
-}
-
 json_t *identity_load(const char *source, enum role_id role, struct error *error)
 {
     if (text_starts(source, "fd:")) {
-        CLEANUP(wipe_buffer) struct buffer packed = {0};
+        AUTO_WIPED packed = {0};
         return file_read(source, LIMIT_PEM_BYTES, &packed, error) ? document_parse(packed.data, packed.length, error)
                                                                   : NULL;
     }
@@ -95,7 +89,7 @@ json_t *identity_load(const char *source, enum role_id role, struct error *error
     list_files(role, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(source, names.items[i]);
-        CLEANUP(wipe_buffer) struct buffer text = {0};
+        AUTO_WIPED text = {0};
         if (!file_read(path, LIMIT_PEM_BYTES, &text, error))
             return NULL;
         json_object_set_new(files, names.items[i], json_bytes(buffer_text(&text), text.length));

@@ -67,6 +67,8 @@ TEST(ambiguous_or_malformed_messages_are_refused)
         POST "Content-Length: 1\r\nContent-Length: 1\r\n\r\na",
         POST "Content-Length: 5\r\n" CHUNKED "\r\n0\r\n\r\n",
         POST CHUNKED "Content-Length: 5\r\n\r\n0\r\n\r\n",
+        "CONNECT a.test:443 HTTP/1.1\r\nContent-Length: 2\r\n\r\nab",
+        "CONNECT a.test:443 HTTP/1.1\r\n" CHUNKED "\r\n0\r\n\r\n",
         POST CHUNKED CHUNKED "\r\n0\r\n\r\n",
         POST "Transfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n",
         POST "Transfer-Encoding: identity\r\n\r\n",
