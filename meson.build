@@ -12,7 +12,10 @@ flags += compiler.get_supported_arguments(
   '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wformat=2', '-Wvla', '-Wmissing-prototypes',
   '-Wno-missing-field-initializers', '-Wno-format-nonliteral',
 )
-if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+if get_option('b_sanitize') != 'none'
+  # A finding ends the program. Otherwise GCC also warns about the path that would go on with a null pointer.
+  flags += '-fno-sanitize-recover=all'
+elif get_option('optimization') != '0'
   flags += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
 endif
 add_project_arguments(flags, language: 'c')
