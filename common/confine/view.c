@@ -241,6 +241,16 @@ static int compare_entries(const void *left_entry, const void *right_entry)
     return (*a == '/' ? 1 : *a) - (*b == '/' ? 1 : *b);
 }
 
+/* Whether one of the sorted entries after a link needs its name for a folder, as a program in the host's /work does. */
+static bool is_name_taken(const struct view *view, size_t link)
+{
+    const char *name = view->entries[link].path;
+    for (size_t i = link + 1; i < view->count && path_within(view->entries[i].path, name); i++)
+        if (view->entries[i].kind < VIEW_READONLY)
+            return true;
+    return false;
+}
+
 /* Completes an entry's rights from what lies above it, and says whether it changes anything. */
 static bool settle_entry(const struct view *view, struct view_entry *entry)
 {
@@ -278,7 +288,7 @@ void view_settle(struct view *view)
         bool repeated = next && compare_entries(&entry, next) == 0;
         if (repeated)
             next->rights |= entry.rights;
-        if (repeated || !settle_entry(view, &entry)) {
+        if (repeated || (entry.kind == VIEW_LINK && is_name_taken(view, i)) || !settle_entry(view, &entry)) {
             free(entry.path);
             free(entry.source);
             continue;
