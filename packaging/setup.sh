@@ -41,7 +41,7 @@ build() {
     shift 2
     mkdir -p "$build_folder"
     [ -f "$build_folder/build.ninja" ] && build_again=--reconfigure || build_again=
-    if ! { [ -n "$build_again" ] && [ $# = 0 ] || meson setup $build_again "$build_folder" "$build_source" "$@"; } \
+    if ! { [ -n "$build_again" ] && [ $# = 0 ] || meson setup ${build_again:+"$build_again"} "$build_folder" "$build_source" "$@"; } \
         >"$build_folder/build.log" 2>&1 || ! ninja -C "$build_folder" >>"$build_folder/build.log" 2>&1; then
         tail -n 60 "$build_folder/build.log" >&2
         exit 1

@@ -41,7 +41,8 @@ void error_prefix(struct error *error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    compose(error, error->text, format, arguments);
+    const struct error cause = *error;
+    compose(error, cause.text, format, arguments);
     va_end(arguments);
 }
 

@@ -90,7 +90,7 @@ static int tcp_socket(const struct endpoint *endpoint, bool listens)
     }
     /* A name with both families is taken as IPv4, so that a listener and its callers agree. */
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *at = found; at && chosen->ai_family != AF_INET; at = at->ai_next)
+    for (const struct addrinfo *at = found->ai_next; at && chosen->ai_family != AF_INET; at = at->ai_next)
         if (at->ai_family == AF_INET)
             chosen = at;
     int on = 1, fd = socket(chosen->ai_family, STREAM, 0);

@@ -6,7 +6,7 @@
 
 #define GUEST_USER "sharness"
 #define GUEST_HOME "/home/" GUEST_USER
-#define GUEST_BIN "/.sharness/bin" /* the shell client and forwarded programs */
+#define GUEST_BIN "/.sharness/bin"              /* the shell client and forwarded programs */
 #define GUEST_GIT_CONFIG "/.sharness/gitconfig" /* one of the workspace's extras */
 #define GUEST_TRUST "/.sharness/ca.pem"
 /* The bridge's socket for the shell client, in the app's own network namespace. */

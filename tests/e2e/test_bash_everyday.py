@@ -16,7 +16,7 @@ def open_app(machine):
     (machine.home / ".gitconfig").write_text(GIT_CONFIG)
     manifest = shell_manifest(machine, roles=("bash", "fs"))
     develop = profiles(manifest)["develop"]
-    develop["env"]["set"]["PATH"] += f":{grant_node(develop['policy'])}"
+    develop["env"]["set"]["PATH"] += f":{grant_node(machine, develop['policy'])}"
     return App(machine, manifest)
 
 

@@ -14,7 +14,7 @@ def test_the_official_client(machine):
     (machine.workspace / "token").write_text(fake_secret("ghp" + "_", 36))
     script = shutil.copy(SOURCE / "tests/support/shell_mcp_client.mjs", machine.workspace)
     manifest = shell_manifest(machine)
-    done = machine.launch(manifest, grant_node(manifest["app"]["policy"]) / "node", script, TOOLS)
+    done = machine.launch(manifest, grant_node(machine, manifest["app"]["policy"]) / "node", script, TOOLS)
     assert done.returncode == 0, done.stderr
     seen = json.loads(done.stdout)
     assert seen["server"] == "sharness-bash"

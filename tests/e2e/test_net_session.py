@@ -11,6 +11,7 @@ from harness import BUILD, TOOLS
 from net_hosts import git_host, publish_npm, publish_wheel
 from net_rig import DUMMY, CompanyProxy, github_token
 from origin import Origin
+from shell_rig import grant_node
 
 NODE = f"export PATH={shlex.quote(str(TOOLS / 'bin'))}:$PATH npm_config_update_notifier=false; "
 
@@ -24,7 +25,7 @@ def origin(machine):
 def manifest(machine):
     made = machine.manifest()
     for profile in made["components"]["bash"]["profiles"].values():
-        profile["policy"]["files"]["exec"] += [str(TOOLS), str((TOOLS / "bin/node").resolve())]
+        grant_node(machine, profile["policy"])
     return made
 
 

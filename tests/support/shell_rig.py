@@ -43,9 +43,13 @@ def add_profile(manifest, name, like="develop", process=None, **rules):
     return profile
 
 
-def grant_node(policy):
+def grant_node(machine, policy):
     """Lets a policy run the tests' node and npm, and returns the folder that holds them."""
-    policy["files"]["exec"] += sorted({str(TOOLS), str((TOOLS / "bin/node").resolve().parents[1])})
+    # By a link, since a policy reads a checkout under the host's /work as a path in the workspace.
+    link = machine.folder / "tools"
+    if not link.exists():
+        link.symlink_to(TOOLS)
+    policy["files"]["exec"].append(str(link))
     return TOOLS / "bin"
 
 

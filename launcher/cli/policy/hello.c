@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #define CAP_MB 64
 #define OVERSIZED_MB "128"
@@ -23,7 +24,7 @@
     "them and can run without them."
 
 struct hello {
-    char *self, *workspace, *sample, *policy_path, *port;
+    char *scratch, *self, *workspace, *sample, *policy_path, *port;
     char hash[HASH_SIZE];
     int listener;
     struct list notices; /* what `run` said about this machine */
@@ -37,9 +38,10 @@ struct trial {
 
 static void hello_free(struct hello *hello)
 {
-    if (hello->workspace)
-        tree_remove(AT_FDCWD, hello->workspace);
+    if (hello->scratch)
+        tree_remove(AT_FDCWD, hello->scratch);
     fd_close(&hello->listener);
+    free(hello->scratch);
     free(hello->self);
     free(hello->workspace);
     free(hello->sample);
@@ -77,10 +79,16 @@ static bool prepare(struct hello *hello, struct error *error)
 {
     const char *scratch = getenv("TMPDIR");
     AUTO_FREE char *pattern = path_join(scratch && *scratch ? scratch : "/tmp", "sharness-hello-XXXXXX");
-    if (!(hello->self = realpath("/proc/self/exe", NULL)))
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
         return fail_errno(error, "cannot find this program");
-    if (!mkdtemp(pattern) || !(hello->workspace = realpath(pattern, NULL)))
-        return fail_errno(error, "cannot make the scratch workspace %s", pattern);
+    if (!mkdtemp(pattern) || !(hello->scratch = realpath(pattern, NULL)))
+        return fail_errno(error, "cannot make the scratch folder %s", pattern);
+    hello->workspace = path_join(hello->scratch, "workspace");
+    /* The policy names this program by a link, since it would read a path under the host's /work as the workspace's. */
+    hello->self = path_join(hello->scratch, "sharness-ai");
+    if (mkdir(hello->workspace, 0755) < 0 || symlink(program, hello->self) < 0)
+        return fail_errno(error, "cannot fill the scratch folder %s", hello->scratch);
     hello->sample = path_join(hello->workspace, "hello.txt");
     return file_replace(hello->sample, "hello\n", strlen("hello\n"), 0644, error) && write_policy(hello, error) &&
            listen_on_loopback(hello, error);
@@ -204,7 +212,7 @@ static int hello_command(int argc, char **argv)
     struct error error;
     if (!options_parse(argc, argv, flags, NULL, false, &error))
         return report(&error, EXIT_USAGE);
-    /* An interrupt takes effect once the scratch workspace is gone. */
+    /* An interrupt takes effect once the scratch folder is gone. */
     sigset_t interrupts, before;
     sigemptyset(&interrupts);
     sigaddset(&interrupts, SIGINT);
