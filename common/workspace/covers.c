@@ -143,14 +143,14 @@ bool covers_apply(const struct covers *covers, const struct survey *survey, stru
     return true;
 }
 
-void covers_lift(const struct covers *covers, const struct survey *survey, const char *path)
+bool covers_lift(const struct covers *covers, const struct survey *survey, const char *path)
 {
     AUTO_PLACE(place);
     int area = survey_area(survey, path, &path);
     if (!place_find(covers->shown[area], path, &place))
-        return;
+        return false;
     AUTO_FREE char *handle = text_format("/proc/self/fd/%d/%s", place.folder, place.name);
-    umount2(handle, MNT_DETACH | UMOUNT_NOFOLLOW);
+    return umount2(handle, MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
 }
 
 void covers_end(struct covers *covers)

@@ -37,6 +37,6 @@ MUST_CHECK bool covers_seal(const struct covers *covers);
 /* Covers every marked path that is there and is not covered, and adds those to `placed`. */
 MUST_CHECK bool covers_apply(const struct covers *covers, const struct survey *survey, struct list *placed,
                              struct error *error);
-void covers_lift(const struct covers *covers, const struct survey *survey, const char *path);
+bool covers_lift(const struct covers *covers, const struct survey *survey, const char *path);
 /* Unmounts everything. */
 void covers_end(struct covers *covers);

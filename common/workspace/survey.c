@@ -65,19 +65,20 @@ static bool hide(struct survey *survey, const char *path, const struct place *pl
         tracked = GIT_UNTRACKED;
     if (list_has(&survey->yielding, pattern) && (tracked || is_virtual_environment(survey, path, place))) {
         list_printf(&survey->rules.tracked, "%s%s", path, S_ISDIR(place->status.st_mode) ? "/" : "");
-        json_object_del(survey->marks, path);
+        if (json_object_del(survey->marks, path) == 0)
+            list_add(&survey->unmarked, path);
         return false;
     }
     mark(survey, path, tracked ? MARK_UNREADABLE : MARK_HIDDEN);
     return true;
 }
 
-bool survey_yield(struct survey *survey, const char *path)
+void survey_yield(struct survey *survey, const char *path)
 {
     AUTO_PLACE(place);
     struct path_verdict verdict = path_judge(&survey->rules, path, 0);
-    return verdict.class == PATH_HIDDEN && survey_find(survey, path, &place) &&
-           !hide(survey, path, &place, verdict.pattern);
+    if (verdict.class == PATH_HIDDEN && survey_find(survey, path, &place))
+        hide(survey, path, &place, verdict.pattern);
 }
 
 /* Whether the path is held: marked now, or inside a marked folder. */
@@ -250,6 +251,7 @@ void survey_free(struct survey *survey)
     json_decref(TAKE(survey->marks));
     list_free(&survey->git_folders);
     list_free(&survey->appeared);
+    list_free(&survey->unmarked);
     list_free(&survey->person);
     list_free(&survey->yielding);
     list_free(&survey->pending);

@@ -30,6 +30,7 @@ struct survey {
     json_t *marks;           /* path: enum mark */
     struct list git_folders; /* those that were there at first */
     struct list appeared;    /* protected paths that were not there at first; the caller empties it */
+    struct list unmarked;    /* hidden paths that git has since recorded; the caller empties it */
     bool saw_mark;           /* the caller clears it */
 
     bool is_settled;
@@ -44,7 +45,7 @@ void survey_start(struct survey *survey, const json_t *section);
 /* Looks again at one path and all beneath it, or with "" at everything. */
 void survey_again(struct survey *survey, const char *path);
 /* Unmarks a hidden file if git has since recorded it as it is, as after a checkout. */
-bool survey_yield(struct survey *survey, const char *path);
+void survey_yield(struct survey *survey, const char *path);
 void survey_free(struct survey *survey);
 
 /* The area that holds `path`, and the path within it. */

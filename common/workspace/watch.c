@@ -163,10 +163,21 @@ static void handle_appeared(struct watch *watch)
     }
 }
 
+static void handle_unmarked(struct watch *watch)
+{
+    AUTO_LIST paths = watch->survey->unmarked;
+    watch->survey->unmarked = (struct list){0};
+    for (size_t i = 0; i < paths.count; i++)
+        if (!json_object_get(watch->first_marks, paths.items[i]) &&
+            covers_lift(watch->covers, watch->survey, paths.items[i]))
+            tell(watch, "tracked", paths.items[i], "is no longer hidden, because git tracks it", false);
+}
+
 static void settle(struct watch *watch)
 {
     AUTO_LIST placed = {0};
     struct error error;
+    handle_unmarked(watch);
     if (watch->survey->saw_mark && !apply(watch, &placed, &error))
         give_up(watch, &error);
     for (size_t i = 0; i < placed.count; i++)
@@ -186,11 +197,8 @@ static void yield_to_git(struct watch *watch)
     const char *path;
     json_t *mark;
     json_object_foreach (marks, path, mark)
-        if (json_integer_value(mark) == MARK_HIDDEN && !json_object_get(watch->first_marks, path) &&
-            survey_yield(watch->survey, path)) {
-            covers_lift(watch->covers, watch->survey, path);
-            tell(watch, "tracked", path, "is no longer hidden, because git tracks it", false);
-        }
+        if (json_integer_value(mark) == MARK_HIDDEN && !json_object_get(watch->first_marks, path))
+            survey_yield(watch->survey, path);
 }
 
 static void handle_notice(struct watch *watch, const struct inotify_event *notice)

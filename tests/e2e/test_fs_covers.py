@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 
 import pytest
 from files_rig import App, git, make_repository, manifest_with, snapshot, write
@@ -91,6 +92,22 @@ def test_a_tracked_file_is_never_masked(machine):
     app.ok("echo MORE=2 >>.env && git commit -qam more")
     assert app.do("get('.env')") == git(machine, "show", "HEAD:.env") == "TRACKED=1\nMORE=2\n"
     assert ".env was changed" in app.finish()
+
+
+def test_a_cover_lifts_when_the_index_changes_before_the_notice_is_read(machine):
+    work = machine.workspace
+    make_repository(machine, {"file": ""})
+    app = App(machine)
+    write(work, {"sub/.env.test": "LATER=1\n"})
+    wait_until(lambda: "is now covered" in app.errors())
+    assert app.ok("cat sub/.env.test") == ""
+    app.process.send_signal(signal.SIGSTOP)
+    (work / "sub").rename(work / "aside")
+    (work / "aside").rename(work / "sub")
+    git(machine, "add", "sub/.env.test")
+    app.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: app.ok("cat sub/.env.test") == "LATER=1\n")
+    assert "sub/.env.test is no longer hidden" in app.finish()
 
 
 def test_adding_a_hidden_file_to_the_index_does_not_unmask_it(machine):
