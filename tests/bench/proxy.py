@@ -133,7 +133,7 @@ def measure(folder: Path, quick: bool) -> list[dict]:
 
         small, large = per_processor_second("small", 1000, 1000), per_processor_second("usual", 1, sizes["usual"] / 1e6)
         rows = [
-            compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 5, requests(1, 1000)),
+            compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 5, requests(1, 1000)) | {"aim": 15},
             compare("Proxy, 1 KiB on a new connection", "requests/s", None, 3, requests(50, 1)),
             compare(f"Proxy, a {sizes['usual'] >> 20} MiB download", "MB/s", 3, 3, bulk("usual")),
             compare(f"Proxy, a {sizes['large'] >> 20} MiB download", "MB/s", 3, 1, bulk("large")),

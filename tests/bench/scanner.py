@@ -27,7 +27,7 @@ def speed(folder: Path, text: bytes, rounds: int) -> float:
 def measure(folder: Path, quick: bool) -> list[dict]:
     rounds, size = (1, 200_000) if quick else (3, 1_000_000)
     text = source_text(20 * size)
-    row = {"unit": "MB/s", "better": "higher", "peer": None, "peer_name": None, "must": 400, "aim": 600}
+    row = {"unit": "MB/s", "better": "higher", "peer": None, "peer_name": None, "must": 400, "aim": 1000}
     rows = [
         row | {"name": f"scanning {len(part) / 1e6:.0f} MB of source text", "ours": speed(folder, part, 3 * rounds)}
         for part in (text, text * 10)
