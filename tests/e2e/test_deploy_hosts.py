@@ -95,3 +95,13 @@ def test_only_the_edges_cross_a_network_that_is_open_to_all(hosts):
         [BUILD / "sharness-check-edges", "--manifest", hosts.path, "--identity", hosts.identity, *peers]
     )
     assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+def test_status_asks_a_deployment_and_names_the_role_that_is_elsewhere(hosts):
+    def status(**addresses):
+        peers = [f"--peer={role}={addresses.get(role, hosts.address(role))}" for role in ROLES]
+        asked = hosts.machine.cli("status", "--manifest", hosts.path, "--identity", hosts.identity, *peers, "--json")
+        return asked.returncode, {role["role"]: role["ok"] for role in json.loads(asked.stdout)["sessions"][0]["roles"]}
+
+    assert status() == (0, dict.fromkeys(ROLES, True))
+    assert status(llm=hosts.address("net")) == (1, dict.fromkeys(ROLES, True) | {"llm": False})

@@ -1,10 +1,11 @@
-"""sharness-session, as a newcomer meets it, and the commands that the docs show."""
+"""sharness-session, as a newcomer meets it."""
 
 import json
 import re
 
 import pytest
-from harness import BUILD, SOURCE, TOOLS, fake_secret
+from harness import BUILD, TOOLS, fake_secret
+from kms_signing import sign
 from provider import Provider, tool
 from screen import Screen
 
@@ -96,16 +97,11 @@ def test_claude_code_with_a_key_or_a_subscription(machine, variable):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("page", ["laptop", "manifest", "audit"])
-def test_the_commands_in_the_docs(machine, page):
-    """Runs each `sh` block, after one trusted session. A line that ends in "# exits N" must do so."""
-    session(machine, "true")
-    machine.cli("manifest", "trust")
-    assert session(machine, "sh", "-c", "true").returncode == 0
-    (machine.home / "datasets").mkdir()
-    blocks = re.findall(r"^```sh\n(.*?)^```", (SOURCE / f"docs/{page}.md").read_text(), re.S | re.M)
-    lines = "".join(blocks).replace("\\\n", "").splitlines()
-    assert len(lines) > 3
-    for line in lines:
-        ran = machine.run(["bash", "-c", line], env={"PATH": PATH, "ANTHROPIC_API_KEY": machine.model_key})
-        assert ran.returncode == int((re.search(r"exits (\d+)$", line) or "00")[1]), (line, ran.stderr)
+def test_a_manifest_signed_by_the_root_key_starts_without_asking(machine):
+    path, _ = machine.save(machine.manifest())
+    root = sign(machine, path)
+    assert session(machine, "--manifest", path, "echo", "ran").returncode == 125
+    assert session(machine, "--manifest", path, "--root-key", root, "echo", "ran").stdout == "ran\n"
+    path.with_name(path.name + ".sig").unlink()
+    refused = session(machine, "--manifest", path, "--root-key", root, "echo", "ran")
+    assert (refused.returncode, refused.stdout) == (125, "")

@@ -72,4 +72,4 @@ static int run(int argc, char **argv)
 
 const struct command command_changes = {
     "changes", "[apply [--overwrite PATH]... | discard] [--names] [--json] [--state DIR] [--workspace DIR]",
-    "show, apply or drop what `launch --stage` wrote", run};
+    "Show, apply or drop what `launch --stage` wrote", run};

@@ -63,4 +63,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_keygen = {"keygen", "[--out FILE] [--label TEXT]",
-                                       "make an identity that seals secrets and signs manifests", run};
+                                       "Make an identity that seals secrets and signs manifests", run};

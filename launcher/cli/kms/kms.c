@@ -165,15 +165,15 @@ static int run_destroy(int argc, char **argv)
 }
 
 const struct command command_kms_public = {"kms public", "[--json]" TARGET_USAGE,
-                                           "print the k1 line that secrets for a running session are sealed to",
+                                           "Print the k1 line that secrets for a running session are sealed to",
                                            run_public};
 const struct command command_kms_list = {"kms list", "[--json]" TARGET_USAGE,
-                                         "show which secrets a running session holds, without their values", run_list};
+                                         "Show which secrets a running session holds, without their values", run_list};
 const struct command command_kms_import = {"kms import", "[--name NAME] FILE" TARGET_USAGE,
-                                           "give a running session a sealed secret or vault key", run_import};
+                                           "Give a running session a sealed secret or vault key", run_import};
 const struct command command_kms_seal_to = {"kms seal_to",
                                             "--to K1FILE [--expires 1d|never] [--link | --qr] NAME" TARGET_USAGE,
-                                            "seal one of a running session's secrets to another identity", run_seal_to};
+                                            "Seal one of a running session's secrets to another identity", run_seal_to};
 const struct command command_kms_destroy = {"kms destroy", "NAME | --all" TARGET_USAGE,
-                                            "wipe one of a running session's secrets, or all and its identity",
+                                            "Wipe one of a running session's secrets, or all and its identity",
                                             run_destroy};

@@ -27,4 +27,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_manifest_sign = {"manifest sign", "[--key FILE] FILE",
-                                              "sign a manifest with a keygen identity, for `launch --root-key`", run};
+                                              "Sign a manifest with a keygen identity, for `launch --root-key`", run};

@@ -34,4 +34,4 @@ static int run(int argc, char **argv)
 }
 
 const struct command command_pki_init = {"pki init", "--manifest FILE --dir DIR [--days N]",
-                                         "make or renew the certificates of roles that run as services", run};
+                                         "Make or renew the certificates of roles that run as services", run};

@@ -104,6 +104,6 @@ static int run_unseal(int argc, char **argv)
 
 const struct command command_seal = {
     "seal", "--to K1FILE [--key FILE] [--name NAME] [--expires 1d|never] [--link | --qr] [FILE]",
-    "seal a secret from FILE or standard input, so that only one identity can open it", run_seal};
+    "Seal a secret from FILE or standard input, so that only one identity can open it", run_seal};
 const struct command command_unseal = {"unseal", "--from K1FILE [--key FILE] [--name VAULT] [FILE]",
-                                       "print a secret that was sealed to your keygen identity", run_unseal};
+                                       "Print a secret that was sealed to your keygen identity", run_unseal};

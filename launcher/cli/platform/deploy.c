@@ -273,5 +273,5 @@ const struct command command_deploy = {"deploy",
                                        "--manifest FILE --to systemd|compose|kubernetes --out DIR\n"
                                        "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] "
                                        "[--sealed SECRET]... [-- APP [ARG]...]",
-                                       "write systemd units, a compose file or Kubernetes objects that run the roles",
+                                       "Write systemd units, a compose file or Kubernetes objects that run the roles",
                                        run};

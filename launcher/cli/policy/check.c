@@ -114,4 +114,4 @@ static int check(int argc, char **argv)
 }
 
 const struct command command_policy_check = {"policy check", "[--json] FILE...",
-                                             "list every problem of a policy, or advise on a valid one", check};
+                                             "List every problem of a policy, or advise on a valid one", check};

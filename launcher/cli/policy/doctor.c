@@ -181,4 +181,4 @@ static int doctor(int argc, char **argv)
 }
 
 const struct command command_doctor = {"doctor", "[--json]",
-                                       "say whether a full session can hold here, and how to close each gap", doctor};
+                                       "Say whether a full session can hold here, and how to close each gap", doctor};

@@ -229,4 +229,4 @@ static int hello_command(int argc, char **argv)
 }
 
 const struct command command_hello = {"hello", "[--json]",
-                                      "show that a policy holds here, with a control for each refusal", hello_command};
+                                      "Show that a policy holds here, with a control for each refusal", hello_command};

@@ -48,8 +48,8 @@ static int print_intersection(int argc, char **argv)
 }
 
 const struct command command_policy_hash = {
-    "policy hash", "FILE [FILE]...", "print a policy's hash; for several files, the hash of those layers", print_hash};
+    "policy hash", "FILE [FILE]...", "Print a policy's hash; for several files, the hash of those layers", print_hash};
 const struct command command_policy_canonical = {"policy canonical", "FILE [FILE]...",
-                                                 "print the exact bytes that are hashed", print_canonical};
+                                                 "Print the exact bytes that are hashed", print_canonical};
 const struct command command_policy_intersect = {
-    "policy intersect", "FILE [FILE]...", "print one policy that allows what all the files allow", print_intersection};
+    "policy intersect", "FILE [FILE]...", "Print one policy that allows what all the files allow", print_intersection};

@@ -119,5 +119,5 @@ static int probe(int argc, char **argv)
     return 0;
 }
 
-const struct command command_probe = {"probe", "[--json]", "report what a process here can do before any policy",
+const struct command command_probe = {"probe", "[--json]", "Report what a process here can do before any policy",
                                       probe};

@@ -224,4 +224,4 @@ static int run_command(int argc, char **argv)
 const struct command command_run = {"run",
                                     "--policy FILE [--policy FILE]... [--expect-hash H] [--workspace DIR] "
                                     "[--clean-env] [--best-effort] -- CMD [ARG]...",
-                                    "run one command under a policy", run_command};
+                                    "Run one command under a policy", run_command};

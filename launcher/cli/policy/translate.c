@@ -120,4 +120,4 @@ static int translate(int argc, char **argv)
 
 const struct command command_policy_translate = {
     "policy translate", "FILE [FILE]... --to bwrap|docker|claude-code|kubernetes [--workspace DIR]",
-    "print a policy in another enforcer's form, and say what that does not enforce", translate};
+    "Print a policy in another enforcer's form, and say what that does not enforce", translate};
