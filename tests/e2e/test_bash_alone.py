@@ -4,18 +4,14 @@ import concurrent.futures
 import os
 
 import pytest
-from harness import BUILD, descendants, wait_until
+from harness import BUILD, descendants, wait_until, with_none_of
 from kms_client import Kms
 from kms_sealed import VECTORS
 from roles import Roles
 from shell_rig import command_line, shell_manifest
 
 # In a user namespace that may hold no other, as a container's seccomp profile has it.
-WITHOUT_NAMESPACES = [
-    *("unshare", "--user", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c"),
-    'echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --inh-caps=-all --ambient-caps=-all "$@"',
-    "sh",
-]
+WITHOUT_NAMESPACES = with_none_of("user_namespaces")
 
 
 def run(roles, command, **more):

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from files_rig import App, git, make_repository, manifest_with, snapshot, write
-from harness import wait_until
+from harness import wait_until, with_none_of
 
 
 def replace(path, text):
@@ -108,6 +108,14 @@ def test_a_cover_lifts_when_the_index_changes_before_the_notice_is_read(machine)
     app.process.send_signal(signal.SIGCONT)
     wait_until(lambda: app.ok("cat sub/.env.test") == "LATER=1\n")
     assert "sub/.env.test is no longer hidden" in app.finish()
+
+
+@pytest.mark.parametrize("limit", ["instances", "watches"])
+def test_without_inotify_a_new_file_is_covered_by_polling(machine, limit):
+    app = App(machine, wrapper=with_none_of(f"inotify_{limit}"))
+    write(machine.workspace, {"new/.env": "A=1", "new/plain": "B=2"})
+    wait_until(lambda: app.ok("cat new/.env new/plain") == "B=2")
+    assert "noticed a second late" in app.finish()
 
 
 def test_adding_a_hidden_file_to_the_index_does_not_unmask_it(machine):

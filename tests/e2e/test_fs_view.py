@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from files_rig import PYTHON, SERVANT, App, git, make_repository, snapshot, token, write
+from files_rig import PYTHON, SERVANT, App, git, make_repository, manifest_with, snapshot, token, write
 from harness import TOOLS, descendants, wait_until
 from provider import Provider, tool
 
@@ -210,3 +210,14 @@ def test_claude_codes_write_and_edit(machine):
         "deep/new.txt": (b"fine", 0o644),
     }, provider.tool_results
     assert ["EACCES" in result for result in provider.tool_results] == [False] * 4 + [True] * 2
+
+
+def test_without_fuse_nothing_runs_unless_best_effort_says_what_is_lost(machine):
+    script = 'mount --bind /dev/null /dev/fuse && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    no_fuse = ["unshare", "-Um", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"]
+    write(machine.workspace, {".env": "A=1"})
+    refused = machine.run([*no_fuse, *machine.launch_command(manifest_with(machine), ["/bin/echo", "ran"])])
+    assert (refused.returncode, refused.stdout) == (126, "") and "/dev/fuse cannot be used" in refused.stderr
+    app = App(machine, flags=["--best-effort"], wrapper=no_fuse)
+    assert app.do("get('.env')") == "" and app.do("open('note', 'w').write('x')") == 1
+    assert "not held: fs.mount" in app.finish() and (machine.workspace / "note").read_text() == "x"

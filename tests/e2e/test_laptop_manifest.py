@@ -78,6 +78,33 @@ def test_toolchains_run_without_their_credentials(machine):
 
 
 @pytest.mark.once
+@pytest.mark.parametrize(
+    ("program", "needed", "marker"),
+    [
+        ("sdk/go/bin/go", "sdk/go/pkg/tool/compile", None),
+        (".rbenv/shims/ruby", ".rbenv/versions/3/ruby", None),
+        (".asdf/shims/elixir", ".asdf/installs/elixir/run", None),
+        (".local/bin/uv", ".local/share/uv/python/cpython-3/python", None),
+        (".volta/bin/volta-shim", ".volta/tools/image/node", None),
+        ("jdk/bin/java", "jdk/conf/security", "jdk/release"),
+        ("conda/bin/tool", "conda/share/data", "conda/conda-meta/history"),
+        ("brew/bin/tool", "brew/Cellar/tool/run", None),
+        ("llvm/bin/clang", "llvm/share/data", "llvm/lib/clang/include"),
+    ],
+)
+def test_a_toolchain_reaches_its_own_parts_and_no_other(machine, program, needed, marker):
+    home = machine.home
+    other = install(home / program.partition("/")[0] / "notes", "PRIVATE\n")
+    install(home / program, f"#!/bin/sh\n{home / needed}; cat {other}\n")
+    for part in filter(None, (needed, marker)):
+        install(home / part)
+    made = machine.cli("manifest", "new", env={"PATH": f"{(home / program).parent}:/usr/bin"})
+    ran = machine.launch(json.loads(made.stdout), "sh", "-c", (home / program).name)
+    assert ran.stdout == f"{home / needed}\n", ran.stderr
+    assert "PRIVATE" in machine.run([home / program]).stdout
+
+
+@pytest.mark.once
 def test_check_lists_every_problem_and_hash_ignores_the_layout(machine):
     manifest = machine.manifest()
     path, digest = machine.save(manifest)

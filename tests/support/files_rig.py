@@ -88,12 +88,11 @@ def manifest_with(machine, **rules):
 
 
 class App:
-    def __init__(self, machine, flags=(), **rules):
+    def __init__(self, machine, flags=(), wrapper=(), **rules):
         self.machine = machine
         self.log = machine.enter_context(tempfile.TemporaryFile("a+", dir=machine.folder))  # noqa: SIM115
-        self.process = machine.start(
-            manifest_with(machine, **rules), PYTHON, "-c", SERVANT, flags=flags, stderr=self.log
-        )
+        launch = machine.launch_command(manifest_with(machine, **rules), [PYTHON, "-c", SERVANT], flags)
+        self.process = machine.spawn([*wrapper, *launch], stderr=self.log)
         assert self.do("1") == 1
 
     def errors(self):

@@ -27,6 +27,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def with_none_of(resource):
+    """A prefix for a command: it runs as an ordinary user, in a user namespace of its own whose limit is 0."""
+    script = f'echo 0 >/proc/sys/user/max_{resource} && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    return ["unshare", "--user", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"]
+
+
 def wait_until(condition, seconds=20):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
