@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -107,9 +108,11 @@ bool glob_name(const char *pattern, const char *name)
 
 char *path_of_program(const char *name)
 {
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    static char self[PATH_MAX];
+    if (!*self && !realpath("/proc/self/exe", self))
+        *self = '\0';
     /* Without /proc the result names nothing, and running it fails with this path in the message. */
-    AUTO_FREE char *folder = self ? path_parent(self) : text_copy("/proc/self/exe");
+    AUTO_FREE char *folder = *self ? path_parent(self) : text_copy("/proc/self/exe");
     return path_join(folder, name);
 }
 

@@ -19,7 +19,7 @@ bool glob_path(const char *pattern, const char *path);
 /* For names: `*` matches anything, and the whole name must match. */
 bool glob_name(const char *pattern, const char *name);
 
-/* Another SHarness program, beside the running one. Never found through PATH. */
+/* Another SHarness program, beside where the running one was at the first call. Never found through PATH. */
 char *path_of_program(const char *name);
 /* $XDG_CONFIG_HOME/sharness-ai and $XDG_STATE_HOME/sharness-ai, with their defaults under the person's home. */
 char *path_of_config(void);

@@ -41,6 +41,8 @@ static bool enter_namespace(struct error *error)
     bool as_root = account_is_root();
     uid_t uid = geteuid();
     gid_t gid = getegid();
+    /* Found now: if nothing else holds the former namespace, /proc/self/exe loses the path of its mount. */
+    free(path_of_program("."));
     if (unshare(CLONE_NEWNS | (as_root ? 0 : CLONE_NEWUSER)) < 0)
         return fail_errno(error, "cannot make namespaces (" NAMESPACE_REMEDY ")");
     return (as_root || account_map(uid, gid, uid, gid, error)) &&

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from files_rig import PYTHON, SERVANT, App, git, make_repository, manifest_with, snapshot, token, write
-from harness import TOOLS, descendants, wait_until
+from harness import TOOLS, descendants, in_own_namespaces, wait_until
 from provider import Provider, tool
 
 
@@ -213,8 +213,7 @@ def test_claude_codes_write_and_edit(machine):
 
 
 def test_without_fuse_nothing_runs_unless_best_effort_says_what_is_lost(machine):
-    script = 'mount --bind /dev/null /dev/fuse && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
-    no_fuse = ["unshare", "-Um", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"]
+    no_fuse = in_own_namespaces("mount --bind /dev/null /dev/fuse")
     write(machine.workspace, {".env": "A=1"})
     refused = machine.run([*no_fuse, *machine.launch_command(manifest_with(machine), ["/bin/echo", "ran"])])
     assert (refused.returncode, refused.stdout) == (126, "") and "/dev/fuse cannot be used" in refused.stderr

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import BUILD, in_own_namespaces, wait_until
 
 
 def launch(machine, *flags, app=("true",), manifest=None, **options):
@@ -138,3 +138,11 @@ def test_a_secrets_file_stays_hidden_when_an_editor_replaces_it(machine, mount):
         return session.stdout.readline().strip()
 
     wait_until(lambda: seen() == "second")
+
+
+def test_programs_on_a_mount_of_a_namespace_that_only_the_launcher_holds(machine):
+    programs = machine.folder / "programs"
+    programs.mkdir()
+    _, *arguments = machine.launch_command(machine.manifest(), ["/bin/echo", "ran"])
+    ran = machine.run([*in_own_namespaces(f"mount --bind '{BUILD}' '{programs}'"), programs / "sharness-ai", *arguments])
+    assert ran.stdout == "ran\n", ran.stderr

@@ -27,10 +27,14 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def in_own_namespaces(set_up):
+    """A prefix for a command: it runs as an ordinary user, in user and mount namespaces that a script has changed."""
+    script = f'{set_up} && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
+    return ["unshare", "-Um", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"]
+
+
 def with_none_of(resource):
-    """A prefix for a command: it runs as an ordinary user, in a user namespace of its own whose limit is 0."""
-    script = f'echo 0 >/proc/sys/user/max_{resource} && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'
-    return ["unshare", "--user", "--map-user=1000", "--map-group=1000", "--keep-caps", "sh", "-c", script, "sh"]
+    return in_own_namespaces(f"echo 0 >/proc/sys/user/max_{resource}")
 
 
 def wait_until(condition, seconds=20):
