@@ -17,7 +17,10 @@ def ask(model, tools=()):
     body = {"model": model, "max_tokens": 9, "messages": [{"role": "user", "content": "hi"}], "tools": list(tools)}
     url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
     request = urllib.request.Request(url, json.dumps(body).encode(), {"content-type": "application/json"})
-    try: print(urllib.request.urlopen(request).status, flush=True)
+    try:
+        reply = urllib.request.urlopen(request)
+        reply.read()
+        print(reply.status, flush=True)
     except urllib.error.HTTPError as refusal: print(refusal.code, flush=True)
 """
 
