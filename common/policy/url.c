@@ -59,7 +59,7 @@ const char *url_parse_authority(const char *text, size_t length, struct url *url
         return problem;
     AUTO_FREE char *digits = text_slice(colon + 1, length - (size_t)(colon + 1 - text));
     uint64_t port;
-    if (!text_to_number(digits, UINT16_MAX, &port) || !port)
+    if (memchr(text, '\0', length) || !text_to_number(digits, UINT16_MAX, &port) || !port)
         return "a port is a number from 1 to 65535";
     url->port = (unsigned)port;
     return NULL;
