@@ -144,5 +144,6 @@ def test_programs_on_a_mount_of_a_namespace_that_only_the_launcher_holds(machine
     programs = machine.folder / "programs"
     programs.mkdir()
     _, *arguments = machine.launch_command(machine.manifest(), ["/bin/echo", "ran"])
-    ran = machine.run([*in_own_namespaces(f"mount --bind '{BUILD}' '{programs}'"), programs / "sharness-ai", *arguments])
+    mounted = in_own_namespaces(f"mount --bind '{BUILD}' '{programs}'")
+    ran = machine.run([*mounted, programs / "sharness-ai", *arguments])
     assert ran.stdout == "ran\n", ran.stderr
