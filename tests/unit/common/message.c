@@ -56,7 +56,7 @@ TEST(wellformed_messages_end_at_the_right_byte)
             assert_row(left == rows[i].left && message.length == rows[i].length, i);
             assert_row(message.keep_alive == rows[i].keep_alive && !headers_get(&message.headers, "late"), i);
             evbuffer_add(message.body, "", 1);
-            assert_string_equal(evbuffer_pullup(message.body, -1), rows[i].body);
+            assert_string_equal((const char *)evbuffer_pullup(message.body, -1), rows[i].body);
         }
 }
 

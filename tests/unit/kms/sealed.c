@@ -78,7 +78,7 @@ TEST(derived_keys_are_sgits)
         assert_true(vault_parse(member_text(row, "vault_key"), strlen(member_text(row, "vault_key")), &key));
         AUTO_SECRET *derived = vault_derive(&key);
         AUTO_FREE char *expected = text_format("%s%s", member_text(row, "read_key"), member_text(row, "write_key"));
-        assert_string_equal(secret_bytes(derived), expected);
+        assert_string_equal((const char *)secret_bytes(derived), expected);
     }
 }
 

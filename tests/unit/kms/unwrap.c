@@ -101,7 +101,7 @@ TEST(a_reply_opens_only_for_its_own_request)
     assert_true(schema_check(&shape_unwrap, request, &problems));
     AUTO(json_t) *reply = unwrap_reply(request, "value", 5, 0);
     AUTO_SECRET *value = unwrap_open(request, key, reply);
-    assert_string_equal(secret_bytes(value), "value");
+    assert_string_equal((const char *)secret_bytes(value), "value");
     assert_null(unwrap_open(other, other_key, reply));
     assert_null(unwrap_open(request, key, NULL));
     json_object_set_new(request, "secret", json_string("another"));
