@@ -4,7 +4,6 @@
 #include <sodium.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 
 static unsigned char *map_secret(size_t length)
@@ -15,9 +14,10 @@ static unsigned char *map_secret(size_t length)
     unsigned char *mapped = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (mapped == MAP_FAILED)
         return NULL;
-    /* A page may be refused only when it is first touched. That is an error for a system call, but SIGBUS for us. */
+    /* A page may be refused only when it is first touched. That is an error for a system call, but SIGBUS for us,
+     * and for glibc's getrandom, which runs in the vDSO from 2.41. */
     for (size_t offset = 0; offset < length; offset += (size_t)getpagesize())
-        if (getrandom(mapped + offset, 1, 0) != 1) {
+        if (syscall(SYS_getrandom, mapped + offset, 1, 0) != 1) {
             munmap(mapped, length);
             errno = ENOMEM;
             return NULL;
