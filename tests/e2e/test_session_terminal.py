@@ -42,7 +42,8 @@ def test_the_app_does_not_hold_the_real_terminal(machine):
         screen.enter("clear; echo cleared")
         screen.expect("cleared\n")
         screen.run(argv)
-        screen.expect(" end")
+        # Until the session has ended, what is typed goes to the app's terminal.
+        screen.expect(" end" if argv is show else "the session ended")
         devices.append(set(screen.text().split("device")[1].split()[:2]))
         screen.enter("clear; echo $((1000 + 1))")
         screen.expect("1001")
