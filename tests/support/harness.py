@@ -68,6 +68,7 @@ class Machine(contextlib.ExitStack):
         self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
         self.env |= {name: os.environ[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS") if name in os.environ}
         self.manifests_written = 0
+        self.programs = BUILD
 
     def _options(self, env, options):
         return {"cwd": self.workspace, "env": self.env | (env or {}), "text": True} | options
@@ -87,7 +88,7 @@ class Machine(contextlib.ExitStack):
         return process
 
     def cli(self, *arguments, **options):
-        return self.run([BUILD / "sharness-ai", *arguments], **options)
+        return self.run([self.programs / "sharness-ai", *arguments], **options)
 
     def manifest(self, *arguments, app="generic"):
         """What `manifest new` prints, as a dict to change."""
@@ -110,7 +111,8 @@ class Machine(contextlib.ExitStack):
         if secrets is None:
             listed = manifest["components"].get("kms", {}).get("secrets", {})
             secrets = {"model-key": self.model_key} if "model-key" in listed else {}
-        argv = [BUILD / "sharness-ai", "launch", "--manifest", path, "--expect-hash", digest, "--state", self.state]
+        argv = [self.programs / "sharness-ai", "launch", "--manifest", path, "--expect-hash", digest]
+        argv += ["--state", self.state]
         for name, value in secrets.items():
             (self.folder / f"{name}.secret").write_text(value)
             argv += ["--secret", f"{name}=file:{self.folder / name}.secret"]

@@ -15,7 +15,7 @@ import socket
 import ssl
 from dataclasses import dataclass
 
-from harness import BUILD, free_port, wait_until
+from harness import free_port, wait_until
 
 EDGES = [
     ("app", "fs"),
@@ -86,7 +86,7 @@ class Roles:
 
     def command(self, role, *flags, secrets=None):
         """The argv of a role, or of the bridge for "app". `secrets` maps names to text or bytes."""
-        argv = [BUILD / ("sharness.bridge" if role == "app" else f"sharness.{role}")]
+        argv = [self.machine.programs / ("sharness.bridge" if role == "app" else f"sharness.{role}")]
         argv += ["--manifest", self.path, "--expect-hash", self.hash, "--identity", self.identity]
         argv += [] if role == "app" else ["--listen", self.address(role)]
         argv += ["--workspace", self.machine.workspace] if role in ("fs", "bash") else []
