@@ -28,15 +28,22 @@ pcre2 = dependency('libpcre2-8')
 sodium = dependency('libsodium')
 threads = dependency('threads')
 
-common = include_directories('common')
-foreach layer : ['base', 'policy', 'confine', 'tls', 'filter', 'http', 'shell', 'role', 'keys', 'upstream', 'workspace']
+# A folder may include only those before it in these two lists; tests/layers checks that.
+layers = [
+  'base', 'json', 'policy', 'manifest', 'io', 'confine', 'tls', 'http', 'filter', 'files', 'survey', 'shell', 'session',
+  'role', 'upstream', 'sealed', 'keys',
+]
+folders = ['kms', 'net', 'fs', 'llm', 'workspace', 'bash', 'bridge', 'pki', 'launcher', 'cli']
+
+includes = include_directories('common', '.')
+foreach layer : layers
   subdir('common' / layer)
 endforeach
 
 # Each folder adds its programs here, so that they lie side by side in the build folder as they do once installed.
 programs = {}
-scripts = {'sharness-demo': files('launcher/demo/sharness-demo')}
-foreach folder : ['manifests', 'kms', 'net', 'fs', 'bash', 'llm', 'pki', 'launcher']
+scripts = {'sharness-demo': files('cli/demo/sharness-demo')}
+foreach folder : folders
   subdir(folder)
 endforeach
 executables = {}
@@ -50,6 +57,7 @@ foreach name, source : scripts
   )
 endforeach
 
+subdir('manifests')
 subdir('packaging')
 if get_option('tests')
   subdir('tests')

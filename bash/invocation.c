@@ -1,4 +1,4 @@
-#include "invocation.h"
+#include "bash/invocation.h"
 
 #include "base/text.h"
 

@@ -1,14 +1,13 @@
-bash_role = declare_dependency(
+bash = declare_dependency(
   link_with: static_library(
-    'bash', 'admission.c', 'command_text.c', 'covers.c', 'invocation.c', 'job.c', 'link.c', 'profiles.c', 'routes.c', 'run.c',
-    'seat.c', 'shell.c', 'site.c', 'spawn/leader.c', 'spawn/spawner.c', 'spawn/streams.c',
-    'spawn/supervisor.c', 'spawn/tree.c',
+    'bash', 'invocation.c', 'server/admission.c', 'server/channels.c', 'server/command_text.c', 'server/covers.c',
+    'server/job.c', 'server/profiles.c', 'server/routes.c', 'server/run.c', 'server/running.c', 'server/shell.c',
+    'server/site.c', 'spawn/leader.c', 'spawn/spawner.c', 'spawn/streams.c', 'spawn/supervisor.c', 'spawn/tree.c',
     dependencies: [role, filter, shell, workspace],
   ),
-  include_directories: include_directories('.'),
   dependencies: [role, filter, shell, workspace],
 )
-programs += {'sharness.bash': {'sources': files('main.c'), 'dependencies': bash_role}}
+programs += {'sharness.bash': {'sources': files('server/main.c'), 'dependencies': bash}}
 
 # Static, so that the app needs no loader or library for it. A sanitizer's runtime cannot be linked that way.
 client_json_sources = files('client/json.c')
@@ -23,7 +22,7 @@ programs += {
         '../common/base/list.c', '../common/base/memory.c', '../common/base/text.c',
       ),
     ],
-    'include_directories': [common, include_directories('.')],
+    'include_directories': includes,
     'link_args': '-static-pie',
     'override_options': ['b_sanitize=none'],
   },

@@ -1,10 +1,10 @@
-#include "edits.h"
+#include "fs/edits.h"
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "service.h"
+#include "fs/service.h"
 
 #include <fcntl.h>
 #include <string.h>

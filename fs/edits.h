@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "workspace/gate.h"
+#include "files/gate.h"
 
 enum { RECENT_FILES = 16 };
 

@@ -1,4 +1,4 @@
-#include "service.h"
+#include "fs/service.h"
 
 int main(int argc, char **argv)
 {

@@ -1,9 +1,9 @@
-fs_dependencies = [role, gate, dependency('fuse3')]
-fs_role = declare_dependency(
+fuse = dependency('fuse3')
+fs = declare_dependency(
   link_with: static_library(
-    'fs', 'edits.c', 'originals.c', 'routes.c', 'service.c', 'target.c', 'view.c', dependencies: fs_dependencies,
+    'fs', 'edits.c', 'fuse_server.c', 'originals.c', 'routes.c', 'service.c', 'target.c',
+    dependencies: [role, survey, fuse],
   ),
-  include_directories: include_directories('.'),
-  dependencies: fs_dependencies,
+  dependencies: [role, survey, fuse],
 )
-programs += {'sharness.fs': {'sources': files('main.c'), 'dependencies': fs_role}}
+programs += {'sharness.fs': {'sources': files('main.c'), 'dependencies': fs}}

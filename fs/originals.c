@@ -2,7 +2,7 @@
 #include "base/bounds.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "edits.h"
+#include "fs/edits.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "service.h"
-#include "target.h"
+#include "fs/service.h"
+#include "fs/target.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 #define FILES "/v0/files/"
 
 /* One request's file. */
-struct transfer {
+struct file_request {
     struct gate *gate;
     const char *op;
     char *path;
@@ -25,15 +25,15 @@ static struct gate *gate_of(struct role *role)
     return &((struct fs_service *)role->context)->gate;
 }
 
-static void transfer_free(void *context)
+static void file_request_free(void *context)
 {
-    struct transfer *transfer = context;
-    fd_close(&transfer->fd);
-    free(transfer->path);
-    free(transfer);
+    struct file_request *file = context;
+    fd_close(&file->fd);
+    free(file->path);
+    free(file);
 }
-typedef struct transfer transfer_t;
-DEFINE_AUTO(transfer_t, transfer_free)
+typedef struct file_request file_request_t;
+DEFINE_AUTO(file_request_t, file_request_free)
 
 static int status_for(int code)
 {
@@ -70,8 +70,8 @@ static char *resolve(const struct gate *gate, struct request *request, const cha
 }
 
 /* For the request's own path, without `suffix`. NULL after a reply. */
-static struct transfer *transfer_new(struct role *role, struct request *request, const char *op, const char *suffix,
-                                     bool follows)
+static struct file_request *file_request_new(struct role *role, struct request *request, const char *op,
+                                             const char *suffix, bool follows)
 {
     const char *encoded = request->path + strlen(FILES);
     AUTO_FREE char *decoded = target_decode(encoded, strlen(encoded) - strlen(suffix));
@@ -80,9 +80,9 @@ static struct transfer *transfer_new(struct role *role, struct request *request,
     char *path = resolve(gate_of(role), request, op, decoded, follows);
     if (!path)
         return NULL;
-    struct transfer *transfer = allocate(sizeof *transfer);
-    *transfer = (struct transfer){gate_of(role), op, path, -1, 0};
-    return transfer;
+    struct file_request *file = allocate(sizeof *file);
+    *file = (struct file_request){gate_of(role), op, path, -1, 0};
+    return file;
 }
 
 static void acknowledge(struct request *request, const char *op, const char *path, const char *to)
@@ -93,32 +93,31 @@ static void acknowledge(struct request *request, const char *op, const char *pat
 
 static void send_more(struct request *request, void *context)
 {
-    struct transfer *transfer = context;
+    struct file_request *file = context;
     char block[64 * KIB];
-    while (transfer->fd >= 0 && !reply_is_full(request)) {
-        ssize_t got =
-            read(transfer->fd, block, transfer->size < (int64_t)sizeof block ? (size_t)transfer->size : sizeof block);
+    while (file->fd >= 0 && !reply_is_full(request)) {
+        ssize_t got = read(file->fd, block, file->size < (int64_t)sizeof block ? (size_t)file->size : sizeof block);
         if (got > 0) {
             reply_write(request, block, (size_t)got);
-            transfer->size -= got;
+            file->size -= got;
             continue;
         }
-        fd_close(&transfer->fd);
-        (transfer->size ? reply_abort : reply_end)(request);
+        fd_close(&file->fd);
+        (file->size ? reply_abort : reply_end)(request);
     }
 }
 
-static bool send_listing(const struct transfer *transfer, struct request *request, const struct place *place)
+static bool send_listing(const struct file_request *file, struct request *request, const struct place *place)
 {
     AUTO_LIST names = {0};
     if (!place_names(place, &names))
         return false;
     json_t *entries = must(json_array());
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = path_join(transfer->path, names.items[i]);
+        AUTO_FREE char *path = path_join(file->path, names.items[i]);
         AUTO_PLACE(entry);
         struct refusal ignored;
-        if (!gate_find(transfer->gate, path, false, 0, &entry, &ignored))
+        if (!gate_find(file->gate, path, false, 0, &entry, &ignored))
             continue;
         mode_t mode = entry.status.st_mode;
         const char *type = S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "symlink" : "other";
@@ -131,73 +130,73 @@ static bool send_listing(const struct transfer *transfer, struct request *reques
 
 static void get_file(struct role *role, struct request *request)
 {
-    AUTO(transfer_t) *transfer = transfer_new(role, request, "read", "", true);
+    AUTO(file_request_t) *file = file_request_new(role, request, "read", "", true);
     AUTO_PLACE(place);
     struct refusal refusal;
-    if (!transfer)
+    if (!file)
         return;
-    if (!gate_find(transfer->gate, transfer->path, false, 0, &place, &refusal))
-        return refuse(request, "read", transfer->path, NULL, &refusal);
+    if (!gate_find(file->gate, file->path, false, 0, &place, &refusal))
+        return refuse(request, "read", file->path, NULL, &refusal);
     bool is_folder = S_ISDIR(place.status.st_mode);
-    if (is_folder ? !send_listing(transfer, request, &place)
-                  : (transfer->fd = place_open(&place, O_RDONLY)) < 0 || fstat(transfer->fd, &place.status) < 0) {
-        refusal_from_errno(&refusal, transfer->path);
-        return refuse(request, "read", transfer->path, NULL, &refusal);
+    if (is_folder ? !send_listing(file, request, &place)
+                  : (file->fd = place_open(&place, O_RDONLY)) < 0 || fstat(file->fd, &place.status) < 0) {
+        refusal_from_errno(&refusal, file->path);
+        return refuse(request, "read", file->path, NULL, &refusal);
     }
-    fs_audit_allow("read", transfer->path, NULL);
+    fs_audit_allow("read", file->path, NULL);
     if (is_folder)
         return;
-    transfer->size = place.status.st_size;
+    file->size = place.status.st_size;
     headers_add(&request->reply_headers, "Content-Type", "application/octet-stream");
-    reply_start(request, 200, transfer->size);
-    request_attach(request, send_more, transfer_free, transfer);
-    send_more(request, TAKE(transfer));
+    reply_start(request, 200, file->size);
+    request_attach(request, send_more, file_request_free, file);
+    send_more(request, TAKE(file));
 }
 
 /* The old content is read only now, so that what others added during the upload is kept. */
-static bool prepend_old(struct transfer *transfer, struct refusal *refusal)
+static bool prepend_old(struct file_request *file, struct refusal *refusal)
 {
     AUTO_PLACE(place);
-    if (!gate_find(transfer->gate, transfer->path, true, S_IFREG, &place, refusal))
+    if (!gate_find(file->gate, file->path, true, S_IFREG, &place, refusal))
         return false;
     if (!place.status.st_mode)
         return true;
-    if (!gate_allows_size(transfer->gate, transfer->path, place.status.st_size + transfer->size, refusal))
+    if (!gate_allows_size(file->gate, file->path, place.status.st_size + file->size, refusal))
         return false;
     AUTO_CLOSE int old = place_open(&place, O_RDONLY);
-    AUTO_CLOSE int added = transfer->fd;
-    transfer->fd = old < 0 ? -1 : draft_new(place.folder);
-    return (transfer->fd >= 0 && draft_copy(transfer->fd, old, 0, -1) && draft_copy(transfer->fd, added, 0, -1)) ||
-           refusal_from_errno(refusal, transfer->path);
+    AUTO_CLOSE int added = file->fd;
+    file->fd = old < 0 ? -1 : draft_new(place.folder);
+    return (file->fd >= 0 && draft_copy(file->fd, old, 0, -1) && draft_copy(file->fd, added, 0, -1)) ||
+           refusal_from_errno(refusal, file->path);
 }
 
-static bool receive(struct transfer *transfer, struct message *message, struct refusal *refusal)
+static bool receive(struct file_request *file, struct message *message, struct refusal *refusal)
 {
-    transfer->size += (int64_t)evbuffer_get_length(message->body);
-    if (!gate_allows_size(transfer->gate, transfer->path, transfer->size, refusal))
+    file->size += (int64_t)evbuffer_get_length(message->body);
+    if (!gate_allows_size(file->gate, file->path, file->size, refusal))
         return false;
     while (evbuffer_get_length(message->body))
-        if (evbuffer_write(message->body, transfer->fd) < 0)
-            return refusal_from_errno(refusal, transfer->path);
+        if (evbuffer_write(message->body, file->fd) < 0)
+            return refusal_from_errno(refusal, file->path);
     if (!message->is_complete)
         return true;
-    return (text_equal(transfer->op, "write") || prepend_old(transfer, refusal)) &&
-           gate_write(transfer->gate, &(struct change){transfer->path, transfer->fd, .durable = true}, refusal);
+    return (text_equal(file->op, "write") || prepend_old(file, refusal)) &&
+           gate_write(file->gate, &(struct change){file->path, file->fd, .durable = true}, refusal);
 }
 
 static void receive_more(struct request *request, void *context)
 {
-    struct transfer *transfer = context;
+    struct file_request *file = context;
     struct refusal refusal;
-    if (transfer->fd < 0)
+    if (file->fd < 0)
         return;
-    if (!receive(transfer, &request->message, &refusal))
-        refuse(request, transfer->op, transfer->path, NULL, &refusal);
+    if (!receive(file, &request->message, &refusal))
+        refuse(request, file->op, file->path, NULL, &refusal);
     else if (request->message.is_complete)
-        acknowledge(request, transfer->op, transfer->path, NULL);
+        acknowledge(request, file->op, file->path, NULL);
     else
         return;
-    fd_close(&transfer->fd);
+    fd_close(&file->fd);
 }
 
 /* Judges the path before it makes the missing folders, so that a refused path leaves nothing. */
@@ -209,29 +208,29 @@ static bool make_room(struct gate *gate, const char *path, mode_t type, struct p
             gate_find(gate, path, true, type, place, refusal));
 }
 
-static bool begin_upload(struct transfer *transfer, int64_t declared, struct refusal *refusal)
+static bool begin_upload(struct file_request *file, int64_t declared, struct refusal *refusal)
 {
     AUTO_PLACE(place);
-    if (!gate_allows_size(transfer->gate, transfer->path, declared, refusal) ||
-        !make_room(transfer->gate, transfer->path, S_IFREG, &place, refusal))
+    if (!gate_allows_size(file->gate, file->path, declared, refusal) ||
+        !make_room(file->gate, file->path, S_IFREG, &place, refusal))
         return false;
     /* A file that may not be written may not be replaced either. */
     AUTO_CLOSE int old = place.status.st_mode ? place_open(&place, O_WRONLY) : -1;
     if (place.status.st_mode && old < 0 && errno != ETXTBSY)
-        return refusal_from_errno(refusal, transfer->path);
-    return (transfer->fd = draft_new(place.folder)) >= 0 || refusal_from_errno(refusal, transfer->path);
+        return refusal_from_errno(refusal, file->path);
+    return (file->fd = draft_new(place.folder)) >= 0 || refusal_from_errno(refusal, file->path);
 }
 
 static void upload(struct role *role, struct request *request, const char *op, const char *suffix)
 {
-    AUTO(transfer_t) *transfer = transfer_new(role, request, op, suffix, true);
+    AUTO(file_request_t) *file = file_request_new(role, request, op, suffix, true);
     struct refusal refusal;
-    if (!transfer)
+    if (!file)
         return;
-    if (!begin_upload(transfer, request->message.length, &refusal))
-        return refuse(request, op, transfer->path, NULL, &refusal);
-    request_attach(request, receive_more, transfer_free, transfer);
-    receive_more(request, TAKE(transfer));
+    if (!begin_upload(file, request->message.length, &refusal))
+        return refuse(request, op, file->path, NULL, &refusal);
+    request_attach(request, receive_more, file_request_free, file);
+    receive_more(request, TAKE(file));
 }
 
 static void put_file(struct role *role, struct request *request)
@@ -241,20 +240,20 @@ static void put_file(struct role *role, struct request *request)
 
 static void delete_file(struct role *role, struct request *request)
 {
-    AUTO(transfer_t) *transfer = transfer_new(role, request, "delete", "", false);
+    AUTO(file_request_t) *file = file_request_new(role, request, "delete", "", false);
     struct refusal refusal;
-    if (!transfer)
+    if (!file)
         return;
-    if (!gate_remove(transfer->gate, transfer->path, &refusal) || !gate_sync(transfer->gate, transfer->path, &refusal))
-        return refuse(request, "delete", transfer->path, NULL, &refusal);
-    fs_audit_allow("delete", transfer->path, NULL);
+    if (!gate_remove(file->gate, file->path, &refusal) || !gate_sync(file->gate, file->path, &refusal))
+        return refuse(request, "delete", file->path, NULL, &refusal);
+    fs_audit_allow("delete", file->path, NULL);
     reply_bytes(request, 204, NULL, NULL, 0);
 }
 
 static void rename_file(struct request *request, void *context)
 {
-    const struct transfer *transfer = context;
-    struct gate *gate = transfer->gate;
+    const struct file_request *file = context;
+    struct gate *gate = file->gate;
     size_t length = evbuffer_get_length(request->message.body);
     AUTO(json_t) *body =
         json_loadb((const char *)evbuffer_pullup(request->message.body, -1), length, JSON_REJECT_DUPLICATES, NULL);
@@ -264,10 +263,10 @@ static void rename_file(struct request *request, void *context)
     struct refusal refusal;
     if (!to)
         return;
-    if (!gate_rename(gate, transfer->path, to, 0, &refusal) || !gate_sync(gate, to, &refusal) ||
-        !gate_sync(gate, transfer->path, &refusal))
-        return refuse(request, "rename", transfer->path, to, &refusal);
-    acknowledge(request, "rename", transfer->path, to);
+    if (!gate_rename(gate, file->path, to, 0, &refusal) || !gate_sync(gate, to, &refusal) ||
+        !gate_sync(gate, file->path, &refusal))
+        return refuse(request, "rename", file->path, to, &refusal);
+    acknowledge(request, "rename", file->path, to);
 }
 
 static void post_file(struct role *role, struct request *request)
@@ -277,9 +276,9 @@ static void post_file(struct role *role, struct request *request)
         return upload(role, request, "append", "/append");
     if (!text_ends(rest, "/rename"))
         return reply_error(request, 404, "routes", "POST takes " FILES "PATH/rename or " FILES "PATH/append");
-    struct transfer *transfer = transfer_new(role, request, "rename", "/rename", false);
-    if (transfer)
-        request_collect(request, LIMIT_CONTROL_BYTES, rename_file, transfer_free, transfer);
+    struct file_request *file = file_request_new(role, request, "rename", "/rename", false);
+    if (file)
+        request_collect(request, LIMIT_CONTROL_BYTES, rename_file, file_request_free, file);
 }
 
 static void make_folder(struct role *role, struct request *request, const json_t *body)

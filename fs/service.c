@@ -1,9 +1,9 @@
-#include "service.h"
+#include "fs/service.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view.h"
-#include "workspace/survey.h"
+#include "fs/fuse_server.h"
+#include "survey/survey.h"
 
 #include <fcntl.h>
 
@@ -63,13 +63,13 @@ static bool start(struct role *role, struct error *error)
     if ((service->gate.root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(error, "fs's policy must let it read and write /work: cannot open %s", role->workspace);
     int device = (int)member_integer(json_object_get(role->session, "workspace"), "fuse", -1);
-    return device < 0 || (service->view = view_start(&service->gate, device, role->loop, error));
+    return device < 0 || (service->fuse = fuse_server_start(&service->gate, device, role->loop, error));
 }
 
 static void stop(struct role *role)
 {
     struct fs_service *service = role->context;
-    view_stop(service->view);
+    fuse_server_stop(service->fuse);
     fd_close(&service->gate.root);
     path_rules_free(&service->gate.rules);
     filter_free(role->filter);

@@ -1,12 +1,12 @@
 /* sharness.fs: the workspace's rules for the app, over HTTP and through FUSE. */
 #pragma once
 
+#include "files/gate.h"
 #include "role/role.h"
-#include "workspace/gate.h"
 
 struct fs_service {
     struct gate gate;
-    struct fuse_view *view;
+    struct fuse_server *fuse;
 };
 
 extern const struct role_definition fs_definition;

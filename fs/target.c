@@ -1,4 +1,4 @@
-#include "target.h"
+#include "fs/target.h"
 
 #include "base/memory.h"
 #include "base/path.h"

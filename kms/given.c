@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "kms.h"
+#include "kms/kms.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "handover.h"
+#include "kms/handover.h"
 
 #include "base/memory.h"
 #include "role/audit.h"
@@ -26,7 +26,7 @@ bool handover_open(struct handover *handover, struct event_base *loop, const jso
     *handover = (struct handover){.loop = loop, .sender_count = json_array_size(lines), .imported = json_object()};
     handover->senders = allocate((handover->sender_count + 1) * sizeof *handover->senders);
     for (size_t i = 0; i < handover->sender_count; i++)
-        if (!party_parse(json_string_value(json_array_get(lines, i)), &handover->senders[i], error))
+        if (!keyset_parse(json_string_value(json_array_get(lines, i)), &handover->senders[i], error))
             return fail_within(error, "$.components.kms.senders[%zu]", i);
     return true;
 }
@@ -35,14 +35,14 @@ void handover_close(struct handover *handover)
 {
     pages_free(&handover->identity);
     for (size_t i = 0; i < handover->sender_count; i++)
-        party_free(&handover->senders[i]);
+        keyset_free(&handover->senders[i]);
     free(handover->senders);
     json_decref(handover->imported);
 }
 
-bool handover_identity(const struct handover *handover, struct party *own, struct error *error)
+bool handover_identity(const struct handover *handover, struct keyset *own, struct error *error)
 {
-    return party_import(handover->identity.bytes, handover->identity.length, own, error);
+    return keyset_import(handover->identity.bytes, handover->identity.length, own, error);
 }
 
 static void wait_free(void *context)
@@ -56,7 +56,7 @@ static void wait_free(void *context)
 /* `error` says why, if there is no identity. */
 static void serve_waiting(struct handover *handover, struct error *error)
 {
-    AUTO_PARTY own = {0};
+    AUTO_KEYSET own = {0};
     bool exists = handover->identity.bytes && handover_identity(handover, &own, error);
     while (!LIST_EMPTY(&handover->waiting)) {
         struct identity_wait *wait = LIST_FIRST(&handover->waiting);
@@ -72,10 +72,10 @@ static void serve_waiting(struct handover *handover, struct error *error)
 static void generate(void *context)
 {
     struct generation *generation = context;
-    AUTO_PARTY party = {0};
-    if (party_generate("sharness.kms", &party, &generation->error))
-        generation->private = party_export(&party, &generation->error);
-    memcpy(generation->fingerprint, party.fingerprint, FINGERPRINT_SIZE);
+    AUTO_KEYSET keyset = {0};
+    if (keyset_generate("sharness.kms", &keyset, &generation->error))
+        generation->private = keyset_export(&keyset, &generation->error);
+    memcpy(generation->fingerprint, keyset.fingerprint, FINGERPRINT_SIZE);
 }
 
 static void on_generated(void *context)

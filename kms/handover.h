@@ -2,13 +2,13 @@
 #pragma once
 
 #include "http/server.h"
-#include "keys/letter.h"
-#include "pages.h"
-#include "worker.h"
+#include "kms/pages.h"
+#include "kms/worker.h"
+#include "sealed/letter.h"
 
 struct handover {
     struct event_base *loop;
-    struct party *senders;
+    struct keyset *senders;
     size_t sender_count;
     json_t *imported;      /* the hashes of the ciphertexts that were imported, as a set */
     struct pages identity; /* the private form; empty until it is first needed */
@@ -22,9 +22,9 @@ MUST_CHECK bool handover_open(struct handover *handover, struct event_base *loop
 void handover_close(struct handover *handover);
 
 /* The identity's keys, for the length of one use. It must exist. */
-MUST_CHECK bool handover_identity(const struct handover *handover, struct party *own, struct error *error);
+MUST_CHECK bool handover_identity(const struct handover *handover, struct keyset *own, struct error *error);
 
-typedef void identity_use(struct request *request, const json_t *body, const struct party *own, void *context);
+typedef void identity_use(struct request *request, const json_t *body, const struct keyset *own, void *context);
 /* Calls `use`, at once or when the identity has been made, unless the caller has gone. `body` is optional. */
 void handover_with_identity(struct handover *handover, struct request *request, const json_t *body, identity_use *use,
                             void *context);

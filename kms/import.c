@@ -1,8 +1,8 @@
 #include "base/memory.h"
 #include "base/text.h"
-#include "keys/pasted.h"
-#include "kms.h"
-#include "vault.h"
+#include "kms/kms.h"
+#include "kms/vault.h"
+#include "sealed/pasted.h"
 
 #define LIMIT_IMPORTS 10000 /* in one session: each is remembered, so that it cannot be replayed */
 #define REFUSE(name, ...) (import->rule = (name), fail(&import->error, __VA_ARGS__))
@@ -72,7 +72,7 @@ static bool open_message(struct import *import, const json_t *body)
     const json_t *code = json_object_get(body, "code");
     if (!envelope_parse(json_string_value(code), json_string_length(code), &import->envelope, &import->error))
         return REFUSE("format", "the code: %s", import->error.text);
-    AUTO_PARTY own = {0};
+    AUTO_KEYSET own = {0};
     if (!handover->identity.bytes || !handover_identity(handover, &own, &import->error))
         return REFUSE("recipient",
                       "the message is sealed for another recipient, %s: this session has no identity until "

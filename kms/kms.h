@@ -1,10 +1,10 @@
 /* sharness.kms: the only place where secrets rest. */
 #pragma once
 
-#include "handover.h"
-#include "nonces.h"
+#include "kms/handover.h"
+#include "kms/nonces.h"
+#include "kms/store.h"
 #include "role/role.h"
-#include "store.h"
 
 /* The role's context. */
 struct kms {

@@ -1,4 +1,4 @@
-#include "kms.h"
+#include "kms/kms.h"
 
 static bool prepare(struct role *role, struct error *error)
 {

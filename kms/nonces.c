@@ -1,4 +1,4 @@
-#include "nonces.h"
+#include "kms/nonces.h"
 
 #include "base/memory.h"
 #include "keys/unwrap.h"

@@ -1,7 +1,7 @@
 /* The nonces of one caller, each remembered for as long as its request's timestamp could still pass. */
 #pragma once
 
-#include "policy/document.h"
+#include "json/document.h"
 
 #define LIMIT_NONCES 50000 /* of one caller in two minutes */
 

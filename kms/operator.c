@@ -1,10 +1,10 @@
 /* The person's routes, but for import. */
 #include "base/text.h"
-#include "kms.h"
+#include "kms/kms.h"
 
 #define REFUSE(name, ...) (*rule = (name), fail(error, __VA_ARGS__))
 
-static void show_identity(struct request *request, const json_t *body, const struct party *own, void *context)
+static void show_identity(struct request *request, const json_t *body, const struct keyset *own, void *context)
 {
     (void)body, (void)context;
     reply_json(request, 200, json_pack("{s:s, s:s}", "k1", own->line, "fingerprint", own->fingerprint));
@@ -31,21 +31,21 @@ void operator_secrets(struct role *role, struct request *request)
 }
 
 /* Both keys are compared: a line with a sender's signing key could name any encryption key. */
-static bool is_sender(const struct handover *handover, const struct party *party)
+static bool is_sender(const struct handover *handover, const struct keyset *keyset)
 {
     for (size_t i = 0; i < handover->sender_count; i++)
-        if (EVP_PKEY_eq(handover->senders[i].signing, party->signing) == 1 &&
-            EVP_PKEY_eq(handover->senders[i].encryption, party->encryption) == 1)
+        if (EVP_PKEY_eq(handover->senders[i].signing, keyset->signing) == 1 &&
+            EVP_PKEY_eq(handover->senders[i].encryption, keyset->encryption) == 1)
             return true;
     return false;
 }
 
-static bool may_seal(const struct kms *kms, const json_t *body, struct party *recipient, const char **rule,
+static bool may_seal(const struct kms *kms, const json_t *body, struct keyset *recipient, const char **rule,
                      struct error *error)
 {
     const char *name = member_text(body, "name");
     const struct slot *slot = store_find(&kms->store, name);
-    if (!party_parse(member_text(body, "to"), recipient, error))
+    if (!keyset_parse(member_text(body, "to"), recipient, error))
         return REFUSE("format", "the recipient: %s", error->text);
     if (slot && slot->is_vault)
         return REFUSE("kms.vaults", "a vault key never leaves sharness.kms, sealed or not");
@@ -58,18 +58,18 @@ static bool may_seal(const struct kms *kms, const json_t *body, struct party *re
     return true;
 }
 
-static void seal_secret(struct request *request, const json_t *body, const struct party *own, void *context)
+static void seal_secret(struct request *request, const json_t *body, const struct keyset *own, void *context)
 {
     const struct kms *kms = context;
     const char *name = member_text(body, "name"), *rule = "value";
-    AUTO_PARTY recipient = {0};
+    AUTO_KEYSET recipient = {0};
     AUTO_ENVELOPE envelope = {0};
     struct error error;
     bool sealed = may_seal(kms, body, &recipient, &rule, &error);
     if (sealed) {
         const struct pages *value = &store_find(&kms->store, name)->value;
-        struct draft draft = {(const char *)value->bytes, value->length, name, time(NULL),
-                              (long)member_integer(body, "expires_s", LETTER_USUAL_SECONDS)};
+        struct letter_text draft = {(const char *)value->bytes, value->length, name, time(NULL),
+                                    (long)member_integer(body, "expires_s", LETTER_USUAL_SECONDS)};
         sealed = letter_seal(own, &recipient, &draft, &envelope, &error);
     }
     json_t *details = json_pack("{s:s, s:s*}", "name", name, "to", recipient.line ? recipient.fingerprint : NULL);

@@ -1,4 +1,4 @@
-#include "pages.h"
+#include "kms/pages.h"
 
 #include <fcntl.h>
 #include <sodium.h>

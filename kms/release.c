@@ -2,10 +2,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "keys/unwrap.h"
-#include "kms.h"
+#include "kms/kms.h"
+#include "kms/vault.h"
+#include "kms/verdict.h"
 #include "role/approvals.h"
-#include "vault.h"
-#include "verdict.h"
 
 #include <time.h>
 

@@ -1,9 +1,9 @@
-#include "store.h"
+#include "kms/store.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "keys/pasted.h"
-#include "vault.h"
+#include "kms/vault.h"
+#include "sealed/pasted.h"
 
 static void add_slots(struct store *store, json_t *rows, bool is_vault)
 {

@@ -1,8 +1,8 @@
 /* One slot for each secret and vault that the manifest lists. Nothing else can be stored. */
 #pragma once
 
-#include "pages.h"
-#include "policy/document.h"
+#include "kms/pages.h"
+#include "json/document.h"
 
 struct slot {
     const char *name;

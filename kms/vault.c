@@ -1,4 +1,4 @@
-#include "vault.h"
+#include "kms/vault.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "verdict.h"
+#include "kms/verdict.h"
 
 #include "base/text.h"
 #include "keys/unwrap.h"

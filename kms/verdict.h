@@ -1,9 +1,9 @@
 /* Whether a caller may have a secret or a vault's key. Pure. */
 #pragma once
 
-#include "nonces.h"
-#include "policy/manifest.h"
-#include "store.h"
+#include "kms/nonces.h"
+#include "kms/store.h"
+#include "manifest/manifest.h"
 
 struct question {
     const json_t *request; /* has passed shape_unwrap */

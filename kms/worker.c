@@ -1,4 +1,4 @@
-#include "worker.h"
+#include "kms/worker.h"
 
 #include "base/bounds.h"
 #include "base/memory.h"

@@ -1,21 +1,11 @@
-launcher = declare_dependency(include_directories: include_directories('.'), dependencies: base)
-subdir('audit')
-subdir('bridge')
-subdir('signature')
-subdir('trust')
-subdir('session')
-
-cli_sources = files('cli/launch.c', 'cli/main.c')
-cli_dependencies = [launcher]
-foreach group : ['audit', 'bash', 'filter', 'fs', 'kms', 'manifest', 'platform', 'policy']
-  subdir('cli' / group)
-endforeach
-# Loading OpenSSL takes as long as building a sandbox. So sharness-ai holds only `launch` and the policy tools,
-# which do without it, and hands every other command to sharness.cli.
-programs += {
-  'sharness-ai': {
-    'sources': files('cli/launch.c', 'cli/main.c') + policy_commands, 'dependencies': foreground,
-    'c_args': '-DOTHER_COMMANDS="sharness.cli"',
-  },
-  'sharness.cli': {'sources': cli_sources, 'dependencies': cli_dependencies},
-}
+launcher = declare_dependency(
+  link_with: static_library(
+    'launcher', 'audit/chain.c', 'audit/key.c', 'audit/log.c', 'audit/summary.c', 'audit/verify.c',
+    'foreground/foreground.c', 'foreground/init.c', 'foreground/terminal.c', 'session/admit.c', 'session/app.c',
+    'session/claude.c', 'session/daemons.c', 'session/loader.c', 'session/roles.c', 'session/secrets.c',
+    'session/session.c', 'session/state.c', 'trust/kept.c', 'trust/signature.c', 'trust/trust.c',
+    dependencies: [http, sealed, workspace],
+  ),
+  dependencies: [http, sealed, workspace],
+)
+programs += {'sharness.launcher': {'sources': files('session/main.c'), 'dependencies': launcher}}

@@ -1,4 +1,4 @@
-#include "body.h"
+#include "llm/body.h"
 
 #include "base/bounds.h"
 #include "base/memory.h"

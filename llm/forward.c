@@ -1,7 +1,7 @@
 #include "base/memory.h"
 #include "base/text.h"
-#include "gateway.h"
-#include "redact.h"
+#include "llm/gateway.h"
+#include "llm/redact.h"
 
 #include <string.h>
 
@@ -11,21 +11,21 @@
 
 static const char *const client_credentials[] = {"authorization", "x-api-key", "api-key", "cookie"};
 
-static char *filtered_copy(struct errand *errand, const char *text)
+static char *filtered_copy(struct model_call *call, const char *text)
 {
     AUTO_BUFFER filtered = {0};
-    errand->filtered += filter_replace(errand->gateway->role->filter, text, strlen(text), &filtered);
+    call->filtered += filter_replace(call->gateway->role->filter, text, strlen(text), &filtered);
     return buffer_take(&filtered);
 }
 
-static void copy_headers(struct errand *errand, struct headers *headers)
+static void copy_headers(struct model_call *call, struct headers *headers)
 {
-    headers_forward(headers, &errand->request->message.headers);
+    headers_forward(headers, &call->request->message.headers);
     for (size_t i = 0; i < COUNT(client_credentials); i++)
         headers_remove(headers, client_credentials[i]);
     for (size_t i = 0; i < headers->count; i++) {
         AUTO_FREE char *value = headers->items[i].value;
-        headers->items[i].value = filtered_copy(errand, value);
+        headers->items[i].value = filtered_copy(call, value);
     }
 }
 
@@ -45,67 +45,67 @@ static void add_beta(struct headers *headers, const char *beta)
     headers_add(headers, "anthropic-beta", joined);
 }
 
-static void queue_body(struct errand *errand)
+static void queue_body(struct model_call *call)
 {
-    struct gateway *gateway = errand->gateway;
-    errand->queue = must(evbuffer_new());
-    errand->filtered += redact(gateway->role->filter, &gateway->recent, errand->body, &errand->outline, errand->queue);
-    errand->sent_bytes = evbuffer_get_length(errand->queue);
+    struct gateway *gateway = call->gateway;
+    call->queue = must(evbuffer_new());
+    call->filtered += redact(gateway->role->filter, &gateway->recent, call->body, &call->outline, call->queue);
+    call->sent_bytes = evbuffer_get_length(call->queue);
     /* A stream may last for minutes, and needs neither. */
-    outline_free(&errand->outline);
-    body_release(TAKE(errand->body));
+    outline_free(&call->outline);
+    body_release(TAKE(call->body));
 }
 
 /* `key` is NULL for a provider that needs none. */
-static void send_request(struct errand *errand, const struct secret *key)
+static void send_request(struct model_call *call, const struct secret *key)
 {
-    struct gateway *gateway = errand->gateway;
+    struct gateway *gateway = call->gateway;
     if (key && filter_add_exact(gateway->role->filter, "model-key", key))
         recent_clear(&gateway->recent);
-    if (errand->body)
-        queue_body(errand);
+    if (call->body)
+        queue_body(call);
     AUTO_HEADERS headers = {0};
-    copy_headers(errand, &headers);
+    copy_headers(call, &headers);
     bool is_subscription = key && text_starts((const char *)secret_bytes(key), SUBSCRIPTION_PREFIX);
     bool is_bearer = is_subscription || text_equal(member_text(gateway->role->section, "auth"), "bearer");
     if (is_subscription)
         add_beta(&headers, SUBSCRIPTION_BETA);
-    AUTO_FREE char *asked = filtered_copy(errand, errand->request->target);
+    AUTO_FREE char *asked = filtered_copy(call, call->request->target);
     AUTO_FREE char *target = text_format("%s%s", gateway->provider.prefix, asked);
     const struct transfer_request request = {
-        .method = errand->request->message.method,
+        .method = call->request->message.method,
         .origin = gateway->provider.origin,
         .target = target,
         .headers = &headers,
         .credential_header = is_bearer ? "Authorization" : "x-api-key",
         .credential_prefix = is_bearer ? "Bearer " : "",
         .credential = key,
-        .body = errand->queue,
-        .body_length = (int64_t)errand->sent_bytes,
+        .body = call->queue,
+        .body_length = (int64_t)call->sent_bytes,
         .may_be_private = true, /* the manifest names this one host, which may be a company's gateway */
         .decompress = true,
     };
-    errand->was_sent = true;
-    errand->transfer = transfer_start(gateway->upstream, &request, &relay_events, errand);
+    call->was_sent = true;
+    call->transfer = transfer_start(gateway->upstream, &request, &reply_events, call);
 }
 
 static void on_key(const struct secret *key, int status, const char *refusal, void *context)
 {
-    struct errand *errand = context;
-    errand->key_wait = NULL;
+    struct model_call *call = context;
+    call->key_wait = NULL;
     if (!key)
-        admit_refuse(errand, status, "llm.secret", refusal);
-    else if (relay_check_budget(errand)) /* again, since the key may have been long in coming */
-        send_request(errand, key);
+        admit_refuse(call, status, "llm.secret", refusal);
+    else if (reply_check_budget(call)) /* again, since the key may have been long in coming */
+        send_request(call, key);
 }
 
-void forward_start(struct errand *errand)
+void forward_start(struct model_call *call)
 {
-    const char *secret = member_text(errand->gateway->role->section, "secret");
-    if (!relay_check_budget(errand))
+    const char *secret = member_text(call->gateway->role->section, "secret");
+    if (!reply_check_budget(call))
         return;
     if (secret)
-        errand->key_wait = keys_get(errand->gateway->keys, &(struct key_name){.secret = secret}, on_key, errand);
+        call->key_wait = keys_get(call->gateway->keys, &(struct key_name){.secret = secret}, on_key, call);
     else
-        send_request(errand, NULL);
+        send_request(call, NULL);
 }

@@ -1,13 +1,13 @@
-/* sharness.llm: admit.c reads and judges a request, forward.c filters and sends it, and relay.c returns the reply. */
+/* sharness.llm: admit.c reads and judges a request, forward.c filters and sends it, and reply.c returns the reply. */
 #pragma once
 
-#include "body.h"
 #include "filter/filter.h"
 #include "keys/keys.h"
-#include "meter.h"
-#include "policy/llm_rules.h"
+#include "llm/body.h"
+#include "llm/meter.h"
+#include "llm/verdict.h"
+#include "manifest/models.h"
 #include "upstream/upstream.h"
-#include "verdict.h"
 
 #define LIMIT_HELD_BYTES (512 * MIB)
 
@@ -24,7 +24,7 @@ struct gateway {
 enum purpose { FOR_MESSAGE, FOR_TOKEN_COUNT, FOR_MODEL_LIST };
 
 /* One request, from its head to the end of its reply. The request owns it. */
-struct errand {
+struct model_call {
     struct gateway *gateway;
     struct request *request;
     enum purpose purpose;
@@ -51,16 +51,16 @@ extern const struct route llm_routes[];
 /* admit.c */
 void admit_start(struct role *role, struct request *request, enum purpose purpose);
 /* The body no longer counts against LIMIT_HELD_BYTES. */
-void admit_let_go(struct errand *errand);
+void admit_let_go(struct model_call *call);
 /* Answers, and writes the audit line. */
-void admit_refuse(struct errand *errand, int status, const char *rule, const char *message);
+void admit_refuse(struct model_call *call, int status, const char *rule, const char *message);
 
 /* forward.c: gets the key, then sends the request. */
-void forward_start(struct errand *errand);
+void forward_start(struct model_call *call);
 
-/* relay.c */
-extern const struct transfer_events relay_events;
+/* reply.c */
+extern const struct transfer_events reply_events;
 /* False, with the request refused, once the budget is spent. */
-bool relay_check_budget(struct errand *errand);
+bool reply_check_budget(struct model_call *call);
 /* Charges what the reply left uncounted, and writes the audit line. */
-void relay_settle(struct errand *errand);
+void reply_settle(struct model_call *call);

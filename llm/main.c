@@ -1,4 +1,4 @@
-#include "gateway.h"
+#include "llm/gateway.h"
 
 static bool prepare(struct role *role, struct error *error)
 {
@@ -8,7 +8,7 @@ static bool prepare(struct role *role, struct error *error)
     if (problem)
         return fail(error, "llm.upstream %s", problem);
     if (upstream)
-        ports_add(&role->sandbox.ports, gateway->provider.port);
+        port_set_add(&role->sandbox.ports, gateway->provider.port);
     gateway->role = role;
     gateway->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
     return gateway->upstream;

@@ -1,7 +1,7 @@
-#include "meter.h"
+#include "llm/meter.h"
 
 #include "base/bounds.h"
-#include "outline.h"
+#include "json/outline.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "redact.h"
+#include "llm/redact.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,9 +1,9 @@
 /* Replaces the secrets in a request's strings, and leaves every other byte as it came. */
 #pragma once
 
-#include "body.h"
 #include "filter/filter.h"
-#include "outline.h"
+#include "llm/body.h"
+#include "json/outline.h"
 
 /*
  * Adds the filtered body to `queue`, and returns the number of secrets. `outline` is the body's. Clear `recent`

@@ -1,4 +1,4 @@
-#include "gateway.h"
+#include "llm/gateway.h"
 
 static void post_message(struct role *role, struct request *request)
 {

@@ -1,4 +1,4 @@
-#include "tool_hash.h"
+#include "llm/tool_hash.h"
 
 #include "base/memory.h"
 

@@ -1,8 +1,8 @@
 /* The hash by which a tool's definition is pinned. */
 #pragma once
 
-#include "outline.h"
-#include "policy/document.h"
+#include "json/document.h"
+#include "json/outline.h"
 
 /*
  * The SHA-256 of the definition in a policy's canonical form, with numbers as they were written. Its `cache_control`

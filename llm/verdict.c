@@ -1,9 +1,9 @@
-#include "verdict.h"
+#include "llm/verdict.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/llm_rules.h"
-#include "tool_hash.h"
+#include "llm/tool_hash.h"
+#include "manifest/models.h"
 
 enum { MALFORMED = 400, REFUSED = 403 };
 

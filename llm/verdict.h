@@ -1,8 +1,8 @@
 /* Decides whether the manifest allows a request's body. It changes nothing and does no I/O. */
 #pragma once
 
-#include "outline.h"
-#include "policy/document.h"
+#include "json/document.h"
+#include "json/outline.h"
 
 #define LIMIT_NAME_BYTES 256 /* of a model, or of a tool or its type */
 #define LIMIT_URL_BYTES 8192

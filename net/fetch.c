@@ -2,8 +2,8 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "forward.h"
-#include "net.h"
+#include "net/forward.h"
+#include "net/net.h"
 
 #include <ctype.h>
 #include <sodium.h>

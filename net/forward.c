@@ -1,12 +1,12 @@
-#include "forward.h"
+#include "net/forward.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "inject.h"
 #include "keys/keys.h"
-#include "net.h"
-#include "screen.h"
-#include "scrub.h"
+#include "net/inject.h"
+#include "net/net.h"
+#include "net/screen.h"
+#include "net/scrub.h"
 #include "upstream/upstream.h"
 
 #include <string.h>

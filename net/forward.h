@@ -1,7 +1,7 @@
 /* The one way out, for proxy requests and /v0/fetch alike: decide, add the credential, send, scrub the reply, log. */
 #pragma once
 
-#include "refusal.h"
+#include "net/refusal.h"
 
 struct forward;
 

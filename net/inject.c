@@ -1,8 +1,8 @@
-#include "inject.h"
+#include "net/inject.h"
 
 #include "base/text.h"
 #include "confine/guest.h"
-#include "screen.h"
+#include "net/screen.h"
 
 #include <sodium.h>
 #include <string.h>

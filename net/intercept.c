@@ -1,8 +1,8 @@
-#include "intercept.h"
+#include "net/intercept.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "policy/url.h"
+#include "manifest/url.h"
 #include "role/audit.h"
 #include "upstream/upstream.h"
 

@@ -1,9 +1,9 @@
 /* sharness.net: the only way from a sandbox to a web host. It is the TLS client, so it sees what the host sees. */
 #include "filter/filter.h"
-#include "intercept.h"
 #include "keys/keys.h"
-#include "net.h"
-#include "policy/hosts.h"
+#include "manifest/hosts.h"
+#include "net/intercept.h"
+#include "net/net.h"
 #include "upstream/upstream.h"
 
 static bool prepare(struct role *role, struct error *error)
@@ -11,7 +11,7 @@ static bool prepare(struct role *role, struct error *error)
     struct net *net = role->context;
     const json_t *rows = json_object_get(role->section, "hosts");
     for (size_t i = 0; i < json_array_size(rows); i++)
-        ports_add(&role->sandbox.ports, host_row_port(json_array_get(rows, i)));
+        port_set_add(&role->sandbox.ports, host_row_port(json_array_get(rows, i)));
     net->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
     return net->upstream;
 }

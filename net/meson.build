@@ -1,10 +1,9 @@
-net_dependencies = [role, filter, keys, upstream]
 net = declare_dependency(
   link_with: static_library(
-    'net', 'fetch.c', 'forward.c', 'inject.c', 'intercept.c', 'proxy.c', 'refusal.c', 'routes.c', 'screen.c', 'scrub.c',
-    dependencies: net_dependencies,
+    'net', 'fetch.c', 'forward.c', 'inject.c', 'intercept.c', 'proxy.c', 'refusal.c', 'routes.c', 'screen.c',
+    'scrub.c',
+    dependencies: [filter, keys, upstream],
   ),
-  include_directories: '.',
-  dependencies: net_dependencies,
+  dependencies: [filter, keys, upstream],
 )
 programs += {'sharness.net': {'sources': files('main.c'), 'dependencies': net}}

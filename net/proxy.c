@@ -1,9 +1,9 @@
 /* The proxy protocol: CONNECT, the requests inside a tunnel, and requests with an absolute URL. */
 #include "base/text.h"
-#include "forward.h"
-#include "intercept.h"
-#include "net.h"
-#include "screen.h"
+#include "net/forward.h"
+#include "net/intercept.h"
+#include "net/net.h"
+#include "net/screen.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "refusal.h"
+#include "net/refusal.h"
 
 #include "base/text.h"
-#include "screen.h"
+#include "net/screen.h"
 
 #include <string.h>
 

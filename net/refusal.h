@@ -1,7 +1,7 @@
 /* The audit line of a request, and the answer to one that is refused. */
 #pragma once
 
-#include "policy/hosts.h"
+#include "manifest/hosts.h"
 #include "role/role.h"
 
 struct refusal {

@@ -1,4 +1,4 @@
-#include "net.h"
+#include "net/net.h"
 
 const struct route net_routes[] = {
     {"POST", "/v0/fetch", .handle_json = fetch_post, .shape = &shape_fetch},

@@ -1,4 +1,4 @@
-#include "screen.h"
+#include "net/screen.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -3,7 +3,7 @@
 
 #include "filter/filter.h"
 #include "http/headers.h"
-#include "policy/url.h"
+#include "manifest/url.h"
 
 /* Whether a Host header or TLS name, with or without a port, names the URL's host. */
 bool screen_names_agree(const char *authority, const struct url *url);

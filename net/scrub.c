@@ -1,4 +1,4 @@
-#include "scrub.h"
+#include "net/scrub.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-# `sharness-ai deploy` has the templates in deploy/ compiled in; see launcher/cli/platform.
+# `sharness-ai deploy` has the templates in deploy/ compiled in; see cli/deploy.
 render = [find_program('man/render.py'), find_program('scdoc')]
 foreach page : [
   'sharness-ai.1', 'sharness-bash.1', 'sharness-check-edges.1', 'sharness-demo.1', 'sharness-session.1',

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
-#include "trial.h"
+#include "pki/trial.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -67,8 +67,8 @@ static bool check_own_roles(struct trial *trial, struct error *error)
     sigaddset(&held, SIGTERM);
     sigaddset(&held, SIGHUP);
     sigprocmask(SIG_BLOCK, &held, &before);
-    bool ran = stage_start(trial, error) && checks_run(trial, error);
-    stage_stop(trial);
+    bool ran = trial_start(trial, error) && checks_run(trial, error);
+    trial_stop(trial);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return ran;
 }

@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "base/text.h"
-#include "trial.h"
+#include "pki/trial.h"
 
 #include <string.h>
 
@@ -109,8 +109,8 @@ static void check_strangers(struct trial *trial, enum role_id callee, const stru
 static struct sighting pose(struct trial *trial, struct mutual *mutual, enum role_id callee, enum role_id shown)
 {
     struct sighting sighting = {0};
-    AUTO_FREE char *posing = stage_address(trial, "posing", callee);
-    AUTO_FREE char *bridge = stage_address(trial, "bridge", callee);
+    AUTO_FREE char *posing = trial_address(trial, "posing", callee);
+    AUTO_FREE char *bridge = trial_address(trial, "bridge", callee);
     struct peer peer = {mutual, callee};
     AUTO_CLOSE int listener = socket_listen(posing, &sighting.detail);
     if (listener < 0 || !endpoint_parse(mutual ? posing : bridge, &peer.endpoint, &sighting.detail))

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "trial.h"
+#include "pki/trial.h"
 
 #include <stdio.h>
 #include <string.h>

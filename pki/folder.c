@@ -1,4 +1,4 @@
-#include "folder.h"
+#include "pki/folder.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

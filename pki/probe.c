@@ -1,4 +1,4 @@
-#include "probe.h"
+#include "pki/probe.h"
 
 #include "base/bounds.h"
 #include "base/memory.h"

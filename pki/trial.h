@@ -1,7 +1,7 @@
 /* One run of sharness-check-edges. */
 #pragma once
 
-#include "probe.h"
+#include "pki/probe.h"
 
 struct trial {
     struct manifest manifest;
@@ -20,12 +20,12 @@ struct trial {
     int outputs[ROLE_COUNT];
 };
 
-/* stage.c: makes a CA, and starts the manifest's daemons and the bridge in a temporary folder. */
-MUST_CHECK bool stage_start(struct trial *trial, struct error *error);
+/* trial.c: makes a CA, and starts the manifest's daemons and the bridge in a temporary folder. */
+MUST_CHECK bool trial_start(struct trial *trial, struct error *error);
 /* Where a server that poses as `callee` listens ("posing"), or where the bridge takes calls for it ("bridge"). */
-char *stage_address(const struct trial *trial, const char *purpose, enum role_id callee);
-/* Ends what stage_start began, however far it came. */
-void stage_stop(struct trial *trial);
+char *trial_address(const struct trial *trial, const char *purpose, enum role_id callee);
+/* Ends what trial_start began, however far it came. */
+void trial_stop(struct trial *trial);
 
 /* checks.c: tries every connection. */
 MUST_CHECK bool checks_run(struct trial *trial, struct error *error);

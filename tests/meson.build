@@ -1,26 +1,70 @@
 cmocka = dependency('cmocka')
+llm_properties = declare_dependency(
+  link_with: static_library('llm-properties', 'support/llm_properties.c', dependencies: llm), dependencies: llm,
+)
+test_data = declare_dependency(sources: embed.process('data/every-key.json', 'data/sealed-vectors.json'))
 
-# Each folder adds rows of name: {'sources': ..., 'dependencies': ...}.
-unit_tests = {}
-fuzzers = {}
-test_programs = {} # helpers of the end-to-end tests, built as tests/NAME
-foreach folder : ['common', 'policy', 'kms', 'net', 'fs', 'bash', 'llm', 'launcher', 'platform']
-  subdir('unit' / folder)
+# unit/ mirrors the source. Each row is a file there, and what it links.
+unit_tests = {
+  'bash/server/admission': bash,
+  'cli/manifest/changes': cli,
+  'cli/stencil/stencil': cli,
+  'common/base/base': io,
+  'common/confine/view': confine,
+  'common/filter/filter': [llm_properties, hyperscan_runtime],
+  'common/http/message': http,
+  'common/manifest/hosts': manifest,
+  'common/manifest/paths': fs,
+  'common/manifest/url': manifest,
+  'common/policy/policy': policy,
+  'common/sealed/sealed': [kms, test_data],
+  'common/survey/git': survey,
+  'common/tls/mutual': tls,
+  'common/upstream/address': upstream,
+  'kms/verdict': kms,
+  'launcher/audit/chain': launcher,
+  'llm/request': llm_properties,
+  'net/scrub': net,
+}
+foreach path, linked : unit_tests
+  name = path.replace('/', '-')
+  test(name, executable('test-' + name, 'unit' / path + '.c', dependencies: [cmocka, linked]))
 endforeach
-foreach name, settings : unit_tests
-  test(name, executable('test-' + name, settings['sources'], dependencies: [cmocka, settings['dependencies']]))
-endforeach
-foreach name, settings : test_programs
-  executable(name, kwargs: settings)
-endforeach
-foreach name, settings : fuzzers
+
+fuzzers = {
+  'audit_log': launcher,
+  'file_path': fs,
+  'git_config': survey,
+  'git_index': survey,
+  'http_message': http,
+  'llm_reply': llm_properties,
+  'llm_request': llm_properties,
+  'manifest': manifest,
+  'mcp_json': [json, declare_dependency(sources: client_json_sources)],
+  'policy': policy,
+  'scanner': llm_properties,
+  'scrub': net,
+  'sealed_k1': sealed,
+  'sealed_letter': kms,
+  'sealed_m1': sealed,
+  'shell_frames': bash,
+  'url': [manifest, libcurl],
+  'url_path': manifest,
+}
+foreach name, linked : fuzzers
   if get_option('fuzz')
-    executable('fuzz-' + name, kwargs: settings, link_args: '-fsanitize=fuzzer')
+    executable('fuzz-' + name, 'fuzz' / name + '.c', dependencies: linked, link_args: '-fsanitize=fuzzer')
   else
     replay = executable(
-      'replay-' + name, settings['sources'], 'fuzz/replay.c', dependencies: [base, settings['dependencies']],
-      c_args: '-Wno-missing-prototypes',
+      'replay-' + name, 'fuzz' / name + '.c', 'fuzz/replay.c', dependencies: linked, c_args: '-Wno-missing-prototypes',
     )
     test('corpus-' + name, replay, args: meson.current_source_dir() / 'fuzz/corpus' / name)
   endif
 endforeach
+
+# Helpers of the end-to-end tests and the benchmark.
+executable('outside-program', 'support/outside_program.c', dependencies: policy_library_user)
+executable('scanner-speed', 'bench/scanner_speed.c', dependencies: filter)
+executable('side-door', 'support/side_door.c', override_options: ['b_sanitize=none'])
+executable('stand-in-role', 'support/stand_in_role.c', dependencies: role)
+executable('without-ipv6', 'support/without_ipv6.c', dependencies: dependency('libseccomp'))

@@ -1,5 +1,5 @@
 /* Stands in for one command: its streams, its signals, and the way that it ends. */
-#include "client.h"
+#include "bash/client/client.h"
 
 #include <poll.h>
 #include <signal.h>

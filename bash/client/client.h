@@ -1,7 +1,7 @@
 /* The shell client. It is static, needs only the C library, and runs nothing itself. */
 #pragma once
 
-#include "invocation.h"
+#include "bash/invocation.h"
 #include "shell/frame.h"
 
 /* A connection to the bridge. */

@@ -1,4 +1,4 @@
-#include "json.h"
+#include "bash/client/json.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 /* sharness-bash: stands where bash, sh or a forwarded program would be, and has sharness.bash run the real one. */
 #include "base/text.h"
-#include "client.h"
+#include "bash/client/client.h"
 
 #include <fcntl.h>
 #include <signal.h>

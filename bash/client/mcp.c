@@ -2,9 +2,9 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "client.h"
-#include "json.h"
-#include "limits_bash.h"
+#include "bash/bounds.h"
+#include "bash/client/client.h"
+#include "bash/client/json.h"
 
 #include <poll.h>
 #include <string.h>

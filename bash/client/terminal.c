@@ -1,4 +1,4 @@
-#include "client.h"
+#include "bash/client/client.h"
 
 #include <sys/ioctl.h>
 #include <termios.h>

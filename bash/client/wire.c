@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "client.h"
+#include "bash/client/client.h"
 
 #include <stddef.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "base/socket.h"
-#include "spawn/spawn.h"
+#include "bash/spawn/spawn.h"
+#include "io/socket.h"
 
 #include <signal.h>
 #include <string.h>

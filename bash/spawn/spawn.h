@@ -1,8 +1,8 @@
 /*
  * The half of sharness.bash that starts commands. It holds no key and parses no HTTP.
  *
- *   spawner      one for each profile, inside the profile's namespaces; each seat that it is sent gets a supervisor
- *   supervisor   one for each command; it stays outside Landlock and the caps, and outlives every descendant
+ *   spawner      one for each profile, inside the profile's namespaces; each pair of channels that it is sent gets a
+ * supervisor supervisor   one for each command; it stays outside Landlock and the caps, and outlives every descendant
  *   leader       the supervisor's child: it confines itself, and only then reads the invocation and becomes the command
  *
  * A supervisor gets ORDER_RUN, answers REPORT_STARTED, and takes orders until it sends REPORT_ENDED. If its socket
@@ -10,11 +10,11 @@
  */
 #pragma once
 
+#include "bash/invocation.h"
 #include "confine/sandbox.h"
-#include "invocation.h"
 
-/* The two sockets of one command. A seat can be made ready before its command is known, and is used once. */
-struct seat {
+/* The two sockets of one command. They can be made ready before their command is known, and are used once. */
+struct channels {
     int control;    /* to the supervisor: orders and reports */
     int invocation; /* to the leader */
 };
@@ -49,7 +49,7 @@ struct spawn_plan {
  */
 int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error);
 /* For spawner.c. `children` is a signalfd for SIGCHLD. */
-_Noreturn void supervisor_run(struct spawn_plan *plan, struct seat seat, int children);
+_Noreturn void supervisor_run(struct spawn_plan *plan, struct channels channels, int children);
 
 /* The command's ends of its standard streams, and the server's. */
 struct streams {

@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/process.h"
-#include "base/socket.h"
-#include "spawn/spawn.h"
-#include "spawn/tree.h"
+#include "bash/spawn/spawn.h"
+#include "bash/spawn/tree.h"
+#include "io/socket.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -51,18 +51,18 @@ static bool send_listeners(int channel, const struct list *addresses)
     return true;
 }
 
-static void start_supervisor(struct spawner *spawner, struct seat seat)
+static void start_supervisor(struct spawner *spawner, struct channels channels)
 {
     struct spawn_plan *plan = spawner->plan;
     struct error ignored;
     pid_t child = plan->keep_background || plan->sandbox.without_namespaces ? fork() : sandbox_renew(&ignored);
     if (child == 0) {
         close(spawner->channel);
-        supervisor_run(plan, seat, spawner->children);
+        supervisor_run(plan, channels, spawner->children);
     }
     if (child < 0) {
         struct report report = {.kind = REPORT_ENDED, .failure = errno ? errno : EAGAIN};
-        send(seat.control, &report, sizeof report, MSG_NOSIGNAL | MSG_DONTWAIT);
+        send(channels.control, &report, sizeof report, MSG_NOSIGNAL | MSG_DONTWAIT);
         return;
     }
     spawner->supervisors = must(reallocarray(spawner->supervisors, spawner->count + 1, sizeof child));
@@ -107,7 +107,7 @@ static void serve(struct spawner *spawner)
         if (message_receive(spawner->channel, &unused, 1, fds, &count) <= 0)
             return;
         if (count == COUNT(fds))
-            start_supervisor(spawner, (struct seat){fds[0], fds[1]});
+            start_supervisor(spawner, (struct channels){fds[0], fds[1]});
         while (count)
             close(fds[--count]);
     }

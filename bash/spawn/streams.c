@@ -1,4 +1,4 @@
-#include "spawn/spawn.h"
+#include "bash/spawn/spawn.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

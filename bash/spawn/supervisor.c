@@ -1,9 +1,9 @@
 #include "base/bounds.h"
 #include "base/process.h"
-#include "base/socket.h"
 #include "base/text.h"
-#include "spawn/spawn.h"
-#include "spawn/tree.h"
+#include "bash/spawn/spawn.h"
+#include "bash/spawn/tree.h"
+#include "io/socket.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 enum { CAP_CHECK_MS = 100 };
-/* RLIMIT_NPROC also counts the supervisor and the next seat, and a command must pass its cap to be seen doing so. */
+/* RLIMIT_NPROC also counts the supervisor and the next one, and a command must pass its cap to be seen doing so. */
 enum { RLIMIT_SLACK = 4 };
 
 struct supervisor {
@@ -236,16 +236,16 @@ static void supervise(struct supervisor *supervisor)
     }
 }
 
-void supervisor_run(struct spawn_plan *plan, struct seat seat, int children)
+void supervisor_run(struct spawn_plan *plan, struct channels channels, int children)
 {
     struct supervisor supervisor = {.plan = plan,
-                                    .control = seat.control,
+                                    .control = channels.control,
                                     .children = children,
                                     .terminal = -1,
                                     .outputs = {-1, -1},
                                     .counted_pids = NO_CAP,
                                     .outcome = {REPORT_ENDED}};
-    if (start(&supervisor, seat.invocation)) {
+    if (start(&supervisor, channels.invocation)) {
         supervise(&supervisor);
     } else {
         supervisor.outcome.failure = errno;

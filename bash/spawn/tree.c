@@ -1,4 +1,4 @@
-#include "spawn/tree.h"
+#include "bash/spawn/tree.h"
 
 #include "base/cleanup.h"
 #include "base/memory.h"

@@ -55,8 +55,8 @@ static bool grant_each(struct view *view, const json_t *grants, const char *key,
 /* Each extra is "PATH", which is shown read-only, or "PATH\nSOURCE", which gets the workspace's rights. */
 static bool add_extras(const struct guest *guest, struct view *view, struct error *error)
 {
-    bool writes = paths_cover(&guest->policy->write, POLICY_WORKSPACE);
-    if (!writes && !paths_cover(&guest->policy->read, POLICY_WORKSPACE))
+    bool writes = paths_include(&guest->policy->write, POLICY_WORKSPACE);
+    if (!writes && !paths_include(&guest->policy->read, POLICY_WORKSPACE))
         return true;
     for (size_t i = 0; guest->workspace_extras && i < guest->workspace_extras->count; i++) {
         const char *extra = guest->workspace_extras->items[i], *source = strchr(extra, '\n');
@@ -78,7 +78,7 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     view->workspace_source = guest->workspace_source;
 
     unsigned rights =
-        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_cover(&guest->policy->exec, "/tmp") ? RIGHT_EXEC : 0);
+        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->policy->exec, "/tmp") ? RIGHT_EXEC : 0);
     view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights);
     view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, GUEST_HOME, guest->home, rights);
     view_add(view, VIEW_TMPFS, "/dev/shm", NULL, RIGHT_READ | RIGHT_WRITE);

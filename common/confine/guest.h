@@ -2,7 +2,7 @@
 #pragma once
 
 #include "confine/sandbox.h"
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 #define GUEST_USER "sharness"
 #define GUEST_HOME "/home/" GUEST_USER

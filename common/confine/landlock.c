@@ -95,11 +95,11 @@ static void allow_builtins(const struct ruleset *ruleset, const struct sandbox *
     }
 }
 
-static bool allow_ports(const struct ruleset *ruleset, const struct ports *ports)
+static bool allow_ports(const struct ruleset *ruleset, const struct port_set *ports)
 {
     for (unsigned port = 1; ruleset->network && port <= UINT16_MAX; port++) {
         uint64_t rule[2] = {NET_CONNECT_TCP, port};
-        if (ports_have(ports, port) && syscall(SYS_landlock_add_rule, ruleset->fd, RULE_PORT, rule, 0) < 0)
+        if (port_set_has(ports, port) && syscall(SYS_landlock_add_rule, ruleset->fd, RULE_PORT, rule, 0) < 0)
             return false;
     }
     return true;

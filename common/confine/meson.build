@@ -1,5 +1,5 @@
 syscall_rules = executable(
-  'syscall-rules', 'syscall_rules.c', include_directories: common, dependencies: dependency('libseccomp'),
+  'syscall-rules', 'syscall_rules.c', include_directories: includes, dependencies: dependency('libseccomp'),
   override_options: ['b_sanitize=none'],
 )
 syscall_filters = custom_target(output: 'syscall_filters.c', command: syscall_rules, capture: true)
@@ -7,7 +7,7 @@ syscall_filters = custom_target(output: 'syscall_filters.c', command: syscall_ru
 confine = declare_dependency(
   link_with: static_library(
     'confine', 'account.c', 'caps.c', 'guest.c', 'landlock.c', 'mounts.c', 'root.c', 'sandbox.c', 'view.c',
-    syscall_filters, dependencies: policy,
+    syscall_filters, dependencies: manifest,
   ),
-  dependencies: policy,
+  dependencies: manifest,
 )

@@ -142,7 +142,7 @@ static unsigned handed_down(const struct view *view, const struct view_entry *gr
     return grant->rights & (apart ? RIGHT_READ : ~0U);
 }
 
-static bool grants_cover(const struct view *view, const struct view_entry *wanted)
+static bool grants_include(const struct view *view, const struct view_entry *wanted)
 {
     unsigned rights = 0;
     for (size_t i = 0; i < view->count; i++)
@@ -161,7 +161,7 @@ static bool check_layers(const struct view *view, size_t first, const json_t *la
         if (!view_grant_policy(&alone, &layer, NULL, error))
             return false;
         for (size_t j = first; j < view->count; j++)
-            if (!grants_cover(&alone, &view->entries[j]))
+            if (!grants_include(&alone, &view->entries[j]))
                 return fail(error, "a symlink leads a layered path to %s, which the layer '%s' does not grant",
                             view->entries[j].path, layer.id);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/secret.h"
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 struct filter;
 

@@ -16,7 +16,7 @@ filter = declare_dependency(
   link_with: static_library(
     'filter', 'base64.c', 'filter.c', 'match.c', 'private_key.c', 'stream.c', 'unfinished.c', 'value.c',
     builtin_rules,
-    dependencies: [policy, pcre2, hyperscan_runtime],
+    dependencies: [manifest, hyperscan_runtime],
   ),
-  dependencies: policy,
+  dependencies: manifest,
 )

@@ -1,8 +1,8 @@
 /* JSON calls from one component to another. Each uses a connection of its own, so a restarted callee is found again. */
 #pragma once
 
-#include "base/socket.h"
 #include "http/stream.h"
+#include "io/socket.h"
 #include "tls/mutual.h"
 
 struct peer {

@@ -15,8 +15,8 @@ endif
 
 http = declare_dependency(
   link_with: static_library(
-    'http', 'acceptor.c', 'client.c', 'headers.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
-    dependencies: [tls, libevent, llhttp],
+    'http', 'client.c', 'headers.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
+    dependencies: [tls, io, llhttp],
   ),
-  dependencies: [tls, libevent],
+  dependencies: [tls, io],
 )

@@ -3,8 +3,8 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "http/acceptor.h"
 #include "http/server.h"
+#include "io/acceptor.h"
 
 #include <string.h>
 
@@ -13,37 +13,37 @@ struct relay {
     struct acceptor *acceptor;
     struct peer peer; /* without `mutual` for a plain relay */
     char *label;
-    struct link *links;
+    struct pair *pairs;
     size_t count;
 };
 
-struct link {
+struct pair {
     struct relay *relay;
-    struct link *previous, *next;
+    struct pair *previous, *next;
     struct stream *near, *far; /* `far` is NULL once it has failed */
     bool connected, answered, lingering;
 };
 
-static void close_link(struct link *link)
+static void close_pair(struct pair *pair)
 {
-    *(link->previous ? &link->previous->next : &link->relay->links) = link->next;
-    if (link->next)
-        link->next->previous = link->previous;
-    link->relay->count--;
-    stream_free(link->near);
-    stream_free(link->far);
-    free(link);
+    *(pair->previous ? &pair->previous->next : &pair->relay->pairs) = pair->next;
+    if (pair->next)
+        pair->next->previous = pair->previous;
+    pair->relay->count--;
+    stream_free(pair->near);
+    stream_free(pair->far);
+    free(pair);
 }
 
 /* Passes on what the far side last sent, or says in HTTP why it sent nothing. */
-static void give_up(struct link *link, const char *reason)
+static void give_up(struct pair *pair, const char *reason)
 {
-    struct evbuffer *output = stream_output(link->near);
-    if (link->far && evbuffer_get_length(stream_input(link->far))) {
-        evbuffer_add_buffer(output, stream_input(link->far));
-    } else if (!link->answered && link->relay->peer.mutual) {
+    struct evbuffer *output = stream_output(pair->near);
+    if (pair->far && evbuffer_get_length(stream_input(pair->far))) {
+        evbuffer_add_buffer(output, stream_input(pair->far));
+    } else if (!pair->answered && pair->relay->peer.mutual) {
         AUTO_FREE char *message =
-            text_format("cannot reach sharness.%s: %s", role_name(link->relay->peer.role), reason);
+            text_format("cannot reach sharness.%s: %s", role_name(pair->relay->peer.role), reason);
         AUTO(json_t) *json = error_json(502, "bridge", message);
         AUTO_FREE char *body = must(json_dumps(json, JSON_COMPACT));
         evbuffer_add_printf(output,
@@ -51,23 +51,23 @@ static void give_up(struct link *link, const char *reason)
                             "Connection: close\r\n\r\n%s",
                             strlen(body), body);
     }
-    stream_free(TAKE(link->far));
-    stream_finish(link->near);
+    stream_free(TAKE(pair->far));
+    stream_finish(pair->near);
     /* Every tunnel that net closes ends here, perhaps with the end of a reply still waiting for a slow reader. */
-    stream_deadline(link->near, LIMIT_IDLE_SECONDS);
+    stream_deadline(pair->near, LIMIT_IDLE_SECONDS);
 }
 
 /* Reads until the caller closes: closing on unread input would destroy the reply. */
-static void linger(struct link *link)
+static void linger(struct pair *pair)
 {
-    evbuffer_drain(stream_input(link->near), SIZE_MAX);
-    if (!stream_has_finished(link->near))
+    evbuffer_drain(stream_input(pair->near), SIZE_MAX);
+    if (!stream_has_finished(pair->near))
         return;
-    if (stream_has_ended(link->near))
-        return close_link(link);
-    if (!link->lingering)
-        stream_deadline(link->near, LIMIT_LINGER_SECONDS);
-    link->lingering = true;
+    if (stream_has_ended(pair->near))
+        return close_pair(pair);
+    if (!pair->lingering)
+        stream_deadline(pair->near, LIMIT_LINGER_SECONDS);
+    pair->lingering = true;
 }
 
 static void carry(struct stream *from, struct stream *to)
@@ -80,22 +80,22 @@ static void carry(struct stream *from, struct stream *to)
 
 static void advance(void *context)
 {
-    struct link *link = context;
-    if (link->far && stream_failure(link->far))
-        give_up(link, stream_failure(link->far));
-    if (!link->far)
-        return linger(link);
-    if (stream_failure(link->near))
-        return close_link(link);
-    if (!link->connected && stream_is_ready(link->far)) {
-        link->connected = true;
-        stream_deadline(link->far, 0);
+    struct pair *pair = context;
+    if (pair->far && stream_failure(pair->far))
+        give_up(pair, stream_failure(pair->far));
+    if (!pair->far)
+        return linger(pair);
+    if (stream_failure(pair->near))
+        return close_pair(pair);
+    if (!pair->connected && stream_is_ready(pair->far)) {
+        pair->connected = true;
+        stream_deadline(pair->far, 0);
     }
-    link->answered |= evbuffer_get_length(stream_input(link->far)) > 0;
-    carry(link->near, link->far);
-    carry(link->far, link->near);
-    if (stream_has_finished(link->near) && stream_has_finished(link->far))
-        close_link(link);
+    pair->answered |= evbuffer_get_length(stream_input(pair->far)) > 0;
+    carry(pair->near, pair->far);
+    carry(pair->far, pair->near);
+    if (stream_has_finished(pair->near) && stream_has_finished(pair->far))
+        close_pair(pair);
 }
 
 static void on_connection(int fd, void *context)
@@ -105,22 +105,22 @@ static void on_connection(int fd, void *context)
         close(fd);
         return;
     }
-    struct link *link = allocate(sizeof *link);
-    *link = (struct link){.relay = relay, .next = relay->links, .near = stream_new(relay->loop, fd, NULL)};
-    if (link->next)
-        link->next->previous = link;
-    relay->links = link;
+    struct pair *pair = allocate(sizeof *pair);
+    *pair = (struct pair){.relay = relay, .next = relay->pairs, .near = stream_new(relay->loop, fd, NULL)};
+    if (pair->next)
+        pair->next->previous = pair;
+    relay->pairs = pair;
     relay->count++;
-    stream_watch(link->near, advance, link);
+    stream_watch(pair->near, advance, pair);
 
     struct error error;
     int far = socket_connect(&relay->peer.endpoint, &error);
     if (far < 0)
-        return give_up(link, error.text);
+        return give_up(pair, error.text);
     struct mutual *mutual = relay->peer.mutual;
-    link->far = stream_new(relay->loop, far, mutual ? mutual_connect(mutual, relay->peer.role, relay->label) : NULL);
-    stream_deadline(link->far, LIMIT_CALL_SECONDS);
-    stream_watch(link->far, advance, link);
+    pair->far = stream_new(relay->loop, far, mutual ? mutual_connect(mutual, relay->peer.role, relay->label) : NULL);
+    stream_deadline(pair->far, LIMIT_CALL_SECONDS);
+    stream_watch(pair->far, advance, pair);
 }
 
 struct relay *relay_new(struct event_base *loop, int listener, const struct peer *peer, const char *label)
@@ -140,9 +140,9 @@ void relay_free(struct relay *relay)
 {
     if (!relay)
         return;
-    for (struct link *at = relay->links, *next; at; at = next) {
+    for (struct pair *at = relay->pairs, *next; at; at = next) {
         next = at->next;
-        close_link(at);
+        close_pair(at);
     }
     acceptor_free(relay->acceptor);
     free(relay->label);

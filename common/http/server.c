@@ -1,8 +1,8 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "http/acceptor.h"
 #include "http/connection.h"
+#include "io/acceptor.h"
 
 #include <string.h>
 

@@ -5,12 +5,12 @@
 
 #include <string.h>
 
-void ports_add(struct ports *ports, unsigned port)
+void port_set_add(struct port_set *ports, unsigned port)
 {
     ports->bits[port / 8] |= (uint8_t)(1U << port % 8);
 }
 
-bool ports_have(const struct ports *ports, unsigned port)
+bool port_set_has(const struct port_set *ports, unsigned port)
 {
     return ports->bits[port / 8] >> port % 8 & 1;
 }
@@ -84,10 +84,10 @@ static void read_layer(const json_t *json, struct policy *policy)
     member_list(files, "write", &policy->write);
     member_list(files, "exec", &policy->exec);
     for (size_t i = 0; i < json_array_size(ports); i++)
-        ports_add(&policy->ports, (unsigned)json_integer_value(json_array_get(ports, i)));
+        port_set_add(&policy->ports, (unsigned)json_integer_value(json_array_get(ports, i)));
 }
 
-bool paths_cover(const struct list *paths, const char *path)
+bool paths_include(const struct list *paths, const char *path)
 {
     for (size_t i = 0; i < paths->count; i++)
         if (path_within(path, paths->items[i]))
@@ -203,7 +203,7 @@ json_t *policy_to_json(const struct policy *policy)
 {
     AUTO(json_t) *ports = json_array();
     for (unsigned port = 1; port <= UINT16_MAX; port++)
-        if (ports_have(&policy->ports, port))
+        if (port_set_has(&policy->ports, port))
             json_array_append_new(ports, json_integer(port));
     json_t *process = json_pack("{s:b}", "no_new_privs", true);
     if (policy->max_memory_mb != NO_CAP)

@@ -1,7 +1,7 @@
 /* Policy v0: what one process tree may read, write, run and reach. */
 #pragma once
 
-#include "policy/schema.h"
+#include "json/schema.h"
 
 #include <stdint.h>
 
@@ -11,18 +11,18 @@
 #define LIMIT_POLICY_LAYERS 64
 
 /* A set of TCP ports. */
-struct ports {
+struct port_set {
     uint8_t bits[65536 / 8];
 };
-void ports_add(struct ports *ports, unsigned port);
-bool ports_have(const struct ports *ports, unsigned port);
+void port_set_add(struct port_set *ports, unsigned port);
+bool port_set_has(const struct port_set *ports, unsigned port);
 
 struct policy {
     char *id;
     char hash[HASH_SIZE];
     struct list read, write, exec; /* as listed: `write` and `exec` each imply `read` */
     bool network;                  /* false for "none" */
-    struct ports ports;
+    struct port_set ports;
     int64_t max_memory_mb, max_pids; /* or NO_CAP */
     json_t *layers;                  /* the list that it was composed from, or NULL for a single policy */
 };
@@ -40,7 +40,7 @@ json_t *policy_load(const char *path, bool *unreadable, struct error *error);
 /* The rules in force as one v0 policy. */
 json_t *policy_to_json(const struct policy *policy);
 /* Whether a path of the list is `path` or a folder above it. */
-bool paths_cover(const struct list *paths, const char *path);
+bool paths_include(const struct list *paths, const char *path);
 /* Sorts so that a folder comes directly before its contents. */
 void paths_sort(struct list *paths);
 /* Appends, sorted, the paths of either list that the other covers. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/document.h"
+#include "json/document.h"
 
 #include <event2/event.h>
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 /* Appends `text` to `filtered` with its secrets replaced. */
 typedef void audit_filter(void *context, const char *text, size_t length, struct buffer *filtered);

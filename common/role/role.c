@@ -119,7 +119,7 @@ static bool add_peer(struct role *role, const char *argument, struct error *erro
     if (text_starts(peer->endpoint.name, "$"))
         return fail(error, "--peer %s: the variable has no value", argument);
     role->sandbox.host_network = true;
-    ports_add(&role->sandbox.ports, peer->endpoint.port);
+    port_set_add(&role->sandbox.ports, peer->endpoint.port);
     return true;
 }
 

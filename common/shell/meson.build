@@ -1,4 +1,7 @@
 shell = declare_dependency(
-  link_with: static_library('shell', 'ports.c', 'queue.c', dependencies: [policy, libevent]),
-  dependencies: [policy, libevent],
+  link_with: static_library(
+    'shell', 'queue.c',
+    dependencies: io,
+  ),
+  dependencies: io,
 )

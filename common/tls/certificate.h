@@ -1,7 +1,7 @@
 /* Issues P-256 certificates: the session's, and net's for interception. */
 #pragma once
 
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>

@@ -1,4 +1,7 @@
 tls = declare_dependency(
-  link_with: static_library('tls', 'certificate.c', 'identity.c', 'mutual.c', dependencies: [policy, openssl]),
-  dependencies: [policy, openssl],
+  link_with: static_library(
+    'tls', 'certificate.c', 'identity.c', 'mutual.c',
+    dependencies: [manifest, openssl],
+  ),
+  dependencies: [manifest, openssl],
 )

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "policy/url.h"
+#include "manifest/url.h"
 #include "upstream/address.h"
 
 #include <curl/curl.h>
@@ -20,7 +20,7 @@ static const char *variable(const char *lower, const char *upper)
     return value && *value ? value : NULL;
 }
 
-static bool read_url(const char *lower, const char *upper, char **url, struct ports *ports, struct error *error)
+static bool read_url(const char *lower, const char *upper, char **url, struct port_set *ports, struct error *error)
 {
     const char *value = variable(lower, upper);
     if (!value)
@@ -34,11 +34,11 @@ static bool read_url(const char *lower, const char *upper, char **url, struct po
     if (curl_url_get(parsed, CURLUPART_PORT, &port, 0) != CURLUE_OK || !text_to_number(port, UINT16_MAX, &number))
         number = text_starts(*url, "https:") ? PORT_HTTPS : USUAL_PROXY_PORT;
     curl_free(port);
-    ports_add(ports, (unsigned)number);
+    port_set_add(ports, (unsigned)number);
     return true;
 }
 
-bool company_proxy_read(struct company_proxy *proxy, struct ports *ports, struct error *error)
+bool company_proxy_read(struct company_proxy *proxy, struct port_set *ports, struct error *error)
 {
     const char *exceptions = variable("no_proxy", "NO_PROXY");
     for (size_t length; exceptions && *(exceptions += strspn(exceptions, ", \t")); exceptions += length) {

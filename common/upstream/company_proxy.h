@@ -10,7 +10,7 @@ struct company_proxy {
 };
 
 /* Adds the proxies' ports to `ports`. An error never quotes a URL. */
-MUST_CHECK bool company_proxy_read(struct company_proxy *proxy, struct ports *ports, struct error *error);
+MUST_CHECK bool company_proxy_read(struct company_proxy *proxy, struct port_set *ports, struct error *error);
 /* The proxy's URL, or NULL to dial the host itself. This machine is never reached through a proxy. */
 const char *company_proxy_choose(const struct company_proxy *proxy, bool is_https, const char *host, unsigned port);
 void company_proxy_free(struct company_proxy *proxy);

@@ -9,7 +9,7 @@
 #include <sys/queue.h>
 
 struct upstream {
-    const struct ports *ports; /* the sandbox's */
+    const struct port_set *ports; /* the sandbox's */
     struct company_proxy proxy;
     struct roots roots;
     /* An address is judged only as it is dialled, so a connection kept for one kind must not serve the other. */

@@ -2,7 +2,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "policy/url.h"
+#include "manifest/url.h"
 #include "upstream/address.h"
 #include "upstream/transfer.h"
 
@@ -30,7 +30,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
         transfer->rule = TRANSFER_RULE_PRIVATE;
         return CURL_SOCKET_BAD;
     }
-    if (!ports_have(transfer->upstream->ports, port)) {
+    if (!port_set_has(transfer->upstream->ports, port)) {
         error_set(&transfer->failure, "port %u is not one that this role's policy lets it dial", port);
         transfer->rule = "policy.network";
         return CURL_SOCKET_BAD;

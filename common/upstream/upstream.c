@@ -34,7 +34,7 @@ static bool prepare(struct upstream *upstream, struct sandbox *sandbox, const ch
     if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, malloc, free_wiped, reallocate_wiped, strdup, calloc) != CURLE_OK)
         return fail(error, "cannot start libcurl");
     sandbox->host_network = true;
-    ports_add(&sandbox->ports, DNS_PORT);
+    port_set_add(&sandbox->ports, DNS_PORT);
     upstream->ports = &sandbox->ports;
     for (size_t i = 0; i < COUNT(resolver_files); i++)
         if (!view_grant(&sandbox->view, resolver_files[i], RIGHT_READ, error))

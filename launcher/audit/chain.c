@@ -1,4 +1,4 @@
-#include "audit/chain.h"
+#include "launcher/audit/chain.h"
 
 #include "base/text.h"
 

@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "audit/key.h"
 #include "base/bounds.h"
-#include "policy/document.h"
+#include "launcher/audit/key.h"
+#include "json/document.h"
 
 enum { AUDIT_FORMAT = 1, CHAIN_HEX_SIZE = 2 * crypto_hash_sha256_BYTES + 1 };
 /* A role's longest line, and room for the chain's fields. */

@@ -1,4 +1,4 @@
-#include "audit/key.h"
+#include "launcher/audit/key.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

@@ -1,12 +1,12 @@
-#include "audit/log.h"
+#include "launcher/audit/log.h"
 
-#include "audit/chain.h"
-#include "audit/summary.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/audit/chain.h"
+#include "launcher/audit/summary.h"
 
 #include <fcntl.h>
 #include <stdio.h>

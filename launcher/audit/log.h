@@ -1,7 +1,7 @@
 /* A session's audit log, as the launcher writes it: chained by hash, signed, and summed up at exit. */
 #pragma once
 
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 struct audit_log;
 

@@ -1,4 +1,4 @@
-#include "audit/summary.h"
+#include "launcher/audit/summary.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 /* What a session did, added up from its audit lines in bounded memory. */
 #pragma once
 
-#include "policy/document.h"
+#include "json/document.h"
 
 /* Of each of hosts, refusals and findings, this many different ones are kept; the totals count them all. */
 #define LIMIT_SUMMARY_ROWS 200

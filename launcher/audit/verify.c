@@ -1,4 +1,4 @@
-#include "audit/verify.h"
+#include "launcher/audit/verify.h"
 
 #include "base/memory.h"
 #include "base/text.h"

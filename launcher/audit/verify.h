@@ -1,7 +1,7 @@
 /* Reads an audit log of any length in bounded memory, and judges its chain and signatures. */
 #pragma once
 
-#include "audit/chain.h"
+#include "launcher/audit/chain.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "base/path.h"
 #include "base/text.h"
-#include "session/session.h"
-#include "signature/signature.h"
-#include "trust/trust.h"
+#include "launcher/session/session.h"
+#include "launcher/trust/signature.h"
+#include "launcher/trust/trust.h"
 
 static bool is_authorised(const struct session *session, struct error *error)
 {

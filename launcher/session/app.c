@@ -4,10 +4,10 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "confine/guest.h"
-#include "session/claude.h"
-#include "session/loader.h"
-#include "session/session.h"
-#include "shell/ports.h"
+#include "launcher/session/claude.h"
+#include "launcher/session/loader.h"
+#include "launcher/session/session.h"
+#include "session/carriers.h"
 
 #include <limits.h>
 #include <string.h>
@@ -140,16 +140,16 @@ static void plan_listeners(const struct session *session, struct list *addresses
         list_add(addresses, GUEST_SHELL_SOCKET);
         list_add(flags, "listen=shell");
     }
-    ports_addresses(json_object_get(app_section(session), "grants"), addresses);
+    carriers_addresses(json_object_get(app_section(session), "grants"), addresses);
 }
 
 static bool start_bridge(struct session *session, struct foreground *app, const struct list *flags, struct error *error)
 {
-    CLEANUP(handover_free) struct handover handover = {0};
+    CLEANUP(inheritance_free) struct inheritance inheritance = {0};
     for (size_t i = 0; i < flags->count; i++)
-        if (!handover_add(&handover, flags->items[i], foreground_take_listener(app, i)))
+        if (!inheritance_add(&inheritance, flags->items[i], foreground_take_listener(app, i)))
             return fail(error, "the app's sandbox gave no listener");
-    return !flags->count || role_launch(session, ROLE_APP, &handover, error);
+    return !flags->count || role_launch(session, ROLE_APP, &inheritance, error);
 }
 
 static bool open_ports(const struct session *session, struct foreground *app, size_t first, size_t end, int *lifeline,
@@ -158,8 +158,8 @@ static bool open_ports(const struct session *session, struct foreground *app, si
     int listeners[LIMIT_MESSAGE_FDS];
     for (size_t i = first; i < end; i++)
         listeners[i - first] = foreground_take_listener(app, i);
-    return ports_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort,
-                      lifeline, error);
+    return carriers_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort,
+                         lifeline, error);
 }
 
 int app_run(struct session *session)

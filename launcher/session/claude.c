@@ -1,4 +1,4 @@
-#include "session/claude.h"
+#include "launcher/session/claude.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "session/session.h"
+#include "launcher/session/session.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -152,7 +152,8 @@ static void daemon_environment(enum role_id role, struct list *environment)
         environment_set(environment, for_outbound[i], getenv(for_outbound[i]));
 }
 
-static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments, const struct handover *handover)
+static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments,
+                   const struct inheritance *inheritance)
 {
     AUTO_LIST environment = {0};
     if (daemon->role == ROLE_BASH)
@@ -169,10 +170,10 @@ static pid_t spawn(struct daemon *daemon, int program, const struct list *argume
         dup2(messages, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
         chdir("/") < 0)
         _exit(EXIT_UNENFORCEABLE);
-    for (size_t i = 0; i < handover->fd_count; i++)
-        fcntl(handover->fds[i], F_SETFD, 0);
-    if (handover->lent)
-        fcntl(handover->lent, F_SETFD, 0);
+    for (size_t i = 0; i < inheritance->fd_count; i++)
+        fcntl(inheritance->fds[i], F_SETFD, 0);
+    if (inheritance->lent)
+        fcntl(inheritance->lent, F_SETFD, 0);
     process_reset_signals();
     /* Before Linux 6.14, a program that is run by descriptor has that number as its name. */
     if (member_text(manifest_section(&daemon->session->manifest, daemon->role), "code"))
@@ -183,13 +184,14 @@ static pid_t spawn(struct daemon *daemon, int program, const struct list *argume
     _exit(EXIT_UNENFORCEABLE);
 }
 
-bool daemon_start(struct session *session, enum role_id role, const struct handover *handover, struct error *error)
+bool daemon_start(struct session *session, enum role_id role, const struct inheritance *inheritance,
+                  struct error *error)
 {
     AUTO_FREE char *name = text_format("sharness.%s", daemon_name(role));
     AUTO_LIST command = {0};
     list_adopt(&command, path_of_program(name));
-    for (size_t i = 0; i < handover->arguments.count; i++)
-        list_add(&command, handover->arguments.items[i]);
+    for (size_t i = 0; i < inheritance->arguments.count; i++)
+        list_add(&command, inheritance->arguments.items[i]);
     AUTO_CLOSE int program = open_program(session, role, command.items[0], error);
     if (program < 0) {
         session_stop(session, errno == EKEYREJECTED ? EXIT_REFUSED : EXIT_UNENFORCEABLE, "%s", error->text);
@@ -197,7 +199,7 @@ bool daemon_start(struct session *session, enum role_id role, const struct hando
     }
     struct daemon *daemon = &session->daemons[role];
     *daemon = (struct daemon){.session = session, .role = role};
-    daemon->pid = spawn(daemon, program, &command, handover);
+    daemon->pid = spawn(daemon, program, &command, inheritance);
     return daemon->pid > 0 || fail_errno(error, "cannot start %s", name);
 }
 

@@ -1,4 +1,4 @@
-#include "session/loader.h"
+#include "launcher/session/loader.h"
 
 #include "base/memory.h"
 #include "base/path.h"

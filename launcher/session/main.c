@@ -1,8 +1,8 @@
 /* sharness.launcher: starts, watches and ends one session, from outside every sandbox. */
 #include "base/options.h"
 #include "base/process.h"
-#include "session/session.h"
-#include "session/usage.h"
+#include "launcher/session/session.h"
+#include "launcher/session/usage.h"
 
 #include <stdio.h>
 

@@ -1,34 +1,34 @@
 /* What each role and the bridge is told and handed when the launcher starts it. */
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/socket.h"
 #include "base/text.h"
-#include "session/session.h"
+#include "io/socket.h"
+#include "launcher/session/session.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-static void pass_descriptor(struct handover *handover, int fd)
+static void pass_descriptor(struct inheritance *inheritance, int fd)
 {
-    handover->fds = array_grow(handover->fds, handover->fd_count, sizeof *handover->fds);
-    handover->fds[handover->fd_count++] = fd;
+    inheritance->fds = array_grow(inheritance->fds, inheritance->fd_count, sizeof *inheritance->fds);
+    inheritance->fds[inheritance->fd_count++] = fd;
 }
 
-bool handover_add(struct handover *handover, const char *flag, int fd)
+bool inheritance_add(struct inheritance *inheritance, const char *flag, int fd)
 {
     if (fd < 0)
         return false;
-    list_printf(&handover->arguments, "--%s=fd:%d", flag, fd);
-    pass_descriptor(handover, fd);
+    list_printf(&inheritance->arguments, "--%s=fd:%d", flag, fd);
+    pass_descriptor(inheritance, fd);
     return true;
 }
 
-void handover_free(struct handover *handover)
+void inheritance_free(struct inheritance *inheritance)
 {
-    list_free(&handover->arguments);
-    while (handover->fd_count)
-        close(handover->fds[--handover->fd_count]);
-    free(TAKE(handover->fds));
+    list_free(&inheritance->arguments);
+    while (inheritance->fd_count)
+        close(inheritance->fds[--inheritance->fd_count]);
+    free(TAKE(inheritance->fds));
 }
 
 static int pack(const json_t *json, struct error *error)
@@ -38,7 +38,7 @@ static int pack(const json_t *json, struct error *error)
 }
 
 /* The members are those of `session` in role/role.h. */
-static json_t *describe_session(const struct session *session, enum role_id role, struct handover *handover)
+static json_t *describe_session(const struct session *session, enum role_id role, struct inheritance *inheritance)
 {
     struct account account = account_unused();
     if (role == ROLE_FS) {
@@ -58,26 +58,27 @@ static json_t *describe_session(const struct session *session, enum role_id role
     json_object_set_new(json, "workspace_extras", extras ? json_list(extras) : json_array());
     json_object_set_new(json, "workspace", workspace_describe(session->workspace, role, &fd));
     if (fd >= 0)
-        handover->lent = fd;
-    list_printf(&handover->arguments, "--workspace=%s", session->workspace_path);
+        inheritance->lent = fd;
+    list_printf(&inheritance->arguments, "--workspace=%s", session->workspace_path);
     return json;
 }
 
-bool role_launch(struct session *session, enum role_id role, struct handover *handover, struct error *error)
+bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance, struct error *error)
 {
-    list_printf(&handover->arguments, "--expect-hash=%s", session->manifest.hash);
+    list_printf(&inheritance->arguments, "--expect-hash=%s", session->manifest.hash);
     if (session->launch->best_effort)
-        list_add(&handover->arguments, "--best-effort");
+        list_add(&inheritance->arguments, "--best-effort");
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
         if (manifest_allows(&session->manifest, role, callee))
-            list_printf(&handover->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder,
+            list_printf(&inheritance->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder,
                         role_name(callee));
-    AUTO(json_t) *description = describe_session(session, role, handover);
+    AUTO(json_t) *description = describe_session(session, role, inheritance);
     if (!description)
         return fail(error, "the paths of the manifest and the state folder must be valid UTF-8");
-    return handover_add(handover, "identity", fd_take(&session->identities[role])) &&
-           handover_add(handover, "manifest", pack(session->manifest.json, error)) &&
-           handover_add(handover, "session", pack(description, error)) && daemon_start(session, role, handover, error);
+    return inheritance_add(inheritance, "identity", fd_take(&session->identities[role])) &&
+           inheritance_add(inheritance, "manifest", pack(session->manifest.json, error)) &&
+           inheritance_add(inheritance, "session", pack(description, error)) &&
+           daemon_start(session, role, inheritance, error);
 }
 
 /* Only the callers' sandboxes have the socket's folder in their view. */
@@ -92,18 +93,18 @@ static int listen_for(const struct session *session, enum role_id role, struct e
 
 bool roles_start(struct session *session, struct error *error)
 {
-    struct handover handovers[ROLE_COUNT] = {[ROLE_KMS] = session->secrets};
-    session->secrets = (struct handover){0};
+    struct inheritance inheritances[ROLE_COUNT] = {[ROLE_KMS] = session->secrets};
+    session->secrets = (struct inheritance){0};
     bool started = true;
     for (enum role_id role = ROLE_KMS; started && role < ROLE_COUNT; role++)
         if (manifest_section(&session->manifest, role))
-            started = handover_add(&handovers[role], "listen", listen_for(session, role, error));
+            started = inheritance_add(&inheritances[role], "listen", listen_for(session, role, error));
     /* fs is first because the app's sandbox waits for it. */
     static const enum role_id order[] = {ROLE_FS, ROLE_BASH, ROLE_NET, ROLE_LLM, ROLE_KMS};
     for (size_t i = 0; i < COUNT(order); i++) {
         if (started && manifest_section(&session->manifest, order[i]))
-            started = role_launch(session, order[i], &handovers[order[i]], error);
-        handover_free(&handovers[order[i]]);
+            started = role_launch(session, order[i], &inheritances[order[i]], error);
+        inheritance_free(&inheritances[order[i]]);
     }
     return started;
 }

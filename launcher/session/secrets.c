@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "session/session.h"
+#include "launcher/session/session.h"
 
 #include <fcntl.h>
 #include <sodium.h>
@@ -81,7 +81,7 @@ static bool open_secret(struct session *session, const char *argument, struct er
              : source[0] == 'f' ? from_file(place, error)
                                 : from_command(place, error);
     AUTO_FREE char *flag = text_format("secret=%s", name);
-    return handover_add(&session->secrets, flag, fd) || fail_within(error, "--secret %s", name);
+    return inheritance_add(&session->secrets, flag, fd) || fail_within(error, "--secret %s", name);
 }
 
 /* Erases every variable that holds the value, since a script often exports one key under two names. */

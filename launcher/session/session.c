@@ -1,12 +1,12 @@
 /* The steps of a session, in order. */
-#include "session/session.h"
+#include "launcher/session/session.h"
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "session/state.h"
+#include "launcher/session/state.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -194,7 +194,7 @@ int session_run(const struct launch *launch)
         cgroup_sweep();
     }
     fd_close(&session.lock);
-    handover_free(&session.secrets);
+    inheritance_free(&session.secrets);
     if (session.loop)
         event_base_free(session.loop);
     manifest_free(&session.manifest);

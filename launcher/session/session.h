@@ -1,8 +1,8 @@
 /* One session, as the launcher's files share it. main.c reads the arguments and session.c runs the steps. */
 #pragma once
 
-#include "audit/log.h"
-#include "session/foreground.h"
+#include "launcher/audit/log.h"
+#include "launcher/foreground/foreground.h"
 #include "tls/identity.h"
 #include "workspace/workspace.h"
 
@@ -14,7 +14,7 @@ struct launch {
 };
 
 /* The arguments for a daemon, and the descriptors that it inherits and the launcher then closes. */
-struct handover {
+struct inheritance {
     struct list arguments;
     int *fds;
     size_t fd_count;
@@ -41,7 +41,7 @@ struct session {
     char id[SESSION_ID_SIZE];
     struct account guest;
     int lock;                   /* on `folder` */
-    struct handover secrets;    /* until kms has them */
+    struct inheritance secrets; /* until kms has them */
     int identities[ROLE_COUNT]; /* until each role has its own */
     char *trust;
     struct event_base *loop;
@@ -64,15 +64,16 @@ MUST_CHECK bool admit_session(struct session *session, struct error *error);
 /* secrets.c: turns each --secret into a descriptor for kms, and erases the variables that held one. */
 MUST_CHECK bool secrets_open(struct session *session, struct error *error);
 
-/* roles.c. handover_add takes over `fd` and adds --FLAG=fd:N; it is false for a negative one. */
-bool handover_add(struct handover *handover, const char *flag, int fd);
-void handover_free(struct handover *handover);
+/* roles.c. inheritance_add takes over `fd` and adds --FLAG=fd:N; it is false for a negative one. */
+bool inheritance_add(struct inheritance *inheritance, const char *flag, int fd);
+void inheritance_free(struct inheritance *inheritance);
 MUST_CHECK bool roles_start(struct session *session, struct error *error);
 /* Adds what every daemon is given, and starts one. */
-MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct handover *handover, struct error *error);
+MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance,
+                            struct error *error);
 
 /* daemons.c */
-MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct handover *handover,
+MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct inheritance *inheritance,
                              struct error *error);
 /* After SIGCHLD: stops the session if a daemon has ended. */
 void daemons_reap(struct session *session);

@@ -1,4 +1,4 @@
-#include "session/state.h"
+#include "launcher/session/state.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

@@ -1,9 +1,9 @@
-#include "trust/kept.h"
+#include "launcher/trust/kept.h"
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/document.h"
+#include "json/document.h"
 
 #include <limits.h>
 #include <stdio.h>

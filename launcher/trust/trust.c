@@ -1,6 +1,6 @@
 /* One record for each manifest file: trusted/<hash of its path>.json, {"format", "path", "time", "hash", "manifest"}.
  */
-#include "trust/trust.h"
+#include "launcher/trust/trust.h"
 
 #include "base/bounds.h"
 #include "base/file.h"

@@ -1,8 +1,8 @@
 /* Any bytes as an audit log: none verifies without the key, and none puts a control character in the summary. */
-#include "audit/summary.h"
-#include "audit/verify.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "launcher/audit/summary.h"
+#include "launcher/audit/verify.h"
 
 #include <string.h>
 

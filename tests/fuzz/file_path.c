@@ -1,8 +1,8 @@
 /* A path that the routes accept stays inside, and a rule on its folder covers it. */
 #include "base/text.h"
-#include "target.h"
-#include "workspace/beneath.h"
-#include "workspace/rules.h"
+#include "files/beneath.h"
+#include "fs/target.h"
+#include "manifest/paths.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Whatever a config holds, the guests' copy of the person's name reads back the same and adds no other setting. */
 #include "base/text.h"
-#include "workspace/git.h"
+#include "survey/git.h"
 
 #include <string.h>
 

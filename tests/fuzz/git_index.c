@@ -1,5 +1,5 @@
 /* An index is visited whole or not at all, and every entry lies within the input. */
-#include "workspace/git.h"
+#include "survey/git.h"
 
 #include <string.h>
 

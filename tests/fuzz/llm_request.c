@@ -1,5 +1,5 @@
 /* The gateway's reading, judging and filtering of a request. */
-#include "../unit/llm/properties.h"
+#include "tests/support/llm_properties.h"
 
 #include <stdint.h>
 

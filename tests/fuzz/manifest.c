@@ -1,5 +1,5 @@
 /* Checking never crashes, and an accepted manifest keeps its hash and gives the app no way to the kms. */
-#include "policy/manifest.h"
+#include "manifest/manifest.h"
 
 #include <assert.h>
 #include <string.h>

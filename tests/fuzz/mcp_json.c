@@ -1,7 +1,7 @@
 /* The shell client's JSON reader and writer, against jansson. */
 #include "base/text.h"
-#include "client/json.h"
-#include "policy/document.h"
+#include "bash/client/json.h"
+#include "json/document.h"
 
 #include <string.h>
 

@@ -22,9 +22,9 @@ static void check_canonical(const json_t *json)
 static void check_same_cover(const struct list *left, const struct list *right)
 {
     for (size_t i = 0; i < left->count; i++)
-        assert(paths_cover(right, left->items[i]));
+        assert(paths_include(right, left->items[i]));
     for (size_t i = 0; i < right->count; i++)
-        assert(paths_cover(left, right->items[i]));
+        assert(paths_include(left, right->items[i]));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The secret scanner, whole and as a stream. */
-#include "../unit/llm/properties.h"
+#include "tests/support/llm_properties.h"
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* The first line is the secret and the rest a reply. However that is cut, its length stays and the secret is gone. */
-#include "scrub.h"
+#include "net/scrub.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 /* What is read from a decrypted letter: its expiry, its secret, and the vault key in that. */
 #include "base/text.h"
-#include "keys/letter.h"
-#include "keys/pasted.h"
-#include "vault.h"
+#include "kms/vault.h"
+#include "sealed/letter.h"
+#include "sealed/pasted.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A code, link or QR object that is accepted has one spelling, and its QR object reads back the same. */
 #include "base/text.h"
-#include "keys/envelope.h"
-#include "keys/pasted.h"
+#include "sealed/envelope.h"
+#include "sealed/pasted.h"
 
 #include <string.h>
 

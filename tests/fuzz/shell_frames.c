@@ -1,6 +1,6 @@
 /* The frames of a shell connection, the invocation in them, and the command's text for the audit log. */
-#include "admission.h"
 #include "base/memory.h"
+#include "bash/server/admission.h"
 #include "shell/queue.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* An accepted URL names no IP address, and libcurl reads its origin as the same host and port. Nothing is looked up. */
-#include "policy/url.h"
+#include "manifest/url.h"
 
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 /* Whatever a `paths` rule allows, a server resolves beneath it, whichever of the usual liberties the server takes. */
 #include "base/text.h"
-#include "policy/hosts.h"
+#include "manifest/hosts.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -96,15 +96,15 @@ bool sharness_policy_allows_path(const struct sharness_policy *policy, enum shar
     const struct policy *rules = &policy->rules;
     if (!path_is_normal(path))
         return false;
-    bool writes = paths_cover(&rules->write, path), runs = paths_cover(&rules->exec, path);
+    bool writes = paths_include(&rules->write, path), runs = paths_include(&rules->exec, path);
     if (access == SHARNESS_READ)
-        return writes || runs || paths_cover(&rules->read, path);
+        return writes || runs || paths_include(&rules->read, path);
     return (access == SHARNESS_WRITE && writes) || (access == SHARNESS_EXEC && runs);
 }
 
 bool sharness_policy_allows_port(const struct sharness_policy *policy, unsigned port)
 {
-    return port <= UINT16_MAX && ports_have(&policy->rules.ports, port);
+    return port <= UINT16_MAX && port_set_has(&policy->rules.ports, port);
 }
 
 int64_t sharness_policy_max_memory_mb(const struct sharness_policy *policy)

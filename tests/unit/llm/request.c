@@ -1,12 +1,12 @@
-#include "../common/unit.h"
+#include "tests/unit/unit.h"
 
 #include "base/text.h"
-#include "meter.h"
-#include "policy/llm_rules.h"
-#include "properties.h"
-#include "redact.h"
-#include "tool_hash.h"
-#include "verdict.h"
+#include "llm/meter.h"
+#include "llm/redact.h"
+#include "llm/tool_hash.h"
+#include "llm/verdict.h"
+#include "manifest/models.h"
+#include "tests/support/llm_properties.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "../common/unit.h"
+#include "tests/unit/unit.h"
 
-#include "scrub.h"
+#include "net/scrub.h"
 
 #include <string.h>
 

@@ -1,0 +1,25 @@
+/* Whether a command may run, with which environment, and how it is shown. All pure. */
+#pragma once
+
+#include "bash/invocation.h"
+#include "bash/server/service.h"
+
+struct refusal {
+    int status;
+    const char *rule;
+    struct error error;
+};
+
+/* The profile in which the invocation may run, or NULL. */
+struct profile *admission_decide(const struct service *service, const struct invocation *invocation,
+                                 struct refusal *refusal);
+/* Turns the caller's environment into the command's. */
+void admission_environment(const struct manifest *manifest, const struct profile *profile, struct list *environment);
+
+/* The whole command, as one would type it. The caller frees it. */
+char *command_text(const struct invocation *invocation);
+/*
+ * The command that Claude Code wrapped in its script, or NULL if the text is no such script. The caller frees it.
+ * What comes before it is the first *preamble_length bytes; what follows only records the working folder.
+ */
+char *command_unwrap(const char *text, size_t *preamble_length);

@@ -1,0 +1,67 @@
+/* sharness.bash: runs each command in a sandbox of its own. */
+#include "base/memory.h"
+#include "bash/server/service.h"
+#include "filter/filter.h"
+
+#include <signal.h>
+
+static bool prepare(struct role *role, struct error *error)
+{
+    struct service *service = role->context;
+    service->role = role;
+    return profiles_prepare(service, error);
+}
+
+/* A bridge keeps its connections open between commands, and the role would wait for them. */
+static void on_terminate(evutil_socket_t number, short what, void *context)
+{
+    (void)number, (void)what;
+    shells_close(context, false);
+}
+
+static void on_covers_ended(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    say("the workspace's covers are no longer kept");
+    _exit(EXIT_UNENFORCEABLE);
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    struct service *service = role->context;
+    if (!role_start_filter(role, error))
+        return false;
+    profiles_start(service);
+    service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
+    event_add(service->terminate, NULL);
+    service->covers_ended = must(event_new(role->loop, service->covers, EV_READ, on_covers_ended, NULL));
+    if (service->covers >= 0)
+        event_add(service->covers_ended, NULL);
+    return true;
+}
+
+static void stop(struct role *role)
+{
+    struct service *service = role->context;
+    shells_close(service, true);
+    profiles_stop(service);
+    event_free(service->terminate);
+    event_free(service->covers_ended);
+    fd_close(&service->covers);
+    filter_free(role->filter);
+}
+
+int main(int argc, char **argv)
+{
+    struct service service = {.covers = -1};
+    const struct role_definition definition = {
+        .id = ROLE_BASH,
+        .usage = "[--state DIR] [--tmp DIR]",
+        .flags = (const struct flag[]){{"state", .value = &service.state}, {"tmp", .value = &service.tmp}, {0}},
+        .routes = bash_routes,
+        .prepare = prepare,
+        .start = start,
+        .stop = stop,
+    };
+    return role_main(argc, argv, &definition, &service);
+}

@@ -1,0 +1,160 @@
+#include "base/bounds.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "bash/server/service.h"
+#include "bash/server/site.h"
+#include "bash/spawn/spawn.h"
+#include "confine/guest.h"
+#include "session/carriers.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+/* The system's own sets PATH, which would take the person's toolchains away from every `bash -l`. */
+#define LOGIN_PROFILE "# A login shell keeps the environment that it was given.\n"
+
+struct profile *profiles_find(const struct service *service, const char *name)
+{
+    name = name ? name : member_text(service->role->section, "default_profile");
+    for (size_t i = 0; i < service->profile_count; i++)
+        if (text_equal(service->profiles[i].name, name))
+            return &service->profiles[i];
+    return NULL;
+}
+
+/* *folder stays NULL, for a folder in memory, if there is no `parent`. */
+static bool make_folder(const struct site *site, const char *parent, const char *name, char **folder,
+                        struct error *error)
+{
+    if (!parent)
+        return true;
+    *folder = path_join(parent, name);
+    return guest_make_folder(*folder, &site->guest.account, error);
+}
+
+static bool plan_sandbox(const struct service *service, const struct site *site, struct profile *profile,
+                         struct sandbox *sandbox, struct error *error)
+{
+    bool is_default = profile == profiles_find(service, NULL);
+    AUTO_FREE char *home_name = text_format("homes/profile-%s", profile->name);
+    AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->name);
+    AUTO_FREE char *home = NULL;
+    AUTO_FREE char *tmp = is_default && site->shared_tmp ? text_copy(site->shared_tmp) : NULL;
+    if (!make_folder(site, site->guest.state, home_name, &home, error) ||
+        (!tmp && !make_folder(site, site->folder, tmp_name, &tmp, error)))
+        return false;
+    struct guest guest = site->guest;
+    guest.policy = &profile->policy;
+    guest.grants = json_object_get(profile->rules, "grants");
+    guest.home = home;
+    guest.tmp = tmp;
+    guest.trust = profile->reaches_net ? guest.trust : NULL;
+    if (!guest_plan(&guest, sandbox, error))
+        return false;
+    view_add(&sandbox->view, VIEW_FILE, "/etc/profile", LOGIN_PROFILE, RIGHT_READ);
+    if (site->identity)
+        view_add(&sandbox->view, VIEW_HIDDEN, site->identity, NULL, 0);
+    sandbox->best_effort = service->role->sandbox.best_effort;
+    sandbox->without_namespaces = site->without_namespaces;
+    sandbox->shares_signals = member_flag(profile->rules, "keep_background") && !site->without_namespaces;
+    if (site->without_namespaces) {
+        profile->home = TAKE(home);
+        profile->tmp = TAKE(tmp);
+    }
+    return true;
+}
+
+static bool start_spawner(const struct service *service, const struct site *site, struct profile *profile,
+                          struct error *error)
+{
+    struct spawn_plan plan = {.parent = site->group,
+                              .workspace = site->guest.workspace,
+                              .covers = service->covers,
+                              .keep_background = member_flag(profile->rules, "keep_background")};
+    const json_t *grants = site->without_namespaces ? NULL : json_object_get(profile->rules, "grants");
+    AUTO_LIST addresses = {0};
+    if (profile->reaches_net)
+        list_printf(&addresses, "tcp:127.0.0.1:%u", guest_port(ROLE_NET));
+    size_t first_grant = addresses.count;
+    carriers_addresses(grants, &addresses);
+    AUTO_FREE int *listeners = allocate((addresses.count + 1) * sizeof *listeners);
+    if (plan_sandbox(service, site, profile, &plan.sandbox, error))
+        profile->spawner = spawner_start(&plan, &addresses, listeners, error);
+    sandbox_free(&plan.sandbox);
+    if (profile->spawner < 0)
+        return false;
+    if (profile->reaches_net)
+        profile->net_listener = listeners[0];
+    return carriers_open(grants, listeners + first_grant, plan.sandbox.best_effort, &profile->carriers, error);
+}
+
+static void read_profiles(struct service *service)
+{
+    const struct role *role = service->role;
+    const char *name;
+    json_t *rules;
+    json_object_foreach (json_object_get(role->section, "profiles"), name, rules) {
+        service->profiles = array_grow(service->profiles, service->profile_count, sizeof *service->profiles);
+        struct profile *profile = &service->profiles[service->profile_count++];
+        *profile = (struct profile){.name = name, .rules = rules, .spawner = -1, .net_listener = -1, .carriers = -1};
+        profile->next_channels = (struct channels){-1, -1};
+        profile->reaches_net = member_flag(rules, "net") && manifest_allows(&role->manifest, ROLE_BASH, ROLE_NET);
+        policy_from_json(json_object_get(rules, "policy"), &profile->policy);
+    }
+}
+
+bool profiles_prepare(struct service *service, struct error *error)
+{
+    read_profiles(service);
+    CLEANUP(site_close) struct site site = {0};
+    if (!site_open(service, &site, error))
+        return false;
+    for (size_t i = 0; i < service->profile_count; i++) {
+        struct profile *profile = &service->profiles[i];
+        profile->reaches_net &= !site.without_namespaces;
+        if (!start_spawner(service, &site, profile, error))
+            return fail_within(error, "profile '%s'", profile->name);
+    }
+    return true;
+}
+
+static void on_spawner_ended(evutil_socket_t fd, short what, void *profile)
+{
+    (void)fd, (void)what;
+    say("the spawner of profile '%s' has ended", ((struct profile *)profile)->name);
+    _exit(EXIT_UNENFORCEABLE);
+}
+
+void profiles_start(struct service *service)
+{
+    struct role *role = service->role;
+    for (size_t i = 0; i < service->profile_count; i++) {
+        struct profile *profile = &service->profiles[i];
+        profile->watch = must(event_new(role->loop, profile->spawner, EV_READ, on_spawner_ended, profile));
+        event_add(profile->watch, NULL);
+        if (profile->net_listener >= 0)
+            profile->relay =
+                relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->name);
+    }
+}
+
+void profiles_stop(struct service *service)
+{
+    for (size_t i = 0; i < service->profile_count; i++)
+        shutdown(service->profiles[i].spawner, SHUT_WR);
+    for (size_t i = 0; i < service->profile_count; i++) {
+        struct profile *profile = &service->profiles[i];
+        poll(&(struct pollfd){profile->spawner, POLLIN}, 1, LIMIT_LINGER_SECONDS * 1000);
+        event_free(profile->watch);
+        relay_free(profile->relay);
+        channels_close(&profile->next_channels);
+        fd_close(&profile->spawner);
+        fd_close(&profile->carriers);
+        policy_free(&profile->policy);
+        free(profile->home);
+        free(profile->tmp);
+    }
+    free(TAKE(service->profiles));
+    service->profile_count = 0;
+}

@@ -1,0 +1,56 @@
+/* The state of sharness.bash. */
+#pragma once
+
+#include "bash/spawn/spawn.h"
+#include "http/relay.h"
+#include "role/role.h"
+
+struct profile {
+    const char *name;
+    const json_t *rules; /* its part of the manifest */
+    struct policy policy;
+    bool reaches_net;
+    char *home, *tmp;              /* host paths, set only where commands have no mount namespace */
+    int spawner;                   /* the socket to it */
+    struct channels next_channels; /* ready for the next command; -1 twice if there is none */
+    int net_listener, carriers;    /* or -1; `carriers` keeps the granted ports open */
+    struct relay *relay;
+    struct event *watch;
+};
+
+struct service {
+    struct role *role;
+    const char *state, *tmp; /* --state and --tmp, for a role on its own */
+    struct profile *profiles;
+    size_t profile_count, job_count;
+    int covers; /* see covers.h; or -1 */
+    struct event *covers_ended, *terminate;
+    struct shell *shells;
+    char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */
+};
+
+extern const struct route bash_routes[];
+
+/* Unconfined: starts each profile's spawner. */
+MUST_CHECK bool profiles_prepare(struct service *service, struct error *error);
+/* Confined: carries each profile's connections to net, and ends the role if a spawner ends. */
+void profiles_start(struct service *service);
+/* Returns once nothing that a command started is left. */
+void profiles_stop(struct service *service);
+/* With NULL, the default one. NULL if there is none. */
+struct profile *profiles_find(const struct service *service, const char *name);
+
+/* Has the sandbox for the profile's next command built now, so that the command need not wait for it. */
+void channels_prepare(struct profile *profile);
+/* The prepared channels, or new ones. Both sockets are non-blocking. */
+MUST_CHECK bool channels_take(struct profile *profile, struct channels *channels, struct error *error);
+void channels_close(struct channels *channels);
+
+/* POST /v0/run, once its body has passed shape_run. */
+void run_handle(struct role *role, struct request *request, const json_t *body);
+extern const struct shape shape_run;
+
+/* GET /v0/shell: upgrades to the frames of shell/frame.h. */
+void shell_handle(struct role *role, struct request *request);
+/* Closes the connections that run no command, or all of them. */
+void shells_close(struct service *service, bool all);

@@ -1,0 +1,16 @@
+/* The parts of sharness.bridge beside the plain relays. */
+#pragma once
+
+#include "http/client.h"
+
+/* The shell client's socket. It keeps connections to sharness.bash for the next command, which saves a handshake. */
+struct shell_pool;
+
+/* Takes over the listener. `peer` is borrowed. */
+struct shell_pool *shell_pool_new(struct event_base *loop, int listener, const struct peer *peer);
+/* Accepts NULL. */
+void shell_pool_free(struct shell_pool *pool);
+
+/* `sharness.bridge --carry`, as session/carriers.h starts it. Returns the exit status once the carrier runs on its own.
+ */
+int carrier_main(int argc, char **argv);

@@ -1,0 +1,74 @@
+/* sharness.bridge: listens in the app's network namespace and speaks for it over mutual TLS. */
+#include "base/text.h"
+#include "bridge/bridge.h"
+#include "confine/guest.h"
+#include "http/relay.h"
+#include "role/role.h"
+
+/* The shell client's socket takes the slot that no role uses. */
+#define SHELL ROLE_NONE
+
+struct bridge {
+    struct list addresses; /* NAME=ADDRESS */
+    int listeners[ROLE_COUNT];
+    struct relay *relays[ROLE_COUNT];
+    struct shell_pool *shell_pool;
+};
+
+static enum role_id callee(enum role_id slot)
+{
+    return slot == SHELL ? ROLE_BASH : slot;
+}
+
+static bool prepare(struct role *role, struct error *error)
+{
+    struct bridge *bridge = role->context;
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++) {
+        bridge->listeners[slot] = -1;
+        if (!manifest_allows(&role->manifest, ROLE_APP, callee(slot)))
+            continue;
+        AUTO_FREE char *usual =
+            slot == SHELL ? text_copy(GUEST_SHELL_SOCKET) : text_format("tcp:127.0.0.1:%u", guest_port(slot));
+        const char *given = environment_get(&bridge->addresses, slot == SHELL ? "shell" : role_name(slot));
+        if ((bridge->listeners[slot] = socket_listen(given ? given : usual, error)) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool start(struct role *role, struct error *error)
+{
+    (void)error;
+    struct bridge *bridge = role->context;
+    if (bridge->listeners[SHELL] >= 0)
+        bridge->shell_pool = shell_pool_new(role->loop, bridge->listeners[SHELL], &role->peers[ROLE_BASH]);
+    for (enum role_id slot = SHELL + 1; slot < ROLE_COUNT; slot++)
+        if (bridge->listeners[slot] >= 0)
+            bridge->relays[slot] = relay_new(role->loop, bridge->listeners[slot], &role->peers[slot], NULL);
+    return true;
+}
+
+static void stop(struct role *role)
+{
+    struct bridge *bridge = role->context;
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
+        relay_free(bridge->relays[slot]);
+    shell_pool_free(bridge->shell_pool);
+    list_free(&bridge->addresses);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1 && text_equal(argv[1], "--carry"))
+        return carrier_main(argc - 1, argv + 1);
+    struct bridge bridge = {0};
+    const struct role_definition definition = {
+        .id = ROLE_APP,
+        .usage = "[--listen llm|net|fs|bash|shell=ADDRESS]...",
+        .flags = (const struct flag[]){{"listen", .values = &bridge.addresses}, {0}},
+        .prepare = prepare,
+        .start = start,
+        .stop = stop,
+    };
+    return role_main(argc, argv, &definition, &bridge);
+}

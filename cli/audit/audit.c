@@ -1,0 +1,166 @@
+/* audit show, audit verify and audit report. */
+#include "base/embed.h"
+#include "base/text.h"
+#include "cli/audit/source.h"
+#include "cli/command.h"
+#include "cli/page/page.h"
+#include "launcher/audit/summary.h"
+
+#include <string.h>
+
+/* Lines in a report's timeline, and the bytes of their text; its totals count those past either too. */
+#define LIMIT_REPORT_LINES 100000
+#define LIMIT_REPORT_BYTES (32 * MIB)
+
+EMBEDDED(report_html);
+EMBEDDED(report_js);
+
+static int run_verify(int argc, char **argv)
+{
+    AUTO_LOG_SOURCE source = {0};
+    bool as_json = false;
+    const struct flag flags[] = {LOG_SOURCE_FLAGS(source), {"json", .present = &as_json}, {0}};
+    struct error error;
+    if (!log_source_open(&source, argc, argv, flags, &error) || !log_source_read(&source, NULL, NULL, &error))
+        return report(&error, EXIT_USAGE);
+    AUTO(json_t) *verdict = log_source_verdict(&source);
+    if (as_json)
+        json_print_ascii(verdict);
+    else
+        print_line(stdout, "%s: %s", source.path, source.verdict.message);
+    return source.verdict.state == LOG_FINISHED ? 0 : EXIT_CHECK_FAILED;
+}
+
+const struct command command_audit_verify = {"audit verify", LOG_SOURCE_USAGE " [--json]",
+                                             "Check that an audit log is whole, in order and signed by you",
+                                             run_verify};
+
+struct listing {
+    const char *role;
+    bool refused_only, as_json, summary_only;
+    json_t *summary;
+};
+
+static const char *text_or_dash(const json_t *line, const char *key)
+{
+    return member_text(line, key) ? member_text(line, key) : "-";
+}
+
+static void show_line(const json_t *line, void *context)
+{
+    struct listing *listing = context;
+    bool refused = text_equal(member_text(line, "verdict"), "refuse");
+    summary_add(listing->summary, line);
+    if (listing->summary_only || (listing->refused_only && !refused) ||
+        (listing->role && !text_equal(member_text(line, "role"), listing->role)))
+        return;
+    if (listing->as_json) {
+        json_dumpf(line, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
+        putchar('\n');
+        return;
+    }
+    AUTO_BUFFER subject = {0};
+    AUTO_BUFFER details = {0};
+    line_in_words(line, &subject, &details);
+    if (details.length)
+        buffer_printf(&subject, subject.length ? "  (%s)" : "%s", details.data);
+    const char *time = text_or_dash(line, "time"), *clock = strchr(time, 'T');
+    print_line(stdout, "%-12.12s %-8s %-9s %s%s", clock ? clock + 1 : time, text_or_dash(line, "role"),
+               text_or_dash(line, "event"), refused ? "REFUSED " : "", buffer_text(&subject));
+    if (member_text(line, "remedy"))
+        print_line(stdout, "%31s to allow it: %s", "", member_text(line, "remedy"));
+}
+
+static void show_summary(const struct listing *listing)
+{
+    AUTO_BUFFER text = {0};
+    summary_write(listing->summary, NULL, &text);
+    if (listing->as_json)
+        json_print_ascii(listing->summary);
+    else
+        fputs(buffer_text(&text), stdout);
+}
+
+/* A log that does not verify is still shown, since that is when it is needed most. */
+static int warn_unless_finished(const struct log_source *source)
+{
+    fflush(stdout);
+    if (source->verdict.state != LOG_FINISHED)
+        say("%s: %s", source->path, source->verdict.message);
+    return source->verdict.state == LOG_DAMAGED ? EXIT_CHECK_FAILED : 0;
+}
+
+static int run_show(int argc, char **argv)
+{
+    AUTO_LOG_SOURCE source = {0};
+    AUTO(json_t) *summary = summary_new();
+    struct listing listing = {.summary = summary};
+    const struct flag flags[] = {
+        LOG_SOURCE_FLAGS(source),
+        {"role", .value = &listing.role},
+        {"refused", .present = &listing.refused_only},
+        {"summary", .present = &listing.summary_only},
+        {"json", .present = &listing.as_json},
+        {0},
+    };
+    struct error error;
+    if (!log_source_open(&source, argc, argv, flags, &error) || !log_source_read(&source, show_line, &listing, &error))
+        return report(&error, EXIT_USAGE);
+    if (listing.summary_only)
+        show_summary(&listing);
+    return warn_unless_finished(&source);
+}
+
+const struct command command_audit_show = {"audit show",
+                                           LOG_SOURCE_USAGE " [--role ROLE] [--refused] [--summary] [--json]",
+                                           "List what a session did and was refused", run_show};
+
+struct timeline {
+    json_t *summary, *entries;
+    size_t bytes;
+    json_int_t left_out;
+};
+
+static void collect_line(const json_t *line, void *context)
+{
+    struct timeline *timeline = context;
+    summary_add(timeline->summary, line);
+    if (json_array_size(timeline->entries) >= LIMIT_REPORT_LINES || timeline->bytes >= LIMIT_REPORT_BYTES) {
+        timeline->left_out++;
+        return;
+    }
+    json_t *kept = json_copy((json_t *)line);
+    json_object_del(kept, "prev");
+    json_object_del(kept, "sig");
+    AUTO_BUFFER subject = {0};
+    AUTO_BUFFER details = {0};
+    line_in_words(line, &subject, &details);
+    timeline->bytes += json_dumpb(kept, NULL, 0, JSON_COMPACT);
+    json_array_append_new(timeline->entries,
+                          json_pack("{s:o, s:o, s:o}", "line", kept, "text", json_text(buffer_text(&subject)),
+                                    "details", json_text(buffer_text(&details))));
+}
+
+static int run_report(int argc, char **argv)
+{
+    AUTO_LOG_SOURCE source = {0};
+    const char *out = NULL;
+    bool as_json = false;
+    const struct flag flags[] = {LOG_SOURCE_FLAGS(source), {"out", .value = &out}, {"json", .present = &as_json}, {0}};
+    struct timeline timeline = {summary_new(), json_array()};
+    AUTO(json_t) *data = json_pack("{s:o, s:o}", "summary", timeline.summary, "entries", timeline.entries);
+    struct error error;
+    if (!log_source_open(&source, argc, argv, flags, &error) ||
+        !log_source_read(&source, collect_line, &timeline, &error))
+        return report(&error, EXIT_USAGE);
+    if (as_json && out)
+        return say("--json goes to standard output, and takes no --out"), EXIT_USAGE;
+    json_object_update_new(data, json_pack("{s:o, s:o, s:I}", "file", json_text(source.path), "verdict",
+                                           log_source_verdict(&source), "left_out", timeline.left_out));
+    const struct page page = {"SHarness session report", embedded_report_html, {embedded_report_js}};
+    int status = as_json ? (json_print_ascii(data), 0) : page_write(&page, data, out, source.path);
+    return status ? status : warn_unless_finished(&source);
+}
+
+const struct command command_audit_report = {"audit report", LOG_SOURCE_USAGE " [--out FILE | --json]",
+                                             "Write a session's timeline as one HTML page", run_report};

@@ -1,0 +1,189 @@
+#include "cli/deploy/facts.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/guest.h"
+#include "manifest/hosts.h"
+#include "manifest/models.h"
+
+#include <ctype.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { SERVICE_PORT = 7400, HEALTH_PORT = 7401, CONTAINER_ID = 65532 };
+
+static json_t *base64_of(const char *data, size_t length)
+{
+    size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_ORIGINAL);
+    AUTO_FREE char *text = allocate(size);
+    return json_string(
+        sodium_bin2base64(text, size, (const unsigned char *)data, length, sodium_base64_VARIANT_ORIGINAL));
+}
+
+static json_t *file_facts(json_t *files)
+{
+    json_t *list = json_array(), *text;
+    const char *name;
+    json_object_foreach (files, name, text)
+        json_array_append_new(list, json_pack("{s:s, s:o}", "file", name, "base64",
+                                              base64_of(json_string_value(text), json_string_length(text))));
+    return list;
+}
+
+/* The variable in which Kubernetes gives a Service's address. */
+static json_t *host_variable(const char *name, enum role_id role)
+{
+    AUTO_FREE char *variable = text_format("%s-%s-service-host", name, role_name(role));
+    for (char *at = variable; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper(*at));
+    return json_string(variable);
+}
+
+/* What the app and the daemons have in common. */
+static json_t *identity_facts(const struct deployment *deployment, enum role_id role)
+{
+    json_t *callers = json_array(), *callees = json_array();
+    for (enum role_id other = ROLE_APP; other < ROLE_COUNT; other++) {
+        if (manifest_allows(deployment->manifest, other, role))
+            json_array_append_new(callers, json_pack("{s:s}", "peer", role_name(other)));
+        if (manifest_allows(deployment->manifest, role, other))
+            json_array_append_new(callees, json_pack("{s:s, s:o}", "peer", role_name(other), "host_variable",
+                                                     host_variable(deployment->name, other)));
+    }
+    return json_pack("{s:s, s:b, s:o, s:o, s:o}", "role", role_name(role), role_name(role), true, "callers", callers,
+                     "callees", callees, "files", file_facts(deployment->files[role]));
+}
+
+static json_t *outbound_ports(const json_t *section)
+{
+    struct port_set ports = {0};
+    const json_t *hosts = json_object_get(section, "hosts");
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        port_set_add(&ports, host_row_port(json_array_get(hosts, i)));
+    struct provider_url upstream;
+    if (member_text(section, "upstream") && !llm_parse_upstream(member_text(section, "upstream"), &upstream))
+        port_set_add(&ports, upstream.port);
+    json_t *list = json_array();
+    for (unsigned port = 1; port <= UINT16_MAX; port++)
+        if (port_set_has(&ports, port))
+            json_array_append_new(list, json_integer(port));
+    return list;
+}
+
+static json_t *daemon_facts(const struct deployment *deployment, enum role_id role, struct error *error)
+{
+    const json_t *section = manifest_section(deployment->manifest, role);
+    AUTO(json_t) *facts = identity_facts(deployment, role);
+    json_t *secrets = json_array(), *rules;
+    const char *name, *roots_path = member_text(section, "ca_file");
+    json_object_foreach (json_object_get(section, "secrets"), name, rules)
+        if (!list_has(deployment->sealed, name))
+            json_array_append_new(secrets, json_string(name));
+    json_object_update_new(facts, json_pack("{s:o, s:o, s:b}", "secrets", secrets, "ports", outbound_ports(section),
+                                            "shares", role == ROLE_FS || role == ROLE_BASH));
+    AUTO_BUFFER roots = {0};
+    if (roots_path && !file_read(roots_path, LIMIT_PEM_BYTES, &roots, error))
+        return error_prefix(error, "$.components.%s.ca_file", role_name(role)), NULL;
+    if (roots_path)
+        json_object_set_new(facts, "ca_file",
+                            json_pack("{s:s, s:o}", "path", roots_path, "base64", base64_of(roots.data, roots.length)));
+    return TAKE(facts);
+}
+
+static json_t *variable_facts(const struct deployment *deployment, const struct policy *policy)
+{
+    /* Only "set": a value that "pass" names is this shell's, and may be a secret. */
+    const json_t *rules = json_object_get(manifest_section(deployment->manifest, ROLE_APP), "env");
+    AUTO(json_t) *set = json_pack("{s:O*}", "set", json_object_get(rules, "set"));
+    AUTO_FREE char *shell = path_join(deployment->programs, "sharness-bash");
+    AUTO_LIST environment = {0};
+    guest_environment_apply(set, &environment);
+    guest_app_environment(deployment->manifest, policy, shell, &environment);
+    /* These would claim that the app runs under its policy. */
+    environment_set(&environment, "SHARNESS_AI_POLICY_HASH", NULL);
+    environment_set(&environment, "SHARNESS_AI_POLICY_ID", NULL);
+    /* These name files that only the launcher makes. */
+    environment_set(&environment, "HOME", NULL);
+    environment_set(&environment, "GIT_CONFIG_SYSTEM", NULL);
+    json_t *list = json_array();
+    for (size_t i = 0; i < environment.count; i++) {
+        const char *entry = environment.items[i], *value = strchr(entry, '=') + 1;
+        json_array_append_new(list, json_pack("{s:s%, s:s}", "variable", entry, (size_t)(value - 1 - entry), "value",
+                                              text_equal(value, GUEST_TRUST) ? DEPLOY_CONFIG "/trust/ca.pem" : value));
+    }
+    return list;
+}
+
+static json_t *app_facts(const struct deployment *deployment, json_t *gaps)
+{
+    const json_t *app = manifest_section(deployment->manifest, ROLE_APP);
+    const json_t *fs = manifest_section(deployment->manifest, ROLE_FS);
+    AUTO_POLICY policy = {0};
+    policy_from_json(json_object_get(app, "policy"), &policy);
+    bool may_write = paths_include(&policy.write, POLICY_WORKSPACE);
+    bool reads = may_write || paths_include(&policy.read, POLICY_WORKSPACE);
+    bool writes = may_write && (!fs || text_equal(member_text(fs, "mount"), "bind"));
+
+    json_array_append_new(gaps,
+                          json_string("the app's policy: its container or unit decides what it may read and run"));
+    if (reads && json_array_size(json_object_get(fs, "hide")))
+        json_array_append_new(gaps, json_string("fs.hide, for files that the app opens itself"));
+    if (writes && json_array_size(json_object_get(fs, "protect")))
+        json_array_append_new(gaps, json_string("fs.protect, for files that the app writes itself"));
+    if (reads && text_equal(member_text(fs, "mount"), "fuse"))
+        json_array_append_new(gaps,
+                              json_string("fs.mount \"fuse\": the app gets the workspace unfiltered and read-only, "
+                                          "and writes through fs or bash; with \"bind\" it writes directly"));
+    if (json_object_size(json_object_get(app, "grants")))
+        json_array_append_new(gaps, json_string("app.grants: none of them is opened"));
+
+    json_t *facts = identity_facts(deployment, ROLE_APP);
+    json_object_update_new(facts,
+                           json_pack("{s:b, s:b, s:b, s:o, s:o, s:O*}", "reads", reads, "writes", writes, "has_shell",
+                                     manifest_allows(deployment->manifest, ROLE_APP, ROLE_BASH), "command",
+                                     json_list(deployment->command), "variables", variable_facts(deployment, &policy),
+                                     "forward", json_object_get(app, "forward")));
+    const json_t *trust = json_object_get(deployment->files[ROLE_NET], "intercept.pem");
+    if (manifest_allows(deployment->manifest, ROLE_APP, ROLE_NET))
+        json_object_set_new(facts, "trust", base64_of(json_string_value(trust), json_string_length(trust)));
+    return facts;
+}
+
+/* The app, fs and bash run as the owner of a given workspace. */
+static bool add_owner(const char *workspace, json_t *facts, struct error *error)
+{
+    struct stat owner = {.st_uid = CONTAINER_ID, .st_gid = CONTAINER_ID};
+    if (workspace && stat(workspace, &owner) < 0)
+        return fail_errno(error, "cannot use the workspace %s", workspace);
+    if (!owner.st_uid || !owner.st_gid)
+        return fail(error, "the workspace %s belongs to root, and nothing here runs as root: chown it", workspace);
+    json_object_update_new(facts, json_pack("{s:o*, s:I, s:I}", "workspace", workspace ? json_text(workspace) : NULL,
+                                            "uid", (json_int_t)owner.st_uid, "gid", (json_int_t)owner.st_gid));
+    return true;
+}
+
+json_t *facts_gather(const struct deployment *deployment, struct error *error)
+{
+    const struct manifest *manifest = deployment->manifest;
+    AUTO_BUFFER canonical = {0};
+    if (!document_canonical(manifest->json, &canonical, error))
+        return NULL;
+    json_t *roles = json_array(), *gaps = json_array();
+    AUTO(json_t) *facts = must(json_pack(
+        "{s:s, s:s, s:o, s:o, s:o, s:o, s:s, s:i, s:i, s:o, s:o, s:o, s:o}", "name", deployment->name, "hash",
+        manifest->hash, "image", json_text(deployment->image), "app_image", json_text(deployment->app_image), "out",
+        json_text(deployment->out), "programs", json_text(deployment->programs), "config", DEPLOY_CONFIG, "port",
+        SERVICE_PORT, "health_port", HEALTH_PORT, "manifest_base64", base64_of(canonical.data, canonical.length),
+        "roles", roles, "gaps", gaps, "guest", app_facts(deployment, gaps)));
+    for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
+        if (manifest_section(manifest, role) && json_array_append_new(roles, daemon_facts(deployment, role, error)) < 0)
+            return NULL;
+    json_object_set_new(facts, "host_workspace",
+                        deployment->workspace ? json_text(deployment->workspace)
+                                              : json_sprintf("/var/lib/%s/work", deployment->name));
+    return add_owner(deployment->workspace, facts, error) ? TAKE(facts) : NULL;
+}

@@ -1,0 +1,202 @@
+/* sharness-session: finds or makes the workspace's manifest, gets the person's consent, and becomes the launcher. */
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "cli/laptop/consent.h"
+#include "cli/laptop/model_key.h"
+#include "cli/manifest/file.h"
+#include "cli/manifest/presets.h"
+#include "cli/manifest/template.h"
+#include "launcher/trust/kept.h"
+
+#include <stdio.h>
+
+static const char usage[] =
+    "usage: sharness-session [OPTION]... [--] APP [ARG]...\n\n"
+    "Runs a coding agent in this folder, under rules that you see and accept once.\n\n"
+    "  --preset NAME            also allow npm, pypi, crates, go, debian or github, read-only\n"
+    "  --app KIND               claude-code or generic; by default it goes by APP's name\n"
+    "  --auth x-api-key|bearer  how a new manifest sends the model's key\n"
+    "  --manifest FILE          use this manifest, and not the one kept for the workspace\n"
+    "  --expect-hash H          start without asking if this is the manifest's hash\n"
+    "  --root-key K1FILE        start without asking if this identity signed the manifest\n"
+    "  --secret NAME=env:VAR|file:PATH|cmd:COMMAND\n"
+    "  --workspace DIR  --state DIR  --audit FILE  --stage  --best-effort   as for `sharness-ai launch`\n\n"
+    "The model's key comes from ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_AUTH_TOKEN.\n";
+
+struct request {
+    const char *manifest, *expected, *root_key, *workspace, *state, *audit, *kind, *auth;
+    bool stage, best_effort, help, version;
+    struct list presets, secrets, app;
+};
+
+static void request_free(struct request *request)
+{
+    list_free(&request->presets);
+    list_free(&request->secrets);
+    list_free(&request->app);
+}
+
+static bool parse(int argc, char **argv, struct request *request, struct error *error)
+{
+    const struct flag flags[] = {
+        {"manifest", .value = &request->manifest},
+        {"expect-hash", .value = &request->expected},
+        {"root-key", .value = &request->root_key},
+        {"workspace", .value = &request->workspace},
+        {"state", .value = &request->state},
+        {"audit", .value = &request->audit},
+        {"app", .value = &request->kind},
+        {"auth", .value = &request->auth},
+        {"preset", .values = &request->presets},
+        {"secret", .values = &request->secrets},
+        {"stage", .present = &request->stage},
+        {"best-effort", .present = &request->best_effort},
+        {"help", .present = &request->help},
+        {"version", .present = &request->version},
+        {0},
+    };
+    request->help = argc > 1 && text_equal(argv[1], "-h");
+    if (!request->help && !options_parse(argc, argv, flags, &request->app, true, error))
+        return false;
+    if (request->manifest && (request->presets.count || request->kind || request->auth))
+        return fail(error, "--preset, --app and --auth shape the kept manifest: change yours with `manifest allow`");
+    return !request->kind || text_equal(request->kind, "claude-code") || text_equal(request->kind, "generic") ||
+           fail(error, "--app is claude-code or generic");
+}
+
+/* The launcher checks this too; here it comes before a manifest is made and asked about. */
+static char *resolve_workspace(const char *given, struct error *error)
+{
+    AUTO_FREE char *real = realpath(given ? given : ".", NULL);
+    AUTO_FREE char *home = path_of_home();
+    AUTO_FREE char *real_home = realpath(home, NULL);
+    if (!real || !path_is_folder(real))
+        error_set(error, "the workspace %s is not a folder", given ? given : ".");
+    else if (path_within(real_home ? real_home : home, real))
+        error_set(error, "the workspace %s contains your home: change to a project's folder first", real);
+    else
+        return TAKE(real);
+    return NULL;
+}
+
+static const char *kind_of(const struct request *request)
+{
+    const char *name = path_name(request->app.items[0]);
+    bool is_claude = text_equal(name, "claude") || text_equal(name, "claude.exe");
+    return request->kind ? request->kind : is_claude ? "claude-code" : "generic";
+}
+
+static bool make_manifest(const struct request *request, const char *workspace, const char *path, struct error *error)
+{
+    const struct model_key *credential = model_key_find(NULL);
+    const char *upstream = getenv("ANTHROPIC_BASE_URL");
+    const struct template_choices choices = {
+        .app = kind_of(request),
+        .workspace = workspace,
+        .auth = request->auth || !credential ? request->auth : credential->auth,
+        .upstream = upstream && *upstream ? upstream : NULL,
+        .presets = &request->presets,
+    };
+    AUTO(json_t) *json = template_fill(&choices, error);
+    if (!json)
+        return fail_within(error, "cannot make a manifest%s",
+                           choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
+    /* Without a key its kind is unknown, so nothing is kept yet. */
+    AUTO_LIST secrets = {0};
+    AUTO_MANIFEST made = {.json = json_incref(json)};
+    if (!environment_get(&request->secrets, "model-key") && !credential &&
+        !model_key_supply(&made, path, &secrets, error))
+        return false;
+    AUTO_FREE char *folder = path_parent(path);
+    return folder_make(folder, 0700, error) && manifest_save(path, json, made.hash, error);
+}
+
+static bool extend_manifest(const struct request *request, const char *path, struct error *error)
+{
+    AUTO_MANIFEST present = {0};
+    if (!manifest_load(path, &present, NULL, error))
+        return false;
+    AUTO(json_t) *json = json_deep_copy(present.json);
+    if (request->auth)
+        json_object_set_new(json_object_get(json_object_get(json, "components"), "llm"), "auth",
+                            json_text(request->auth));
+    return presets_add(json, &request->presets, error) &&
+           (json_equal(json, present.json) || manifest_save(path, json, present.hash, error));
+}
+
+static char *find_manifest(const struct request *request, const char *workspace, struct error *error)
+{
+    if (request->manifest)
+        return text_copy(request->manifest);
+    AUTO_FREE char *path = kept_manifest_path(workspace, kind_of(request), error);
+    if (!path)
+        return NULL;
+    if (path_within(path, workspace))
+        return error_set(error, "the manifest would be kept inside the workspace, at %s: set XDG_CONFIG_HOME elsewhere",
+                         path),
+               NULL;
+    bool ready =
+        access(path, F_OK) < 0 ? make_manifest(request, workspace, path, error) : extend_manifest(request, path, error);
+    return ready && kept_manifest_use(workspace, path, error) ? TAKE(path) : NULL;
+}
+
+static void add_option(struct list *argv, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    list_add(argv, name);
+    list_add(argv, value);
+}
+
+/* The hash is always passed on, so that the file cannot change between the question and the launch. */
+static int launch(const struct request *request, const char *path, const char *hash, const char *workspace)
+{
+    AUTO_LIST argv = {0};
+    list_adopt(&argv, path_of_program("sharness-ai"));
+    list_add(&argv, "launch");
+    add_option(&argv, "--manifest", path);
+    add_option(&argv, "--expect-hash", request->expected || request->root_key ? request->expected : hash);
+    add_option(&argv, "--root-key", request->root_key);
+    add_option(&argv, "--workspace", workspace);
+    add_option(&argv, "--state", request->state);
+    add_option(&argv, "--audit", request->audit);
+    for (size_t i = 0; i < request->secrets.count; i++)
+        add_option(&argv, "--secret", request->secrets.items[i]);
+    if (request->stage)
+        list_add(&argv, "--stage");
+    if (request->best_effort)
+        list_add(&argv, "--best-effort");
+    list_add(&argv, "--");
+    for (size_t i = 0; i < request->app.count; i++)
+        list_add(&argv, request->app.items[i]);
+    execv(argv.items[0], argv.items);
+    struct error error;
+    error_set_errno(&error, "cannot run %s", argv.items[0]);
+    return report(&error, EXIT_UNENFORCEABLE);
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(request_free) struct request request = {0};
+    struct error error;
+    if (!parse(argc, argv, &request, &error))
+        return report(&error, EXIT_USAGE);
+    if (request.help || request.version)
+        return fputs(request.help ? usage : "sharness-session " SHARNESS_VERSION "\n", stdout) < 0;
+    if (!request.app.count)
+        return fputs(usage, stderr), EXIT_USAGE;
+    AUTO_FREE char *program = process_find(request.app.items[0], getenv("PATH"));
+    if (!program)
+        return say("%s: there is no such command on your PATH", request.app.items[0]), EXIT_NO_COMMAND;
+
+    AUTO_FREE char *workspace = resolve_workspace(request.workspace, &error);
+    AUTO_FREE char *path = workspace ? find_manifest(&request, workspace, &error) : NULL;
+    AUTO_MANIFEST manifest = {0};
+    if (!path || !manifest_load(path, &manifest, NULL, &error) ||
+        !model_key_supply(&manifest, path, &request.secrets, &error) ||
+        (!request.expected && !request.root_key && !consent_obtain(&manifest, path, workspace, &error)))
+        return report(&error, EXIT_REFUSED);
+    return launch(&request, path, manifest.hash, workspace);
+}

@@ -1,0 +1,15 @@
+/* A new manifest, from manifests/templates/ and from what this machine has. */
+#pragma once
+
+#include "manifest/manifest.h"
+
+/* Each is optional. */
+struct template_choices {
+    const char *app, *id, *workspace, *auth, *upstream, *mount;
+    const struct list *presets;
+};
+
+/* A valid manifest, or NULL. If it has to choose `bind`, it says what that gives up. */
+json_t *template_fill(const struct template_choices *choices, struct error *error);
+/* A new object of what every new manifest gets: the lists "system_read", "system_exec", "hide" and "protect". */
+json_t *template_defaults(void);

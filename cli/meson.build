@@ -1,0 +1,44 @@
+cli_data = []
+foreach name : [
+  'canonical.js', 'manifest.html', 'manifest.js', 'page.css', 'page.js', 'report.html', 'report.js',
+]
+  cli_data += embed.process('page' / name)
+endforeach
+foreach name : [
+  'compose-podman.yaml', 'compose.txt', 'compose.yaml', 'kubernetes-identity.yaml', 'kubernetes.gitignore',
+  'kubernetes.txt', 'kubernetes.yaml', 'systemd-app.service', 'systemd-bridge.service', 'systemd-role.service',
+  'systemd-role.socket', 'systemd-sysusers.conf', 'systemd.target', 'systemd.txt',
+]
+  cli_data += embed.process('../packaging/deploy' / name)
+endforeach
+foreach name : [
+  'presets.json', 'templates/apps.json', 'templates/session.json', 'templates/system.json',
+  'templates/toolchains.json',
+]
+  cli_data += embed.process('../manifests' / name)
+endforeach
+
+cli = declare_dependency(
+  link_with: static_library(
+    'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/show.c',
+    'deploy/deploy.c', 'deploy/facts.c', 'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c',
+    'doctor/machine.c', 'doctor/probe.c', 'laptop/consent.c', 'laptop/model_key.c', 'manifest/allow.c',
+    'manifest/changes.c', 'manifest/check.c', 'manifest/describe.c', 'manifest/describe_print.c', 'manifest/diff.c',
+    'manifest/edit.c', 'manifest/file.c', 'manifest/new.c', 'manifest/pin.c', 'manifest/presets.c', 'manifest/show.c',
+    'manifest/sign.c', 'manifest/template.c', 'manifest/toolchains.c', 'manifest/trust.c', 'page/page.c',
+    'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c', 'policy/translate.c',
+    'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c', 'scan/scan.c',
+    'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
+    'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c', 'why/why.c', cli_data,
+    dependencies: [launcher, pki],
+  ),
+  dependencies: [launcher, pki],
+)
+
+# Loading OpenSSL takes as long as building a sandbox. So sharness-ai holds only `launch` and the policy tools,
+# which do without it, and hands every other command to sharness.cli.
+programs += {
+  'sharness-ai': {'sources': files('main.c'), 'dependencies': cli, 'c_args': '-DOTHER_COMMANDS="sharness.cli"'},
+  'sharness.cli': {'sources': files('main.c'), 'dependencies': cli},
+  'sharness-session': {'sources': files('laptop/main.c'), 'dependencies': cli},
+}

@@ -1,0 +1,29 @@
+/*
+ * Fills the deployment templates, which are compiled in, from a JSON object.
+ *
+ *   {{key}}              a string, escaped, or an integer; looked up from the innermost section outwards
+ *   {{.}}                the present element of a list
+ *   {{#key}}…{{/key}}    once for each element of a list, or once inside an object or for any other true value
+ *   {{?key}}…{{/key}}    once, unless the value is absent, false or an empty list
+ *   {{^key}}…{{/key}}    once if it is
+ *
+ * A section's tag that has a line to itself leaves no line behind.
+ */
+#pragma once
+
+#include "json/document.h"
+
+/* Appends UTF-8 text as it must be written between double quotes. */
+typedef void stencil_escape(const char *text, struct buffer *output);
+/* Also doubles '$', which compose and Kubernetes would take for a variable. */
+stencil_escape stencil_escape_yaml;
+stencil_escape stencil_escape_unit;
+
+struct stencil_scope {
+    const json_t *value;
+    const struct stencil_scope *outer;
+};
+
+/* Fails on a missing value or an unclosed tag. */
+MUST_CHECK bool stencil_fill(const char *template, const struct stencil_scope *scope, stencil_escape *escape,
+                             struct buffer *output, struct error *error);

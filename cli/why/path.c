@@ -1,0 +1,224 @@
+/* Plans the guest's view as a launch does, and looks the path up in the plan. */
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/why/why.h"
+#include "confine/guest.h"
+#include "survey/survey.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct spot {
+    const struct question *question;
+    char *workspace, *path;      /* both free of symlinks */
+    struct path_verdict verdict; /* of fs's rules; open outside the workspace */
+    bool is_mounted_over;        /* it or a folder above it exists, and has that verdict */
+};
+
+/* What one guest may do there. */
+struct reach {
+    unsigned rights;
+    unsigned grantable; /* what `manifest allow` could add */
+    const char *rule;
+    char *reason;
+};
+
+static void reach_free(struct reach *reach)
+{
+    free(TAKE(reach->reason));
+}
+
+static void narrow(struct reach *reach, unsigned kept, const char *rule, char *reason)
+{
+    reach_free(reach);
+    *reach = (struct reach){reach->rights & kept, reach->grantable & kept, rule, reason};
+}
+
+/* Follows symlinks as far as the path exists. */
+static char *resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    AUTO_FREE char *parent = path_parent(path);
+    if (real || text_equal(parent, path))
+        return real ? real : text_copy(path);
+    AUTO_FREE char *real_parent = resolve(parent);
+    const char *name = path_name(path);
+    return text_equal(name, "..") ? path_parent(real_parent)
+                                  : path_join(real_parent, text_equal(name, ".") ? "" : name);
+}
+
+static char *locate(const char *given, const char *workspace)
+{
+    bool stands_in = path_within(given, POLICY_WORKSPACE) && !path_within(workspace, POLICY_WORKSPACE);
+    AUTO_FREE char *path = stands_in         ? text_format("%s%s", workspace, given + strlen(POLICY_WORKSPACE))
+                           : given[0] == '/' ? text_copy(given)
+                                             : path_join(workspace, given);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    return resolve(path);
+}
+
+static const struct view_entry *topmost(const struct view *view, const char *path)
+{
+    const struct view_entry *found = NULL;
+    for (size_t i = 0; i < view->count; i++)
+        if (view->entries[i].kind != VIEW_LINK && path_within(path, view->entries[i].path))
+            found = &view->entries[i];
+    return found;
+}
+
+static struct reach reach_in_view(const struct view *view, const struct spot *spot, unsigned wanted)
+{
+    const unsigned all = RIGHT_READ | RIGHT_WRITE | RIGHT_EXEC;
+    const struct view_entry *entry = topmost(view, spot->path);
+    if (!entry && (path_within(spot->path, "/proc") || path_within(spot->path, "/dev")))
+        return (struct reach){0, 0, "policy.files", text_copy("a sandbox has a /proc and basic devices of its own")};
+    if (!entry)
+        return (struct reach){0, all, "policy.files", text_copy("no path of the policy covers it")};
+    if (entry->kind == VIEW_HIDDEN)
+        return (struct reach){0, 0, "guard", text_copy("SHarness's state and config are hidden under any grant")};
+    if (entry->kind == VIEW_READONLY)
+        return (struct reach){entry->parent->rights & ~(unsigned)RIGHT_WRITE, RIGHT_EXEC, "guard",
+                              text_copy("the manifest and SHarness's programs are unwritable under any grant")};
+    if (entry->kind != VIEW_GRANT)
+        return (struct reach){0, text_equal(entry->path, spot->path) ? 0 : all, "policy.files",
+                              text_format("the sandbox has a %s of its own, so yours is not seen", entry->path)};
+    const char *granted = text_equal(entry->path, spot->workspace) ? "the workspace" : entry->path;
+    return (struct reach){entry->rights, all, "policy.files",
+                          text_format(entry->rights & wanted ? "the policy grants it through %s"
+                                                             : "the policy grants %s, but not for that",
+                                      granted)};
+}
+
+static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned wanted, struct reach *reach)
+{
+    const char *mount = member_text(manifest_section(spot->question->manifest, ROLE_FS), "mount");
+    bool has_fs = manifest_section(spot->question->manifest, ROLE_FS);
+    if (!path_within(spot->path, spot->workspace))
+        return;
+    bool can_appear =
+        spot->verdict.class != PATH_OPEN && !spot->is_mounted_over && (!is_app || text_equal(mount, "bind"));
+    if (can_appear && reach->rights & wanted & RIGHT_WRITE)
+        narrow(reach, ~0U, spot->verdict.class == PATH_HIDDEN ? "fs.hide" : "fs.protect",
+               text_format("it matches %s, but a mount cannot stop the making of a path that does not exist yet",
+                           spot->verdict.pattern));
+    else if (spot->verdict.class == PATH_HIDDEN)
+        narrow(reach, 0, "fs.hide", text_format("it matches %s", spot->verdict.pattern));
+    else if (spot->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
+        narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect", text_format("it matches %s", spot->verdict.pattern));
+    else if (is_app && has_fs && (!mount || text_equal(mount, "readonly")) && wanted & RIGHT_WRITE)
+        narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.mount", text_copy("the agent's view of the workspace is read-only"));
+}
+
+static bool find_reach(const struct spot *spot, const char *profile, unsigned wanted, struct reach *reach,
+                       struct error *error)
+{
+    const struct manifest *manifest = spot->question->manifest;
+    const json_t *section =
+        profile ? json_object_get(json_object_get(manifest_section(manifest, ROLE_BASH), "profiles"), profile)
+                : manifest_section(manifest, ROLE_APP);
+    AUTO_POLICY policy = {0};
+    policy_from_json(json_object_get(section, "policy"), &policy);
+    const struct guest guest = {.policy = &policy,
+                                .grants = json_object_get(section, "grants"),
+                                .workspace = spot->workspace,
+                                .manifest_path = spot->question->manifest_path};
+    AUTO_SANDBOX sandbox = {0};
+    if (!guest_plan(&guest, &sandbox, error))
+        return fail_within(error, "the sandbox of %s could not start", profile ? profile : "the agent");
+    view_settle(&sandbox.view);
+    *reach = reach_in_view(&sandbox.view, spot, wanted);
+    apply_workspace_rules(spot, !profile, wanted, reach);
+    return true;
+}
+
+static void add_rights(json_t *others, const struct spot *spot, const char *profile)
+{
+    CLEANUP(reach_free) struct reach reach = {0};
+    struct error error;
+    AUTO_LIST words = {0};
+    if (!find_reach(spot, profile, RIGHT_WRITE, &reach, &error))
+        list_add(&words, error.text);
+    if (reach.rights & RIGHT_READ)
+        list_add(&words, "read");
+    if (reach.rights & RIGHT_WRITE)
+        list_add(&words, "write");
+    if (reach.rights & RIGHT_EXEC)
+        list_add(&words, "run");
+    AUTO_FREE char *name = profile ? text_format("profile %s", profile) : text_copy("the agent");
+    AUTO_FREE char *rights = list_join(&words, ", ");
+    json_object_set_new(others, name, json_text(words.count ? rights : "nothing"));
+}
+
+static char *path_remedy(const struct spot *spot)
+{
+    const struct question *question = spot->question;
+    AUTO_FREE char *command = remedy_new(question->write  ? "--write"
+                                         : question->exec ? "--exec"
+                                                          : "--read",
+                                         spot->path);
+    return text_format("%s %s %s", command, question->profile ? "--profile" : "--caller",
+                       question->profile ? question->profile : "app");
+}
+
+static json_t *answer_for(const struct spot *spot, struct error *error)
+{
+    const struct question *question = spot->question;
+    unsigned wanted = question->write ? RIGHT_WRITE : question->exec ? RIGHT_EXEC : RIGHT_READ;
+    struct reach reach = {0};
+    if (!find_reach(spot, question->profile, wanted, &reach, error))
+        return NULL;
+    char *subject = text_format("%s %s, by %s%s",
+                                question->write  ? "write"
+                                : question->exec ? "run"
+                                                 : "read",
+                                spot->path, question->profile ? "a command in the profile " : "the agent",
+                                question->profile ? question->profile : "");
+    json_t *answer = answer_new(reach.rights & wanted, subject, reach.rule, reach.reason,
+                                reach.grantable & wanted ? path_remedy(spot) : NULL);
+    json_t *others = json_object(), *section;
+    const char *profile;
+    add_rights(others, spot, NULL);
+    json_object_foreach (json_object_get(manifest_section(question->manifest, ROLE_BASH), "profiles"), profile, section)
+        add_rights(others, spot, profile);
+    json_object_set_new(answer, "others", others);
+    return answer;
+}
+
+static struct path_verdict judge(const struct path_rules *rules, const struct spot *spot, const char *path)
+{
+    struct stat status = {0};
+    lstat(path, &status);
+    return path_judge(rules, path + strlen(spot->workspace) + 1, status.st_mode & S_IFMT);
+}
+
+static bool is_mounted_over(const struct path_rules *rules, const struct spot *spot)
+{
+    AUTO_FREE char *existing = text_copy(spot->path);
+    while (access(existing, F_OK) < 0 && !text_equal(existing, spot->workspace)) {
+        AUTO_FREE char *child = existing;
+        existing = path_parent(child);
+    }
+    return !text_equal(existing, spot->workspace) && judge(rules, spot, existing).class != PATH_OPEN;
+}
+
+json_t *why_path(const struct question *question, struct error *error)
+{
+    AUTO_FREE char *workspace = realpath(question->workspace ? question->workspace : ".", NULL);
+    if (!workspace)
+        return error_set_errno(error, "cannot use the workspace"), NULL;
+    AUTO_FREE char *path = locate(question->path, workspace);
+    struct spot spot = {question, workspace, path, {.class = PATH_OPEN}};
+    if (!path_within(path, workspace) || text_equal(path, workspace))
+        return answer_for(&spot, error);
+    AUTO_CLOSE int root = open(workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return error_set_errno(error, "cannot use the workspace %s", workspace), NULL;
+    /* The survey adds what git tracks, and what symlinks and git's config lead to. */
+    AUTO_SURVEY survey = {.paths = {workspace}, .roots = {root, -1}};
+    survey_start(&survey, manifest_section(question->manifest, ROLE_FS));
+    spot.verdict = judge(&survey.rules, &spot, path);
+    spot.is_mounted_over = is_mounted_over(&survey.rules, &spot);
+    return answer_for(&spot, error);
+}

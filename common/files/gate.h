@@ -1,0 +1,68 @@
+/* Every change to the workspace by the routes, the FUSE view or `changes apply` is decided and made here. */
+#pragma once
+
+#include "files/beneath.h"
+#include "files/content.h"
+#include "manifest/paths.h"
+
+#define EXEC_BITS (S_IXUSR | S_IXGRP | S_IXOTH)
+
+struct gate {
+    int root;
+    const char *root_path; /* as symlinks name it */
+    struct path_rules rules;
+    struct filter *filter;
+    int64_t created; /* names made, less names removed: what max_files limits */
+};
+
+struct refusal {
+    int code;         /* an errno */
+    const char *rule; /* NULL if the system refused, not a rule */
+    struct error error;
+};
+
+/* Fills in a failure from errno. Always false. */
+bool refusal_from_errno(struct refusal *refusal, const char *path);
+
+/* Judges a path alone. `type` is the S_IFMT of what the caller will put there, or 0. */
+MUST_CHECK bool gate_admit(const struct gate *gate, const char *path, mode_t type, bool writes,
+                           struct refusal *refusal);
+/* The same, and finds its place. */
+MUST_CHECK bool gate_find(const struct gate *gate, const char *path, bool writes, mode_t type, struct place *place,
+                          struct refusal *refusal);
+/* Follows the symlinks in a path while they stay inside, the last one only if asked. NULL on failure. */
+char *gate_resolve(const struct gate *gate, const char *path, bool follow_last, struct refusal *refusal);
+
+MUST_CHECK bool gate_allows_size(const struct gate *gate, const char *path, int64_t bytes, struct refusal *refusal);
+MUST_CHECK bool gate_allows_another(const struct gate *gate, const char *path, struct refusal *refusal);
+MUST_CHECK bool gate_allows_mode(const struct gate *gate, const char *path, mode_t before, mode_t wanted,
+                                 struct refusal *refusal);
+/* The permissions that a regular file gets. `before` is 0 for a new one. */
+mode_t gate_mode(const struct gate *gate, mode_t before, mode_t wanted);
+/* Judges a range of content, or with `end` 0 all of it, that is meant for `path`. */
+MUST_CHECK bool gate_allows_content(const struct gate *gate, const char *path, int fd, off_t start, off_t end,
+                                    struct known *known, struct refusal *refusal);
+
+struct change {
+    const char *path;
+    int draft;
+    mode_t mode;         /* 0 keeps that of the present file */
+    struct known *known; /* optional: the file's earlier versions; the present one always counts */
+    bool durable;
+};
+
+/* Judges the draft, restores its placeholders, and makes it the file. On failure the old file is untouched. */
+MUST_CHECK bool gate_write(struct gate *gate, const struct change *change, struct refusal *refusal);
+/* Makes an empty file (S_IFREG), a folder (S_IFDIR) or a symlink to `target` (S_IFLNK). The name must be free. */
+MUST_CHECK bool gate_make(struct gate *gate, const char *path, mode_t mode, const char *target,
+                          struct refusal *refusal);
+/* Makes the folder and its missing parents, durably. */
+MUST_CHECK bool gate_make_folders(struct gate *gate, const char *path, struct refusal *refusal);
+/* Removes a file, a symlink or an empty folder. */
+MUST_CHECK bool gate_remove(struct gate *gate, const char *path, struct refusal *refusal);
+/* `flags` is 0 or RENAME_NOREPLACE. A folder moves only if all that is in it may. */
+MUST_CHECK bool gate_rename(struct gate *gate, const char *from, const char *to, unsigned flags,
+                            struct refusal *refusal);
+MUST_CHECK bool gate_link(struct gate *gate, const char *from, const char *to, struct refusal *refusal);
+/* Writes to disk the folder that holds `path`. */
+MUST_CHECK bool gate_sync(const struct gate *gate, const char *path, struct refusal *refusal);

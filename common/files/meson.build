@@ -1,0 +1,7 @@
+files = declare_dependency(
+  link_with: static_library(
+    'files', 'beneath.c', 'content.c', 'gate.c',
+    dependencies: filter,
+  ),
+  dependencies: filter,
+)

@@ -1,0 +1,7 @@
+io = declare_dependency(
+  link_with: static_library(
+    'io', 'acceptor.c', 'socket.c',
+    dependencies: [base, libevent],
+  ),
+  dependencies: [base, libevent],
+)

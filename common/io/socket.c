@@ -1,0 +1,188 @@
+#include "io/socket.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#define STREAM (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+bool endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error)
+{
+    *endpoint = (struct endpoint){0};
+    const char *colon = strrchr(text, ':');
+    uint64_t port;
+    if (strlen(text) >= sizeof endpoint->name)
+        return fail(error, "an address is longer than %zu bytes", sizeof endpoint->name);
+    if (text_starts(text, "unix:") && text[5]) {
+        endpoint->kind = ENDPOINT_UNIX;
+        snprintf(endpoint->name, sizeof endpoint->name, "%s", text + 5);
+        return true;
+    }
+    if (!text_starts(text, "tcp:") || colon <= text + 4 || !text_to_number(colon + 1, UINT16_MAX, &port))
+        return fail(error, "'%s' is not an address: write unix:PATH or tcp:HOST:PORT", text);
+    int brackets = text[4] == '[' && colon[-1] == ']';
+    endpoint->kind = ENDPOINT_TCP;
+    endpoint->port = (uint16_t)port;
+    snprintf(endpoint->name, sizeof endpoint->name, "%.*s", (int)(colon - text) - 4 - 2 * brackets,
+             text + 4 + brackets);
+    return true;
+}
+
+static int unix_socket(const char *path, bool listens)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    AUTO_CLOSE int folder = -1;
+    size_t length = (size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    if (length >= sizeof address.sun_path) {
+        /* State folders lie deep, and sun_path holds 107 bytes: name the folder by descriptor. */
+        AUTO_FREE char *parent = path_parent(path);
+        if ((folder = open(parent, O_PATH | O_CLOEXEC)) < 0)
+            return -1;
+        length =
+            (size_t)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, path_name(path));
+    }
+    if (length >= sizeof address.sun_path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    if (path[0] == '@')
+        address.sun_path[0] = '\0';
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+    AUTO_CLOSE int fd = socket(AF_UNIX, STREAM, 0);
+    if (fd < 0 || (listens ? bind(fd, (void *)&address, size) : connect(fd, (void *)&address, size)) < 0)
+        return -1;
+    return fd_take(&fd);
+}
+
+static int unix_listener(const char *path)
+{
+    struct stat status;
+    if (path[0] != '@' && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode)) {
+        AUTO_CLOSE int alive = unix_socket(path, false);
+        if (alive < 0 && errno == ECONNREFUSED)
+            unlink(path);
+    }
+    mode_t mask = umask(0111);
+    int fd = unix_socket(path, true);
+    umask(mask);
+    return fd;
+}
+
+static int tcp_socket(const struct endpoint *endpoint, bool listens)
+{
+    char port[8];
+    snprintf(port, sizeof port, "%u", endpoint->port);
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    if (getaddrinfo(endpoint->name, port, &hints, &found) != 0) {
+        errno = EHOSTUNREACH;
+        return -1;
+    }
+    /* A name with both families is taken as IPv4, so that a listener and its callers agree. */
+    const struct addrinfo *chosen = found;
+    for (const struct addrinfo *at = found->ai_next; at && chosen->ai_family != AF_INET; at = at->ai_next)
+        if (at->ai_family == AF_INET)
+            chosen = at;
+    int on = 1, fd = socket(chosen->ai_family, STREAM, 0);
+    setsockopt(fd, listens ? SOL_SOCKET : IPPROTO_TCP, listens ? SO_REUSEADDR : TCP_NODELAY, &on, sizeof on);
+    if (fd >= 0 &&
+        (listens ? bind(fd, chosen->ai_addr, chosen->ai_addrlen) : connect(fd, chosen->ai_addr, chosen->ai_addrlen)) &&
+        errno != EINPROGRESS)
+        fd_close(&fd);
+    freeaddrinfo(found);
+    return fd;
+}
+
+int socket_listen(const char *text, struct error *error)
+{
+    if (text_starts(text, "fd:"))
+        return file_open(text, error);
+    struct endpoint endpoint;
+    if (!endpoint_parse(text, &endpoint, error))
+        return -1;
+    int fd = endpoint.kind == ENDPOINT_UNIX ? unix_listener(endpoint.name) : tcp_socket(&endpoint, true);
+    if (fd < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_set_errno(error, "cannot listen on %s", text);
+        fd_close(&fd);
+    }
+    return fd;
+}
+
+int socket_connect(const struct endpoint *endpoint, struct error *error)
+{
+    if (endpoint->kind == ENDPOINT_NONE) {
+        error_set(error, "its address is not known: give it with --peer");
+        return -1;
+    }
+    int fd = endpoint->kind == ENDPOINT_UNIX ? unix_socket(endpoint->name, false) : tcp_socket(endpoint, false);
+    if (fd < 0)
+        error_set_errno(error, "cannot connect to %s", endpoint->name);
+    return fd;
+}
+
+int socket_accept(int listener)
+{
+    struct sockaddr_storage from = {0};
+    socklen_t size = sizeof from;
+    int on = 1, fd = accept4(listener, (void *)&from, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0 && from.ss_family != AF_UNIX)
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    return fd;
+}
+
+union control {
+    struct cmsghdr aligned;
+    char bytes[CMSG_SPACE(sizeof(int) * LIMIT_MESSAGE_FDS)];
+};
+
+bool message_send(int socket, const void *data, size_t length, const int *fds, size_t fd_count)
+{
+    union control control = {.bytes = {0}};
+    struct iovec part = {(void *)data, length};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    if (fd_count > LIMIT_MESSAGE_FDS) {
+        errno = EMSGSIZE;
+        return false;
+    }
+    if (fd_count) {
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(sizeof(int) * fd_count);
+        control.aligned.cmsg_len = CMSG_LEN(sizeof(int) * fd_count);
+        control.aligned.cmsg_level = SOL_SOCKET;
+        control.aligned.cmsg_type = SCM_RIGHTS;
+        memcpy(control.bytes + CMSG_LEN(0), fds, sizeof(int) * fd_count);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)length;
+}
+
+ssize_t message_receive(int socket, void *data, size_t capacity, int *fds, size_t *fd_count)
+{
+    union control control = {.bytes = {0}};
+    struct iovec part = {data, capacity};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1, .msg_control = &control};
+    message.msg_controllen = CMSG_LEN(sizeof(int) * (*fd_count < LIMIT_MESSAGE_FDS ? *fd_count : LIMIT_MESSAGE_FDS));
+    *fd_count = 0;
+    ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
+    if (length < 0)
+        return -1;
+    if (CMSG_FIRSTHDR(&message) && control.aligned.cmsg_type == SCM_RIGHTS) {
+        *fd_count = (control.aligned.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(fds, control.bytes + CMSG_LEN(0), sizeof(int) * *fd_count);
+    }
+    if (!(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+        return length;
+    while (*fd_count)
+        close(fds[--*fd_count]);
+    errno = EMSGSIZE;
+    return -1;
+}

@@ -1,0 +1,7 @@
+json = declare_dependency(
+  link_with: static_library(
+    'json', 'document.c', 'member.c', 'outline.c', 'outline_value.c', 'schema.c',
+    dependencies: [base, jansson],
+  ),
+  dependencies: [base, jansson],
+)

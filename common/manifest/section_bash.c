@@ -1,0 +1,43 @@
+#include "manifest/sections.h"
+
+enum { MOST_PROFILES = 64, LONGEST_SECONDS = 30 * 24 * 3600 };
+
+static const struct shape shape_seconds = {.type = SHAPE_INTEGER, .minimum = 1, .maximum = LONGEST_SECONDS};
+
+static const struct field profile_fields[] = {
+    {"policy", &shape_offline_layers, true},
+    {"notes", &shape_free_text},
+    {"net", &shape_boolean},
+    {"keep_background", &shape_boolean},
+    {"approve", &shape_boolean},
+    {"approve_timeout_s", &shape_seconds},
+    {"timeout_s", &shape_seconds},
+    {"env", &shape_environment},
+    {"grants", &shape_grants},
+    {0},
+};
+
+static void check_profile(struct inspection *inspection, const json_t *profile)
+{
+    if (json_object_get(profile, "approve_timeout_s") && !json_object_get(profile, "approve"))
+        inspection_problem(inspection, "approve_timeout_s alone asks nobody: add \"approve\": true");
+}
+
+static void check_profiles(struct inspection *inspection, const json_t *bash)
+{
+    const json_t *profiles = json_object_get(bash, "profiles");
+    const char *name = member_text(bash, "default_profile");
+    if (name && !json_object_get(profiles, name))
+        inspection_problem(inspection, "default_profile '%s' is not among the profiles", name);
+    if (json_object_size(profiles) > MOST_PROFILES)
+        inspection_problem(inspection, "there are %zu profiles, and the limit is %d", json_object_size(profiles),
+                           MOST_PROFILES);
+}
+
+static const struct field bash_fields[] = {
+    DAEMON_FIELDS,
+    {"default_profile", &shape_name},
+    {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields, .check = check_profile))},
+    {0},
+};
+const struct shape shape_bash = {.type = SHAPE_OBJECT, .fields = bash_fields, .check = check_profiles};

@@ -1,0 +1,59 @@
+#include "base/text.h"
+#include "manifest/sections.h"
+
+#include <string.h>
+
+#define DIGITS_AND_LOWER "0123456789abcdefghijklmnopqrstuvwxyz"
+#define BASE64URL DIGITS_AND_LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
+
+/* The form alone: this library does not link OpenSSL, and kms reads the keys themselves when it starts. */
+static void check_sender(struct inspection *inspection, const json_t *value)
+{
+    static const struct {
+        const char *start;
+        size_t length;
+    } parts[] = {
+        {"k1", 2},
+        {"MIICIjANBgkqhkiG9w0BAQEFAAOCAg8AMIICCgKCAgEA", 734}, /* how every RSA-4096 key's SPKI begins */
+        {"MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAE", 122},         /* and every P-256 key's */
+    };
+    const char *at = json_string_value(value);
+    size_t matched = 0;
+    while (matched < COUNT(parts) && text_starts(at, parts[matched].start) &&
+           strspn(at, BASE64URL) == parts[matched].length && at[parts[matched].length] == '.')
+        at += parts[matched++].length + 1;
+    if (matched < COUNT(parts) || at[strspn(at, BASE64URL)])
+        inspection_problem(inspection, "must be a whole k1 line, as `sharness-ai keygen` prints it");
+}
+
+static void check_vault_id(struct inspection *inspection, const json_t *value)
+{
+    const char *id = json_string_value(value);
+    const json_t *kms = json_object_get(json_object_get(inspection->root, "components"), "kms");
+    if (strlen(id) < 4 || strlen(id) > 24 || id[strspn(id, DIGITS_AND_LOWER)])
+        inspection_problem(inspection, "must be a vault id: 4 to 24 lower-case letters and digits");
+    else if (json_object_get(json_object_get(kms, "secrets"), id))
+        inspection_problem(inspection, "is also the name of a secret, and --secret could mean either");
+}
+
+static const struct shape operations = {.type = SHAPE_LIST, .element = ONE_OF("read", "write")};
+
+static const struct shape secret = {
+    .type = SHAPE_OBJECT,
+    .fields =
+        FIELDS({"for", LIST_OF(ONE_OF("llm", "net"))}, {"max_uses", &shape_count}, {"seal_to_anyone", &shape_boolean}),
+};
+
+static const struct shape vault = {
+    .type = SHAPE_OBJECT,
+    .fields = FIELDS({"ops", &operations}, {"approve", &operations}, {"max_uses", &shape_count}),
+};
+
+static const struct field kms_fields[] = {
+    DAEMON_FIELDS,
+    {"secrets", MAP_OF(&shape_name, &secret)},
+    {"senders", LIST_OF(SHAPE(.type = SHAPE_TEXT, .check = check_sender))},
+    {"vaults", MAP_OF(SHAPE(.type = SHAPE_TEXT, .check = check_vault_id), &vault)},
+    {0},
+};
+const struct shape shape_kms = {.type = SHAPE_OBJECT, .fields = kms_fields};

@@ -1,0 +1,142 @@
+#include "base/text.h"
+#include "manifest/hosts.h"
+#include "manifest/sections.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <strings.h>
+
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+static const json_t *component(const struct inspection *inspection, const char *name, const char *key)
+{
+    return json_object_get(json_object_get(json_object_get(inspection->root, "components"), name), key);
+}
+
+static void check_host(struct inspection *inspection, const json_t *value)
+{
+    const char *text = json_string_value(value);
+    text += text_starts(text, "*.") ? 2 : 0;
+    char host[HOST_SIZE];
+    const char *problem = url_parse_host(text, strlen(text), host);
+    if (problem == url_is_address)
+        inspection_problem(inspection, "must be a name, not an IP address; a row's `address` pins a name to one");
+    else if (strchr(text, '*'))
+        inspection_problem(inspection, "the only wildcard is a leading \"*.\", as in \"*.example.com\"");
+    else if (strpbrk(text, ":/"))
+        inspection_problem(inspection, "must be the name alone; `scheme`, `port` and `paths` take the rest of a URL");
+    else if (problem)
+        inspection_problem(inspection, "%s", problem);
+}
+
+static void check_method(struct inspection *inspection, const json_t *value)
+{
+    const char *method = json_string_value(value);
+    if (method[strspn(method, CAPITALS "-")])
+        inspection_problem(inspection, "must be an HTTP method in capitals, such as \"GET\"");
+}
+
+static void check_path(struct inspection *inspection, const json_t *value)
+{
+    const char *path = json_string_value(value);
+    AUTO_READINGS readings = {0};
+    const char *problem = path_readings_make(path, &readings);
+    if (*path != '/')
+        inspection_problem(inspection, "must start with \"/\"");
+    else if (problem)
+        inspection_problem(inspection, "no request could match: %s", problem);
+    else if (strpbrk(path, "?#;\\") || strcasestr(path, "%2a"))
+        inspection_problem(inspection, "must be a path alone, with no '?', '#', ';', '\\' or escaped '*'");
+}
+
+static void check_profile(struct inspection *inspection, const json_t *value)
+{
+    if (!json_object_get(component(inspection, "bash", "profiles"), json_string_value(value)))
+        inspection_problem(inspection, "$.components.bash.profiles has no profile of this name");
+}
+
+static void check_address(struct inspection *inspection, const json_t *value)
+{
+    struct in6_addr parsed;
+    const char *text = json_string_value(value);
+    if (inet_pton(AF_INET, text, &parsed) != 1 && inet_pton(AF_INET6, text, &parsed) != 1)
+        inspection_problem(inspection, "must be an IPv4 or IPv6 address, with no brackets or port");
+}
+
+static void check_header(struct inspection *inspection, const json_t *value)
+{
+    static const char *const framing[] = {"host", "connection", "content-length", "transfer-encoding", "upgrade"};
+    const char *name = json_string_value(value);
+    if (name[strspn(name, CAPITALS "abcdefghijklmnopqrstuvwxyz0123456789-_")])
+        inspection_problem(inspection, "must be a header's name, such as \"Authorization\"");
+    for (size_t i = 0; i < COUNT(framing); i++)
+        if (strcasecmp(name, framing[i]) == 0)
+            inspection_problem(inspection, "this header cannot carry a credential");
+}
+
+static void check_prefix(struct inspection *inspection, const json_t *value)
+{
+    if (text_has_control(json_string_value(value), json_string_length(value)))
+        inspection_problem(inspection, "must hold no control character");
+}
+
+static void check_user(struct inspection *inspection, const json_t *value)
+{
+    if (strchr(json_string_value(value), ':'))
+        inspection_problem(inspection, "a user name for Basic authentication cannot hold ':'");
+}
+
+static void check_inject(struct inspection *inspection, const json_t *inject)
+{
+    const char *secret = member_text(inject, "secret"), *vault = member_text(inject, "vault");
+    if (!secret == !vault || !vault != !member_text(inject, "op"))
+        inspection_problem(inspection, "must have either `secret`, or `vault` and `op`");
+    else if (secret && !json_object_get(component(inspection, "kms", "secrets"), secret))
+        inspection_problem(inspection, "$.components.kms.secrets does not list \"%s\"", secret);
+    else if (vault && !json_object_get(component(inspection, "kms", "vaults"), vault))
+        inspection_problem(inspection, "$.components.kms.vaults does not list \"%s\"", vault);
+}
+
+static void check_row(struct inspection *inspection, const json_t *row)
+{
+    if (json_object_get(row, "inject") && text_equal(member_text(row, "scheme"), "http") &&
+        !member_flag(row, "private") && !member_text(row, "address"))
+        inspection_problem(inspection, "`inject` with plain http would send the secret across the internet in clear");
+}
+
+#define TEXT_THAT(function) SHAPE(.type = SHAPE_TEXT, .check = (function))
+
+static const struct field inject_fields[] = {
+    {"secret", &shape_name},
+    {"vault", &shape_name},
+    {"op", ONE_OF("read", "write")},
+    {"header", TEXT_THAT(check_header)},
+    {"prefix", SHAPE(.type = SHAPE_TEXT, .free_text = true, .check = check_prefix)},
+    {"user", TEXT_THAT(check_user)},
+    {"env", &shape_variable},
+    {0},
+};
+
+static const struct field host_fields[] = {
+    {"host", TEXT_THAT(check_host), true},
+    {"notes", &shape_free_text},
+    {"port", &shape_port},
+    {"scheme", ONE_OF("https", "http")},
+    {"methods", LIST_OF(TEXT_THAT(check_method))},
+    {"paths", LIST_OF(TEXT_THAT(check_path))},
+    {"callers", LIST_OF(ONE_OF("app", "bash"))},
+    {"profiles", LIST_OF(TEXT_THAT(check_profile))},
+    {"private", &shape_boolean},
+    {"address", TEXT_THAT(check_address)},
+    {"pass_secrets", &shape_boolean},
+    {"inject", SHAPE(.type = SHAPE_OBJECT, .fields = inject_fields, .check = check_inject)},
+    {0},
+};
+
+static const struct field net_fields[] = {
+    DAEMON_FIELDS,
+    {"ca_file", &shape_path},
+    {"hosts", LIST_OF(SHAPE(.type = SHAPE_OBJECT, .fields = host_fields, .check = check_row))},
+    {0},
+};
+const struct shape shape_net = {.type = SHAPE_OBJECT, .fields = net_fields};

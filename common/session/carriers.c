@@ -1,0 +1,108 @@
+#include "session/carriers.h"
+
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "io/socket.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+/* Any socket leads to its network namespace. */
+#define ANCHOR "unix:@sharness-ports"
+
+/* One carrier's command line, and the descriptors that it inherits. */
+struct carrier {
+    struct list argv;
+    int *fds;
+    size_t count;
+};
+
+static void close_carrier(struct carrier *carrier)
+{
+    for (size_t i = 0; i < carrier->count; i++)
+        close(carrier->fds[i]);
+    free(carrier->fds);
+    list_free(&carrier->argv);
+}
+
+static unsigned port_at(const json_t *ports, size_t index)
+{
+    return (unsigned)json_integer_value(json_array_get(ports, index));
+}
+
+void carriers_addresses(const json_t *grants, struct list *addresses)
+{
+    const json_t *ports = json_object_get(grants, "host_ports");
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        list_printf(addresses, "tcp:127.0.0.1:%u", port_at(ports, i));
+    if (json_array_size(json_object_get(grants, "publish_ports")))
+        list_add(addresses, ANCHOR);
+}
+
+/* Takes over `fd`. */
+static void pass(struct carrier *carrier, const char *flag, int fd, unsigned port)
+{
+    if (!carrier->argv.count) {
+        list_adopt(&carrier->argv, path_of_program("sharness.bridge"));
+        list_add(&carrier->argv, "--carry");
+    }
+    list_printf(&carrier->argv, port ? "--%s=fd:%d=%u" : "--%s=fd:%d", flag, fd, port);
+    carrier->fds = array_grow(carrier->fds, carrier->count, sizeof fd);
+    carrier->fds[carrier->count++] = fd;
+}
+
+static bool start(struct carrier *carrier, int lifeline, bool best_effort, struct error *error)
+{
+    if (!carrier->count)
+        return true;
+    pass(carrier, "lifeline", fcntl(lifeline, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), 0);
+    if (best_effort)
+        list_add(&carrier->argv, "--best-effort");
+    pid_t child = fork();
+    if (child == 0) {
+        process_close_others(carrier->fds, carrier->count);
+        for (size_t i = 0; i < carrier->count; i++)
+            fcntl(carrier->fds[i], F_SETFD, 0);
+        execve(carrier->argv.items[0], carrier->argv.items, (char *[]){NULL});
+        _exit(EXIT_NO_COMMAND);
+    }
+    return (child > 0 && process_wait(child) == 0) ||
+           fail(error, "%s could not carry the granted ports", carrier->argv.items[0]);
+}
+
+bool carriers_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline, struct error *error)
+{
+    const json_t *granted = json_object_get(grants, "host_ports"),
+                 *published = json_object_get(grants, "publish_ports");
+    CLEANUP(close_carrier) struct carrier outward = {0};
+    CLEANUP(close_carrier) struct carrier inward = {0};
+    *lifeline = -1;
+    for (size_t i = 0; i < json_array_size(granted); i++)
+        pass(&outward, "port", listeners[i], port_at(granted, i));
+    if (json_array_size(published))
+        pass(&inward, "inside", listeners[json_array_size(granted)], 0);
+    for (size_t i = 0; i < json_array_size(published); i++) {
+        for (size_t j = 0; j < json_array_size(granted); j++)
+            if (port_at(granted, j) == port_at(published, i))
+                return fail(error, "port %u is in both host_ports and publish_ports, so it would lead to itself",
+                            port_at(granted, j));
+        AUTO_FREE char *address = text_format("tcp:127.0.0.1:%u", port_at(published, i));
+        int listener = socket_listen(address, error);
+        if (listener < 0)
+            return fail_within(error, "grants.publish_ports");
+        pass(&inward, "port", listener, port_at(published, i));
+    }
+    if (!outward.count && !inward.count)
+        return true;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot carry the granted ports");
+    AUTO_CLOSE int near = ends[0];
+    AUTO_CLOSE int far = ends[1];
+    if (!start(&outward, far, best_effort, error) || !start(&inward, far, best_effort, error))
+        return false;
+    *lifeline = fd_take(&near);
+    return true;
+}

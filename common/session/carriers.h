@@ -1,0 +1,16 @@
+/*
+ * A guest's "host_ports" and "publish_ports". Each direction has a carrier, `sharness.bridge --carry`: a confined
+ * process that holds listeners from one network namespace and dials the same loopback ports in the other.
+ */
+#pragma once
+
+#include "json/document.h"
+
+/* Appends the addresses on which to listen inside the guest's network. `grants` may be NULL. */
+void carriers_addresses(const json_t *grants, struct list *addresses);
+/*
+ * Starts the carriers, from the host's network. It takes over `listeners`, one for each of those addresses in order.
+ * They run until *lifeline (-1 if none was needed) is closed in every process, and are not the caller's children.
+ */
+MUST_CHECK bool carriers_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline,
+                              struct error *error);

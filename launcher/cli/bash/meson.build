@@ -1,2 +1,0 @@
-cli_sources += files('approve.c')
-cli_dependencies += [session_state]

@@ -1,0 +1,119 @@
+#include "launcher/foreground/terminal.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/memory.h"
+
+#include <sys/ioctl.h>
+#include <termios.h>
+
+enum { MOST_FINAL_READS = 64 }; /* more than a pty holds, and an end to a writer that never stops */
+
+struct terminal {
+    int master, real; /* `real` is the standard stream that output goes to */
+    struct termios modes;
+    bool is_raw;
+    struct event *keyboard, *room, *output;
+    struct buffer typed; /* what the pty had no room for */
+};
+
+static bool copy_output(struct terminal *terminal)
+{
+    char data[16 * KIB];
+    ssize_t length = read(terminal->master, data, sizeof data);
+    if (length > 0)
+        return fd_write_all(terminal->real, data, (size_t)length);
+    if (length == 0 || errno != EAGAIN)
+        event_del(terminal->output);
+    return false;
+}
+
+static void on_output(evutil_socket_t fd, short what, void *terminal)
+{
+    (void)fd, (void)what;
+    copy_output(terminal);
+}
+
+static void on_room(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct terminal *terminal = context;
+    ssize_t written = write(terminal->master, terminal->typed.data, terminal->typed.length);
+    if (written < 0 && errno != EAGAIN)
+        return;
+    buffer_consume(&terminal->typed, written > 0 ? (size_t)written : 0);
+    if (terminal->typed.length || terminal->is_raw)
+        event_add(terminal->typed.length ? terminal->room : terminal->keyboard, NULL);
+}
+
+static void on_keyboard(evutil_socket_t fd, short what, void *context)
+{
+    struct terminal *terminal = context;
+    char data[4 * KIB];
+    ssize_t length = read(fd, data, sizeof data);
+    if (length > 0)
+        buffer_append(&terminal->typed, data, (size_t)length);
+    if (length > 0 || (length < 0 && errno == EAGAIN))
+        on_room(fd, what, terminal);
+}
+
+struct terminal *terminal_new(struct event_base *loop, int master)
+{
+    struct terminal *terminal = allocate(sizeof *terminal);
+    terminal->master = master;
+    terminal->real = isatty(STDOUT_FILENO) ? STDOUT_FILENO : isatty(STDERR_FILENO) ? STDERR_FILENO : STDIN_FILENO;
+    fd_set_nonblocking(master);
+    if (tcgetattr(terminal->real, &terminal->modes) == 0)
+        tcsetattr(master, TCSANOW, &terminal->modes);
+    terminal->keyboard = must(event_new(loop, STDIN_FILENO, EV_READ, on_keyboard, terminal));
+    terminal->room = must(event_new(loop, master, EV_WRITE, on_room, terminal));
+    terminal->output = must(event_new(loop, master, EV_READ | EV_PERSIST, on_output, terminal));
+    event_add(terminal->output, NULL);
+    return terminal;
+}
+
+void terminal_resume(struct terminal *terminal)
+{
+    if (!terminal)
+        return;
+    struct winsize size;
+    if (ioctl(terminal->real, TIOCGWINSZ, &size) == 0)
+        ioctl(terminal->master, TIOCSWINSZ, &size);
+    /* tcgetpgrp fails on a terminal that is not the controlling one, where there is no background to be in. */
+    pid_t owner = tcgetpgrp(STDIN_FILENO);
+    if (terminal->is_raw || (owner >= 0 && owner != getpgrp()) || tcgetattr(STDIN_FILENO, &terminal->modes) < 0)
+        return;
+    struct termios raw = terminal->modes;
+    cfmakeraw(&raw);
+    /* Further down a pipeline another program writes to this terminal, and expects its newlines to work. */
+    if (terminal->real != STDOUT_FILENO)
+        raw.c_oflag = terminal->modes.c_oflag;
+    terminal->is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+    if (terminal->is_raw)
+        event_add(terminal->keyboard, NULL);
+}
+
+void terminal_suspend(struct terminal *terminal)
+{
+    if (!terminal)
+        return;
+    for (int reads = 0; reads < MOST_FINAL_READS && copy_output(terminal);)
+        reads++;
+    event_del(terminal->keyboard);
+    if (terminal->is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->modes);
+    terminal->is_raw = false;
+}
+
+void terminal_free(struct terminal *terminal)
+{
+    if (!terminal)
+        return;
+    terminal_suspend(terminal);
+    event_free(terminal->keyboard);
+    event_free(terminal->room);
+    event_free(terminal->output);
+    buffer_free(&terminal->typed);
+    close(terminal->master);
+    free(terminal);
+}

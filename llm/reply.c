@@ -1,0 +1,141 @@
+#include "base/text.h"
+#include "llm/gateway.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { BYTES_PER_TOKEN = 4 };
+
+static bool is_success(int status)
+{
+    return status >= 200 && status < 300;
+}
+
+static bool is_metered(const struct model_call *call)
+{
+    return call->purpose == FOR_MESSAGE && is_success(call->status);
+}
+
+/* Usage counts as it is reported, so that only requests already under way can overrun the budget. */
+static void charge(struct model_call *call)
+{
+    uint64_t total = usage_total(&call->meter.usage);
+    call->gateway->tokens_spent += total - call->charged;
+    call->charged = total;
+}
+
+bool reply_check_budget(struct model_call *call)
+{
+    const struct gateway *gateway = call->gateway;
+    json_int_t budget = member_integer(gateway->role->section, "token_budget", -1);
+    if (call->purpose != FOR_MESSAGE || budget < 0 || gateway->tokens_spent < (uint64_t)budget)
+        return true;
+    AUTO_FREE char *message =
+        text_format("SHarness refused the request: this session has used %" PRIu64 " tokens of its budget of %lld. "
+                    "The person can start a new session, or raise llm.token_budget in the manifest.",
+                    gateway->tokens_spent, budget);
+    admit_refuse(call, 429, "llm.token_budget", message);
+    return false;
+}
+
+static void on_head(void *context, int status, const struct headers *headers, int64_t length)
+{
+    struct model_call *call = context;
+    struct headers *reply = &call->request->reply_headers;
+    const char *type = headers_get(headers, "content-type");
+    call->status = status;
+    if (call->queue && evbuffer_get_length(call->queue) == 0)
+        admit_let_go(call);
+    call->meter.is_stream = type && strcasestr(type, "text/event-stream");
+    headers_forward(reply, headers);
+    if (!is_success(status)) {
+        call->error_text = filter_stream_new(call->gateway->role->filter);
+        for (size_t i = 0; i < reply->count; i++) {
+            AUTO_FREE char *value = reply->items[i].value;
+            AUTO_BUFFER filtered = {0};
+            filter_replace(call->gateway->role->filter, value, strlen(value), &filtered);
+            reply->items[i].value = buffer_take(&filtered);
+        }
+    }
+    /* Only a chunked reply can still be shown as cut once its last byte has passed. */
+    reply_start(call->request, status, call->error_text || call->meter.is_stream ? LENGTH_UNKNOWN : length);
+}
+
+static bool on_data(void *context, const char *data, size_t length)
+{
+    struct model_call *call = context;
+    if (call->error_text) {
+        AUTO_BUFFER filtered = {0};
+        filter_stream_push(call->error_text, data, length, &filtered);
+        reply_write(call->request, filtered.data, filtered.length);
+    } else {
+        reply_write(call->request, data, length);
+    }
+    if (is_metered(call)) {
+        meter_read(&call->meter, data, length);
+        charge(call);
+    }
+    return !reply_is_full(call->request);
+}
+
+static void on_done(void *context, const char *failure, const char *rule)
+{
+    struct model_call *call = context;
+    call->transfer = NULL;
+    if (call->error_text) {
+        AUTO_BUFFER filtered = {0};
+        filter_stream_finish(call->error_text, &filtered);
+        reply_write(call->request, filtered.data, filtered.length);
+    }
+    if (is_metered(call)) {
+        meter_finish(&call->meter);
+        charge(call);
+        if (!failure && !call->meter.is_whole)
+            failure = "the provider's reply ended before it was whole";
+    }
+    if (!failure)
+        return reply_end(call->request);
+    call->failure = text_copy(failure);
+    if (call->status)
+        reply_abort(call->request);
+    else
+        reply_error(call->request, 502, rule ? rule : "llm.upstream", "SHarness could not reach the model: %s",
+                    failure);
+}
+
+const struct transfer_events reply_events = {on_head, on_data, on_done};
+
+/* The provider bills a reply that nobody waited for, so leaving early must not be a way round the budget. */
+static bool estimate_missing_usage(struct model_call *call)
+{
+    struct meter *meter = &call->meter;
+    bool was_abandoned =
+        call->purpose == FOR_MESSAGE && !call->status && !call->failure && evbuffer_get_length(call->queue) == 0;
+    if (!was_abandoned && (!is_metered(call) || (meter->is_whole && meter->has_usage)))
+        return false;
+    if (!meter->has_usage)
+        meter->usage.input = call->sent_bytes / BYTES_PER_TOKEN;
+    meter->usage.output = MAX(meter->usage.output, meter->streamed_tokens);
+    charge(call);
+    return true;
+}
+
+void reply_settle(struct model_call *call)
+{
+    static const char *const events[] = {
+        [FOR_MESSAGE] = "model", [FOR_TOKEN_COUNT] = "count_tokens", [FOR_MODEL_LIST] = "list_models"};
+    bool is_estimate = estimate_missing_usage(call);
+    const struct usage *usage = &call->meter.usage;
+    const char *failure = call->transfer ? "the client left before the reply ended" : call->failure;
+    metric_add("tokens", call->charged);
+    metric_add("secrets_filtered", call->filtered);
+    audit_allow(events[call->purpose],
+                json_pack("{s:o, s:i, s:O*, s:I, s:I, s:I, s:I, s:I, s:I, s:o*, s:o*}", "model",
+                          json_text(call->verdict.model), "status", call->status, "tools", call->verdict.tools,
+                          "filtered", (json_int_t)call->filtered, "tokens", (json_int_t)call->charged, "input_tokens",
+                          (json_int_t)usage->input, "output_tokens", (json_int_t)usage->output,
+                          "cache_creation_input_tokens", (json_int_t)usage->cache_written, "cache_read_input_tokens",
+                          (json_int_t)usage->cache_read, "estimated", is_estimate ? json_true() : NULL, "failure",
+                          failure ? json_text(failure) : NULL));
+}

@@ -1,0 +1,247 @@
+#include "workspace/stage.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "confine/mounts.h"
+#include "survey/git.h"
+#include "workspace/record.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+
+bool stage_exists(const char *state)
+{
+    AUTO_FREE char *about = path_join(state, "stage/about");
+    return access(about, F_OK) == 0;
+}
+
+static int take_lock(const char *state, struct error *error)
+{
+    AUTO_FREE char *path = path_join(state, "stage.lock");
+    AUTO_CLOSE int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+        return fd_take(&lock);
+    if (errno == EWOULDBLOCK)
+        error_set(error, "a session or another `sharness-ai changes` is using the stage: wait until it has ended");
+    else
+        error_set_errno(error, "cannot lock %s", path);
+    return -1;
+}
+
+static bool hold(const char *state, struct stage *stage, struct error *error)
+{
+    *stage = (struct stage){path_join(state, "stage"), take_lock(state, error), .uppers = {-1, -1},
+                            .real = {.roots = {-1, -1}}};
+    return stage->lock >= 0;
+}
+
+static void forget(struct stage *stage)
+{
+    for (int area = 0; area < AREA_COUNT; area++) {
+        fd_close(&stage->uppers[area]);
+        fd_close(&stage->real.roots[area]);
+    }
+    free(TAKE(stage->workspace));
+    free(TAKE(stage->git_folder));
+    json_decref(TAKE(stage->baseline));
+    manifest_free(&stage->manifest);
+    stage->manifest = (struct manifest){0};
+}
+
+void stage_close(struct stage *stage)
+{
+    if (!stage->folder)
+        return;
+    forget(stage);
+    fd_close(&stage->lock);
+    free(TAKE(stage->folder));
+}
+
+static bool open_areas(struct stage *stage, const char *workspace, struct error *error)
+{
+    stage->real.paths[AREA_WORKSPACE] = stage->workspace = text_copy(workspace);
+    stage->real.paths[AREA_GIT] = stage->git_folder = git_outside_folder(workspace);
+    for (int area = 0; area < AREA_COUNT; area++) {
+        AUTO_FREE char *upper = text_format("%s/upper-%d", stage->folder, area);
+        const char *path = stage->real.paths[area];
+        if (!path && path_is_folder(upper))
+            return fail(error, "the stage holds changes to a git folder that %s no longer points to", workspace);
+        if (!path)
+            continue;
+        if ((stage->real.roots[area] = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+            return fail_errno(error, "cannot open %s", path);
+        if (!folder_make(upper, 0700, error))
+            return false;
+        if ((stage->uppers[area] = open(upper, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+            return fail_errno(error, "cannot open %s", upper);
+    }
+    return true;
+}
+
+static bool load(struct stage *stage, struct error *error)
+{
+    AUTO_FREE char *about_path = path_join(stage->folder, "about");
+    AUTO_FREE char *baseline_path = path_join(stage->folder, "baseline");
+    AUTO_LIST about = {0};
+    AUTO_LIST stamps = {0};
+    if (!record_load(about_path, &about, error) || !record_load(baseline_path, &stamps, error))
+        return false;
+    if (about.count != 2)
+        return fail(error, "%s: is damaged", about_path);
+    AUTO(json_t) *manifest = document_parse(about.items[1], strlen(about.items[1]), error);
+    if (!manifest || !manifest_from_json(manifest, &stage->manifest, error))
+        return fail_within(error, "%s", about_path);
+    stage->baseline = must(json_object());
+    for (size_t i = 0; i + 1 < stamps.count; i += 2)
+        json_object_set_new_nocheck(stage->baseline, stamps.items[i], json_string_nocheck(stamps.items[i + 1]));
+    return open_areas(stage, about.items[0], error);
+}
+
+bool stage_open(const char *state, struct stage *stage, struct error *error)
+{
+    return hold(state, stage, error) && load(stage, error);
+}
+
+bool stage_discard(const char *state, const struct stage *held, struct error *error)
+{
+    AUTO_CLOSE int lock = held ? -1 : take_lock(state, error);
+    AUTO_FREE char *folder = path_join(state, "stage");
+    AUTO_FREE char *about = path_join(folder, "about");
+    if (!held && lock < 0)
+        return false;
+    return ((unlink(about) == 0 || errno == ENOENT) && tree_remove(AT_FDCWD, folder)) ||
+           fail_errno(error, "cannot remove %s", folder);
+}
+
+void stage_restamp(struct stage *stage, const char *path)
+{
+    AUTO_PLACE(place);
+    AUTO_FREE char *stamp = survey_find(&stage->real, path, &place) ? record_stamp(&place) : NULL;
+    if (stamp)
+        json_object_set_new_nocheck(stage->baseline, path, json_string(stamp));
+    else
+        json_object_del(stage->baseline, path);
+}
+
+bool stage_save_baseline(const struct stage *stage, struct error *error)
+{
+    AUTO_LIST stamps = {0};
+    const char *path;
+    json_t *stamp;
+    json_object_foreach (stage->baseline, path, stamp) {
+        list_add(&stamps, path);
+        list_add(&stamps, json_string_value(stamp));
+    }
+    AUTO_FREE char *file = path_join(stage->folder, "baseline");
+    return record_save(file, &stamps, error);
+}
+
+typedef void tree_visitor(void *context, const char *path, const struct place *place);
+
+/* Visits all beneath a folder. `prefix` starts each path. */
+static void walk(int root, const char *prefix, tree_visitor *visit, void *context)
+{
+    AUTO_LIST folders = {0};
+    list_add(&folders, "");
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_PLACE(folder);
+        AUTO_PLACE(entry);
+        AUTO_LIST names = {0};
+        if (!place_find(root, folders.items[i], &folder) || !place_names(&folder, &names))
+            continue;
+        entry.folder = openat(folder.folder, folder.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        for (size_t j = 0; j < names.count; j++) {
+            entry.name = names.items[j];
+            if (fstatat(entry.folder, entry.name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
+                continue;
+            AUTO_FREE char *inner = path_join(folders.items[i], entry.name);
+            AUTO_FREE char *path = path_join(prefix, inner);
+            visit(context, path, &entry);
+            if (S_ISDIR(entry.status.st_mode))
+                list_adopt(&folders, TAKE(inner));
+        }
+    }
+}
+
+static void add_stamp(void *stamps, const char *path, const struct place *place)
+{
+    list_add(stamps, path);
+    list_adopt(stamps, record_stamp(place));
+}
+
+static bool create(struct stage *stage, const char *state, const char *workspace, struct error *error)
+{
+    forget(stage);
+    if (!stage_discard(state, stage, error) || !open_areas(stage, workspace, error))
+        return false;
+    AUTO_LIST stamps = {0};
+    for (int area = 0; area < AREA_COUNT && stage->real.paths[area]; area++)
+        walk(stage->real.roots[area], area == AREA_GIT ? ".git" : "", add_stamp, &stamps);
+    AUTO_FREE char *file = path_join(stage->folder, "baseline");
+    return record_save(file, &stamps, error);
+}
+
+bool stage_begin(const char *state, const char *workspace, const struct manifest *manifest, struct stage *stage,
+                 struct error *error)
+{
+    CLEANUP(staged_list_free) struct staged_list changes = {0};
+    if (path_within(state, workspace))
+        return fail(error, "--stage needs a state folder outside the workspace, and %s is inside it", state);
+    if (!hold(state, stage, error) ||
+        (stage_exists(state) && !(load(stage, error) && stage_compare(stage, &changes, error))))
+        return false;
+    if (changes.count && !text_equal(stage->workspace, workspace))
+        return fail(error, "the state folder holds a stage of %s: apply or discard it first", stage->workspace);
+    if (changes.count)
+        say("going on with %zu staged changes; `sharness-ai changes` shows them", changes.count);
+    else if (!create(stage, state, workspace, error))
+        return false;
+    AUTO_BUFFER canonical = {0};
+    AUTO_LIST about = {0};
+    AUTO_FREE char *file = path_join(stage->folder, "about");
+    if (!document_canonical(manifest->json, &canonical, error))
+        return false;
+    list_add(&about, workspace);
+    list_add(&about, buffer_text(&canonical));
+    return record_save(file, &about, error);
+}
+
+static void give_to(void *context, const char *path, const struct place *place)
+{
+    (void)path;
+    const struct account *account = context;
+    if (fchownat(place->folder, place->name, account->file_uid, account->file_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        say("cannot give the staged %s to the sandbox's user", place->name);
+}
+
+int stage_mount(const struct stage *stage, int area, int lower, const struct account *account, struct error *error)
+{
+    int upper = stage->uppers[area];
+    AUTO_FREE char *work_path = text_format("%s/work-%d", stage->folder, area);
+    AUTO_CLOSE int work = folder_make(work_path, 0700, error) ? open(work_path, O_PATH | O_CLOEXEC) : -1;
+    struct stat root;
+    if (work < 0 || fstat(lower, &root) < 0 || fchmod(upper, root.st_mode & ACCESSPERMS) < 0)
+        return error_set_errno(error, "cannot prepare %s", stage->folder), -1;
+    /* Root's sessions each have an account of their own. */
+    if (account_is_root()) {
+        give_to((void *)account, "", &(struct place){upper, "."});
+        walk(upper, "", give_to, (void *)account);
+    }
+    AUTO_FREE char *lower_name = text_format("/proc/self/fd/%d", lower);
+    AUTO_FREE char *upper_name = text_format("/proc/self/fd/%d", upper);
+    AUTO_FREE char *work_name = text_format("/proc/self/fd/%d", work);
+    /* `userxattr` rules out redirects and copies of metadata alone, so the upper folder reads as plain files. */
+    const char *options[] = {"lowerdir",  lower_name, "upperdir", upper_name, "workdir", work_name,
+                             "userxattr", NULL,       "index",    "off",      NULL};
+    int tree = mount_create("overlay", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    if (tree < 0)
+        error_set_errno(
+            error, "--stage needs an overlay (Linux 5.19), a workspace with no mount inside it, and a state folder "
+                   "on a local file system with extended attributes");
+    return tree;
+}
