@@ -26,7 +26,7 @@ struct invocation {
     uint32_t timeout_ms;  /* 0 for none */
 };
 
-/* Each field is a letter, its text and a NUL. Check `encoded->overflowed` afterwards. */
+/* The version, then its members as base/pack.h writes them. Check `encoded->overflowed` afterwards. */
 void invocation_encode(const struct invocation *invocation, struct buffer *encoded);
 /* `invocation` starts zeroed, and is to be freed after a failure too. */
 MUST_CHECK bool invocation_decode(const char *data, size_t length, struct invocation *invocation, struct error *error);

@@ -10,16 +10,15 @@ bash = declare_dependency(
 programs += {'sharness.bash': {'sources': files('server/main.c'), 'dependencies': bash}}
 
 # Static, so that the app needs no loader or library for it. A sanitizer's runtime cannot be linked that way.
-client_json_sources = files('client/json.c')
 programs += {
   'sharness-bash': {
     'sources': [
-      client_json_sources,
       embed.process('client/tools.json'),
       files(
         'client/attach.c', 'client/input.c', 'client/main.c', 'client/mcp.c', 'client/terminal.c', 'client/wire.c',
         'invocation.c', '../common/base/buffer.c', '../common/base/error.c', '../common/base/file.c',
-        '../common/base/list.c', '../common/base/memory.c', '../common/base/text.c',
+        '../common/base/list.c', '../common/base/memory.c', '../common/base/pack.c', '../common/base/text.c',
+        '../common/json/outline.c', '../common/json/outline_value.c', '../common/json/quote.c',
       ),
     ],
     'include_directories': includes,

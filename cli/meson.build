@@ -6,7 +6,8 @@ foreach name : [
 endforeach
 foreach name : [
   'compose-podman.yaml', 'compose.txt', 'compose.yaml', 'kubernetes-identity.yaml', 'kubernetes.gitignore',
-  'kubernetes.txt', 'kubernetes.yaml', 'systemd-app.service', 'systemd-bridge.service', 'systemd-role.service',
+  'kubernetes.txt', 'kubernetes.yaml', 'policy-kubernetes.yaml',
+  'systemd-app.service', 'systemd-bridge.service', 'systemd-role.service',
   'systemd-role.socket', 'systemd-sysusers.conf', 'systemd.target', 'systemd.txt',
 ]
   cli_data += embed.process('../packaging/deploy' / name)
@@ -29,7 +30,8 @@ cli = declare_dependency(
     'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c', 'policy/translate.c',
     'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c', 'scan/scan.c',
     'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
-    'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c', 'why/why.c', cli_data,
+    'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c', 'why/why.c',
+    cli_data,
     dependencies: [launcher, pki],
   ),
   dependencies: [launcher, pki],

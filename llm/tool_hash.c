@@ -1,6 +1,7 @@
 #include "llm/tool_hash.h"
 
 #include "base/memory.h"
+#include "json/quote.h"
 
 #include <openssl/sha.h>
 #include <sodium.h>
@@ -25,27 +26,10 @@ static int by_name(const void *left, const void *right)
 
 static void write_string(const struct outline *outline, const struct node *node, struct buffer *canonical)
 {
-    static const char named[] = "\"\\\b\f\n\r\t", names[] = "\"\\bfnrt";
-    const char *text = outline->text;
-    buffer_append_text(canonical, "\"");
-    for (size_t at = node->start; at < node->end;) {
-        const char *escape = memchr(text + at, '\\', node->end - at);
-        size_t plain = escape ? (size_t)(escape - text) - at : node->end - at;
-        buffer_append(canonical, text + at, plain);
-        at += plain;
-        if (!escape)
-            break;
-        char bytes[4];
-        size_t length = string_step(text, &at, bytes);
-        const char *name = memchr(named, bytes[0], sizeof named - 1);
-        if (name)
-            buffer_append(canonical, (char[]){'\\', names[name - named]}, 2);
-        else if ((unsigned char)bytes[0] < ' ')
-            buffer_printf(canonical, "\\u%04x", (unsigned)bytes[0]);
-        else
-            buffer_append(canonical, bytes, length);
-    }
-    buffer_append_text(canonical, "\"");
+    AUTO_BUFFER scratch = {0};
+    size_t length;
+    const char *text = outline_string(outline, node, &scratch, &length);
+    quote_json(canonical, text, length);
 }
 
 static void write_value(const struct outline *outline, const struct node *node, struct buffer *canonical);

@@ -1,5 +1,6 @@
 #include "pki/trial.h"
 #include "base/bounds.h"
+#include "base/child.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -97,15 +98,11 @@ static bool spawn(struct trial *trial, enum role_id role, struct error *error)
     trial->outputs[role] = output[0];
     AUTO_LIST argv = {0};
     build_command(trial, role, identity, &argv);
-    if ((trial->children[role] = fork()) != 0)
-        return trial->children[role] > 0 || fail_errno(error, "cannot start %s", role_name(role));
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    process_reset_signals();
     unsetenv("NOTIFY_SOCKET");
-    if (dup2(write_end, STDOUT_FILENO) >= 0 && fcntl(identity, F_SETFD, 0) >= 0)
-        execv(argv.items[0], argv.items);
-    say("cannot run %s: %s", argv.items[0], strerror(errno));
-    _exit(EXIT_NO_COMMAND);
+    const struct child child = {argv.items, .streams = {[STDOUT_FILENO] = write_end}, .fds = &identity, .fd_count = 1,
+                                .ends_with_parent = true};
+    trial->children[role] = child_start(&child, error);
+    return trial->children[role] > 0;
 }
 
 /* The pipe stays open afterwards, and holds the few audit lines that the checks cause. */

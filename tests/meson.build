@@ -40,7 +40,7 @@ fuzzers = {
   'llm_reply': llm_properties,
   'llm_request': llm_properties,
   'manifest': manifest,
-  'mcp_json': [json, declare_dependency(sources: client_json_sources)],
+  'mcp_json': json,
   'policy': policy,
   'scanner': llm_properties,
   'scrub': net,

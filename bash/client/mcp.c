@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "bash/bounds.h"
 #include "bash/client/client.h"
-#include "bash/client/json.h"
+#include "json/outline.h"
+#include "json/quote.h"
 
 #include <poll.h>
 #include <string.h>
@@ -46,12 +47,19 @@ static void respond_error(const char *id, int code, const char *message)
     respond(id, "error", error);
 }
 
+/* Bytes that are not UTF-8 become U+FFFD. */
+static void append_string(struct buffer *json, const char *data, size_t length)
+{
+    AUTO_FREE char *valid = text_valid(data, length, &length);
+    quote_json(json, valid, length);
+}
+
 /* A failure that the model can read and correct. */
 static void respond_failure(const char *id, const char *message)
 {
     AUTO_BUFFER result = {0};
     buffer_append_text(&result, "{\"isError\":true,\"content\":[{\"type\":\"text\",\"text\":");
-    buffer_append_quoted(&result, message, strlen(message));
+    append_string(&result, message, strlen(message));
     buffer_append_text(&result, "}]}");
     respond(id, "result", result.data);
 }
@@ -70,12 +78,12 @@ static void respond_outcome(const struct call *call, unsigned status)
         buffer_printf(&text, "\n[exit status %u]", status);
     AUTO_BUFFER result = {0};
     buffer_printf(&result, "{\"isError\":%s,\"content\":[{\"type\":\"text\",\"text\":", status ? "true" : "false");
-    buffer_append_quoted(&result, buffer_text(&text), text.length);
+    append_string(&result, buffer_text(&text), text.length);
     buffer_printf(&result, "}],\"structuredContent\":{\"exit\":%u,\"truncated\":%s,\"stdout\":", status,
                   call->dropped ? "true" : "false");
-    buffer_append_quoted(&result, buffer_text(out), out->length);
+    append_string(&result, buffer_text(out), out->length);
     buffer_append_text(&result, ",\"stderr\":");
-    buffer_append_quoted(&result, buffer_text(err), err->length);
+    append_string(&result, buffer_text(err), err->length);
     buffer_append_text(&result, "}}");
     respond(call->id, "result", result.data);
 }
@@ -110,30 +118,35 @@ static void advance_call(struct call *call)
     }
 }
 
-static bool is_given(struct slice value)
+static bool is_given(const struct node *value)
 {
-    return value.start && *value.start != 'n';
+    return value && value->type != NODE_NULL;
 }
 
-static bool read_text(struct slice arguments, const char *key, char **text, struct error *error)
+static bool read_text(struct outline *message, const struct node *arguments, const char *key, char **text,
+                      struct error *error)
 {
-    struct slice value = slice_member(arguments, key);
-    return !is_given(value) || (*text = slice_text(value)) || fail(error, "%s must be a string without U+0000", key);
+    const struct node *value = outline_member(message, arguments, key);
+    if (!is_given(value))
+        return true;
+    *text = outline_text(message, value);
+    return *text || fail(error, "%s must be a string without U+0000", key);
 }
 
-static bool read_arguments(const struct mcp *mcp, struct slice arguments, struct invocation *invocation,
-                           struct error *error)
+static bool read_arguments(const struct mcp *mcp, struct outline *message, const struct node *arguments,
+                           struct invocation *invocation, struct error *error)
 {
     AUTO_FREE char *command = NULL;
     AUTO_FREE char *directory = NULL;
-    struct slice timeout = slice_member(arguments, "timeout_s");
-    double seconds = 0;
-    if (!read_text(arguments, "command", &command, error) || !read_text(arguments, "cwd", &directory, error) ||
-        !read_text(arguments, "profile", &invocation->profile, error))
+    const struct node *timeout = outline_member(message, arguments, "timeout_s");
+    double seconds = is_given(timeout) ? outline_number(message, timeout) : 0;
+    if (!read_text(message, arguments, "command", &command, error) ||
+        !read_text(message, arguments, "cwd", &directory, error) ||
+        !read_text(message, arguments, "profile", &invocation->profile, error))
         return false;
     if (!command)
         return fail(error, "the argument command is missing");
-    if (is_given(timeout) && (!slice_number(timeout, &seconds) || seconds < 0.001 || seconds > LIMIT_TIMEOUT_SECONDS))
+    if (is_given(timeout) && !(seconds >= 0.001 && seconds <= LIMIT_TIMEOUT_SECONDS))
         return fail(error, "timeout_s must be a number from 0.001 to %lld", LIMIT_TIMEOUT_SECONDS);
     if (!invocation_inherit(invocation, directory, error))
         return false;
@@ -147,10 +160,9 @@ static bool read_arguments(const struct mcp *mcp, struct slice arguments, struct
     return true;
 }
 
-static void start_call(struct mcp *mcp, const char *id, struct slice parameters)
+static void start_call(struct mcp *mcp, const char *id, struct outline *message, const struct node *parameters)
 {
-    AUTO_FREE char *tool = slice_text(slice_member(parameters, "name"));
-    if (!text_equal(tool, "run_command"))
+    if (!outline_equals(message, outline_member(message, parameters, "name"), "run_command"))
         return respond_error(id, INVALID_PARAMETERS, "the only tool is run_command");
     struct call *call = mcp->calls;
     while (call->id)
@@ -159,23 +171,24 @@ static void start_call(struct mcp *mcp, const char *id, struct slice parameters)
     AUTO_INVOCATION invocation = {0};
     struct error error;
     *call = (struct call){.id = text_copy(id), .wire.fd = -1};
-    if (!read_arguments(mcp, slice_member(parameters, "arguments"), &invocation, &error) ||
+    if (!read_arguments(mcp, message, outline_member(message, parameters, "arguments"), &invocation, &error) ||
         !wire_open(&call->wire, &invocation, &error)) {
         respond_failure(id, error.text);
         end_call(call);
     }
 }
 
-static void cancel_call(struct mcp *mcp, struct slice id)
+static void cancel_call(struct mcp *mcp, struct outline *message, const struct node *parameters)
 {
+    AUTO_FREE char *id = outline_spelling(message, outline_member(message, parameters, "requestId"));
     for (struct call *call = mcp->calls; call < mcp->calls + LIMIT_MCP_CALLS; call++)
-        if (call->id && slice_equal(id, slice_parse(call->id)))
+        if (text_equal(call->id, id))
             end_call(call);
 }
 
-static void initialise(const char *id, struct slice parameters)
+static void initialise(const char *id, struct outline *message, const struct node *parameters)
 {
-    AUTO_FREE char *asked = slice_text(slice_member(parameters, "protocolVersion"));
+    AUTO_FREE char *asked = outline_text(message, outline_member(message, parameters, "protocolVersion"));
     const char *version = versions[0];
     for (size_t i = 0; i < COUNT(versions); i++)
         version = text_equal(asked, versions[i]) ? versions[i] : version;
@@ -187,26 +200,29 @@ static void initialise(const char *id, struct slice parameters)
 
 static void dispatch(struct mcp *mcp, const char *line, size_t length)
 {
-    struct slice message = strlen(line) == length ? slice_parse(line) : (struct slice){0};
-    struct slice given_id = slice_member(message, "id"), parameters = slice_member(message, "params");
-    AUTO_FREE char *method = slice_text(slice_member(message, "method"));
-    AUTO_FREE char *id = given_id.start ? text_slice(given_id.start, (size_t)(given_id.end - given_id.start)) : NULL;
-    if (!message.start)
-        respond_error("null", PARSE_ERROR, "the line is not valid JSON");
-    else if (!method)
+    AUTO_OUTLINE message = {0};
+    struct error ignored;
+    size_t valid_length;
+    free(text_valid(line, length, &valid_length));
+    if (valid_length != length || !outline_parse(&message, line, length, &ignored))
+        return respond_error("null", PARSE_ERROR, "the line is not valid JSON");
+    const struct node *parameters = outline_member(&message, message.nodes, "params");
+    AUTO_FREE char *method = outline_text(&message, outline_member(&message, message.nodes, "method"));
+    AUTO_FREE char *id = outline_spelling(&message, outline_member(&message, message.nodes, "id"));
+    if (!method)
         respond_error(id ? id : "null", INVALID_REQUEST, "a message is an object with a method");
     else if (text_equal(method, "notifications/cancelled"))
-        cancel_call(mcp, slice_member(parameters, "requestId"));
+        cancel_call(mcp, &message, parameters);
     else if (!id)
         return;
     else if (text_equal(method, "initialize"))
-        initialise(id, parameters);
+        initialise(id, &message, parameters);
     else if (text_equal(method, "ping"))
         respond(id, "result", "{}");
     else if (text_equal(method, "tools/list"))
         respond(id, "result", embedded_tools_json);
     else if (text_equal(method, "tools/call"))
-        start_call(mcp, id, parameters);
+        start_call(mcp, id, &message, parameters);
     else
         respond_error(id, NO_SUCH_METHOD, "no such method");
 }

@@ -1,3 +1,4 @@
+#include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
@@ -32,13 +33,9 @@ static void print_line(const char *prefix, const char *text, size_t length)
     putchar('\n');
 }
 
-static void relay_lines(int fd)
+static void print_lines(const struct buffer *text)
 {
-    AUTO_BUFFER output = {0};
-    struct error error;
-    if (!fd_read_all(fd, 8 * LIMIT_DIFF_BYTES, &output, &error))
-        say("the diff %s", error.text);
-    for (const char *at = buffer_text(&output), *end = at + output.length, *stop; at < end; at = stop + 1) {
+    for (const char *at = buffer_text(text), *end = at + text->length, *stop; at < end; at = stop + 1) {
         stop = memchr(at, '\n', (size_t)(end - at));
         stop = stop ? stop : end;
         print_line("", at, (size_t)(stop - at));
@@ -50,25 +47,24 @@ static bool run_diff(const char *path, int before, int after)
 {
     AUTO_FREE char *program = process_find("diff", "/usr/bin:/bin");
     AUTO_FREE char *shown = text_printable(path, strlen(path));
-    int ends[2], sides[] = {before, after};
-    if (!program || pipe2(ends, O_CLOEXEC) < 0)
+    if (!program)
         return false;
-    AUTO_CLOSE int reading = ends[0];
-    pid_t child = fork();
-    if (child == 0) {
-        AUTO_LIST arguments = {0};
-        list_split(&arguments, "diff -u", ' ');
-        for (int side = 0; side < 2; side++) {
-            list_printf(&arguments, sides[side] < 0 ? "--label=/dev/null" : "--label=%c/%s", 'a' + side, shown);
-            list_printf(&arguments, sides[side] < 0 ? "/dev/null" : "/proc/self/fd/%d", dup(sides[side]));
-        }
-        dup2(ends[1], STDOUT_FILENO);
-        execve(program, arguments.items, (char *[]){NULL});
-        _exit(EXIT_NO_COMMAND);
+    const int sides[] = {before, after};
+    AUTO_LIST argv = {0};
+    list_add(&argv, program);
+    list_add(&argv, "-u");
+    for (int side = 0; side < 2; side++) {
+        list_printf(&argv, sides[side] < 0 ? "--label=/dev/null" : "--label=%c/%s", 'a' + side, shown);
+        list_printf(&argv, sides[side] < 0 ? "/dev/null" : "/proc/self/fd/%d", sides[side]);
     }
-    close(ends[1]);
-    relay_lines(reading);
-    return child > 0 && process_wait(child) <= 1;
+    AUTO_BUFFER output = {0};
+    struct error error;
+    const struct child diff = {argv.items, (char *[]){NULL}, .fds = sides, .fd_count = COUNT(sides)};
+    int code = child_capture(diff, false, 8 * LIMIT_DIFF_BYTES, &output, &error);
+    print_lines(&output);
+    if (code < 0)
+        say("the diff of %s: %s", path, error.text);
+    return code == 0 || code == 1;
 }
 
 /* Opens one version for the diff, or says in a line what it is. */

@@ -1,5 +1,6 @@
 /* hello: the acceptance test. Each action runs through the real `run` command, and again without it as a control. */
 #include "base/bounds.h"
+#include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
@@ -113,26 +114,18 @@ static int run_trial(const struct hello *hello, const struct trial *trial, const
                               trial->target,
                               NULL};
     const char **argv = hash ? confined : confined + COUNT(confined) - 6;
-    int ends[2];
-    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    if (child == 0) {
-        if (dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 && dup2(ends[1], STDOUT_FILENO) >= 0 &&
-            dup2(ends[1], STDERR_FILENO) >= 0)
-            execv(argv[0], (char *const *)argv);
-        _exit(EXIT_NO_COMMAND);
-    }
-    if (child < 0)
-        return list_add(said, strerror(errno)), EXIT_NO_COMMAND;
-    close(ends[1]);
-    AUTO_CLOSE int output = ends[0];
     AUTO_BUFFER text = {0};
-    struct error ignored;
+    struct error error;
+    int code = child_capture((struct child){(char *const *)argv, .streams = {STREAM_NULL}}, true, MIB, &text, &error);
+    if (code < 0) {
+        list_add(said, error.text);
+        return EXIT_NO_COMMAND;
+    }
     AUTO_LIST lines = {0};
-    if (fd_read_all(output, MIB, &text, &ignored))
-        list_split(&lines, buffer_text(&text), '\n');
+    list_split(&lines, buffer_text(&text), '\n');
     for (size_t i = 0; i < lines.count; i++)
         list_add(said, lines.items[i] + (text_starts(lines.items[i], "sharness-ai: ") ? strlen("sharness-ai: ") : 0));
-    return process_wait(child);
+    return code;
 }
 
 static json_t *judge(struct hello *hello, const struct trial *trial)

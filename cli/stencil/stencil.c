@@ -42,14 +42,31 @@ static const json_t *look_up(const struct stencil_scope *scope, const char *key)
     return NULL;
 }
 
-static bool put_value(const struct filler *filler, const json_t *value, const char *key)
+/* Each '$' goes past the escape. */
+static void put_unexpanded(const struct filler *filler, const char *text)
 {
-    if (json_is_string(value))
+    for (size_t length; *text; text += length) {
+        length = *text == '$' ? 1 : strcspn(text, "$");
+        AUTO_FREE char *part = text_slice(text, length);
+        if (*part == '$')
+            buffer_append_text(filler->output, part);
+        else
+            filler->escape(part, filler->output);
+    }
+}
+
+static bool put_value(const struct filler *filler, const struct stencil_scope *scope, const char *tag)
+{
+    bool is_expanded = *tag != '&';
+    const json_t *value = look_up(scope, is_expanded ? tag : tag + 1);
+    if (json_is_string(value) && is_expanded)
         filler->escape(json_string_value(value), filler->output);
+    else if (json_is_string(value))
+        put_unexpanded(filler, json_string_value(value));
     else if (json_is_integer(value))
         buffer_printf(filler->output, "%lld", json_integer_value(value));
     else
-        return fail(filler->error, "the template's {{%s}} has no value", key);
+        return fail(filler->error, "the template's {{%s}} has no value", tag);
     return true;
 }
 
@@ -101,7 +118,7 @@ static bool fill(const struct filler *filler, const char *text, const struct ste
         AUTO_FREE char *name = text_slice(tag + 2, (size_t)(close - tag) - 2);
         at = close + 2;
         if (!*name || !strchr("#?^", *name)) {
-            if (!put_value(filler, look_up(scope, name), name))
+            if (!put_value(filler, scope, name))
                 return false;
             continue;
         }

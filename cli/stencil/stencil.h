@@ -1,7 +1,8 @@
 /*
- * Fills the deployment templates, which are compiled in, from a JSON object.
+ * The one writer of YAML and of systemd's units. It fills templates, which are compiled in, from a JSON object.
  *
  *   {{key}}              a string, escaped, or an integer; looked up from the innermost section outwards
+ *   {{&key}}             the same where no variable is expanded, so that '$' stands for itself
  *   {{.}}                the present element of a list
  *   {{#key}}…{{/key}}    once for each element of a list, or once inside an object or for any other true value
  *   {{?key}}…{{/key}}    once, unless the value is absent, false or an empty list

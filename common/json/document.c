@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "json/quote.h"
 
 #include <ctype.h>
 #include <sodium.h>
@@ -87,26 +88,6 @@ json_t *document_load(const char *path, bool *unreadable, struct error *error)
     return value;
 }
 
-static void write_string(const char *text, size_t length, struct buffer *out)
-{
-    static const char special[] = "\"\\\b\f\n\r\t", names[] = "\"\\bfnrt";
-    buffer_append_text(out, "\"");
-    size_t plain = 0;
-    for (size_t i = 0; i < length; i++) {
-        if ((unsigned char)text[i] >= 0x20 && text[i] != '"' && text[i] != '\\')
-            continue;
-        buffer_append(out, text + plain, i - plain);
-        plain = i + 1;
-        const char *named = text[i] ? strchr(special, text[i]) : NULL;
-        if (named)
-            buffer_printf(out, "\\%c", names[named - special]);
-        else
-            buffer_printf(out, "\\u%04x", (unsigned)text[i]);
-    }
-    buffer_append(out, text + plain, length - plain);
-    buffer_append_text(out, "\"");
-}
-
 /* On failure the error starts with the rest of the JSON path, and each level puts its own step in front. */
 static bool write_value(const json_t *value, unsigned depth, struct buffer *out, struct error *error);
 
@@ -121,7 +102,7 @@ static bool write_object(const json_t *object, unsigned depth, struct buffer *ou
     buffer_append_text(out, "{");
     for (size_t i = 0; i < keys.count; i++) {
         buffer_append_text(out, i ? "," : "");
-        write_string(keys.items[i], strlen(keys.items[i]), out);
+        quote_json(out, keys.items[i], strlen(keys.items[i]));
         buffer_append_text(out, ":");
         if (!write_value(json_object_get(object, keys.items[i]), depth + 1, out, error))
             return fail(error, ".%s%s", keys.items[i], error->text);
@@ -155,7 +136,7 @@ static bool write_value(const json_t *value, unsigned depth, struct buffer *out,
     if (json_integer_value(value) > LARGEST_INTEGER || json_integer_value(value) < -LARGEST_INTEGER)
         return fail(error, ": integers must stay within 2^53-1, or JavaScript would hash them differently");
     if (json_is_string(value))
-        write_string(json_string_value(value), json_string_length(value), out);
+        quote_json(out, json_string_value(value), json_string_length(value));
     else if (json_is_integer(value))
         buffer_printf(out, "%lld", json_integer_value(value));
     else

@@ -67,6 +67,10 @@ const char *outline_string(const struct outline *outline, const struct node *nod
                            size_t *length);
 /* A copy for the caller to free. NULL unless it is a string of at most `limit` bytes with no control character. */
 char *outline_name(const struct outline *outline, const struct node *node, size_t limit);
+/* A copy for the caller to free, in which a lone surrogate is U+FFFD. NULL unless it is a string without U+0000. */
+char *outline_text(const struct outline *outline, const struct node *node);
+/* A copy of a value as it is written, for the caller to free. NULL for no node. */
+char *outline_spelling(const struct outline *outline, const struct node *node);
 /* NAN unless it is a number. */
 double outline_number(const struct outline *outline, const struct node *node);
 

@@ -122,10 +122,34 @@ char *outline_name(const struct outline *outline, const struct node *node, size_
     return length > limit || text_has_control(value, length) ? NULL : text_slice(value, length);
 }
 
+char *outline_text(const struct outline *outline, const struct node *node)
+{
+    if (!node_is(node, NODE_STRING))
+        return NULL;
+    AUTO_BUFFER scratch = {0};
+    size_t length;
+    const char *value = outline_string(outline, node, &scratch, &length);
+    if (memchr(value, '\0', length))
+        return NULL;
+    char *text = text_slice(value, length);
+    for (char *at = text; (at = strchr(at, '\xed')); at++)
+        if ((unsigned char)at[1] >= 0xa0 && at[2])
+            write_utf8(0xfffd, at);
+    return text;
+}
+
+char *outline_spelling(const struct outline *outline, const struct node *node)
+{
+    if (!node)
+        return NULL;
+    size_t quote = node->type == NODE_STRING;
+    return text_slice(outline->text + node->start - quote, node->end - node->start + 2 * quote);
+}
+
 double outline_number(const struct outline *outline, const struct node *node)
 {
     if (!node_is(node, NODE_NUMBER))
         return NAN;
-    AUTO_FREE char *digits = text_slice(outline->text + node->start, node->end - node->start);
+    AUTO_FREE char *digits = outline_spelling(outline, node);
     return strtod(digits, NULL);
 }

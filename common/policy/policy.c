@@ -199,12 +199,18 @@ json_t *policy_load(const char *path, bool *unreadable, struct error *error)
     return NULL;
 }
 
+json_t *port_set_to_json(const struct port_set *ports)
+{
+    json_t *numbers = json_array();
+    for (unsigned port = 1; port <= UINT16_MAX; port++)
+        if (port_set_has(ports, port))
+            json_array_append_new(numbers, json_integer(port));
+    return numbers;
+}
+
 json_t *policy_to_json(const struct policy *policy)
 {
-    AUTO(json_t) *ports = json_array();
-    for (unsigned port = 1; port <= UINT16_MAX; port++)
-        if (port_set_has(&policy->ports, port))
-            json_array_append_new(ports, json_integer(port));
+    AUTO(json_t) *ports = port_set_to_json(&policy->ports);
     json_t *process = json_pack("{s:b}", "no_new_privs", true);
     if (policy->max_memory_mb != NO_CAP)
         json_object_set_new(process, "max_memory_mb", json_integer(policy->max_memory_mb));

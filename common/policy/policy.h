@@ -16,6 +16,8 @@ struct port_set {
 };
 void port_set_add(struct port_set *ports, unsigned port);
 bool port_set_has(const struct port_set *ports, unsigned port);
+/* A new array, in order. */
+json_t *port_set_to_json(const struct port_set *ports);
 
 struct policy {
     char *id;

@@ -1,5 +1,6 @@
 #include "session/carriers.h"
 
+#include "base/child.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -60,16 +61,11 @@ static bool start(struct carrier *carrier, int lifeline, bool best_effort, struc
     pass(carrier, "lifeline", fcntl(lifeline, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), 0);
     if (best_effort)
         list_add(&carrier->argv, "--best-effort");
-    pid_t child = fork();
-    if (child == 0) {
-        process_close_others(carrier->fds, carrier->count);
-        for (size_t i = 0; i < carrier->count; i++)
-            fcntl(carrier->fds[i], F_SETFD, 0);
-        execve(carrier->argv.items[0], carrier->argv.items, (char *[]){NULL});
-        _exit(EXIT_NO_COMMAND);
-    }
-    return (child > 0 && process_wait(child) == 0) ||
-           fail(error, "%s could not carry the granted ports", carrier->argv.items[0]);
+    const struct child child = {carrier->argv.items, (char *[]){NULL}, .fds = carrier->fds, .fd_count = carrier->count};
+    pid_t pid = child_start(&child, error);
+    if (pid < 0)
+        return false;
+    return process_wait(pid) == 0 || fail(error, "%s could not carry the granted ports", carrier->argv.items[0]);
 }
 
 bool carriers_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline, struct error *error)

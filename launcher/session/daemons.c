@@ -1,5 +1,6 @@
 /* Starts the roles and the bridge, reads what they write, and ends them. */
 #include "base/bounds.h"
+#include "base/child.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
@@ -153,35 +154,29 @@ static void daemon_environment(enum role_id role, struct list *environment)
 }
 
 static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments,
-                   const struct inheritance *inheritance)
+                   const struct inheritance *inheritance, struct error *error)
 {
+    const struct manifest *manifest = &daemon->session->manifest;
     AUTO_LIST environment = {0};
     if (daemon->role == ROLE_BASH)
-        pass_profile_variables(manifest_section(&daemon->session->manifest, ROLE_BASH), &environment);
+        pass_profile_variables(manifest_section(manifest, ROLE_BASH), &environment);
     daemon_environment(daemon->role, &environment);
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int audit = open_output(daemon, &daemon->audit);
     AUTO_CLOSE int messages = open_output(daemon, &daemon->messages);
-    pid_t launcher = getpid(), child = nothing < 0 || audit < 0 || messages < 0 ? -1 : fork();
-    if (child != 0)
-        return child;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != launcher || setsid() < 0 || dup2(nothing, STDIN_FILENO) < 0 || dup2(audit, STDOUT_FILENO) < 0 ||
-        dup2(messages, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
-        chdir("/") < 0)
-        _exit(EXIT_UNENFORCEABLE);
-    for (size_t i = 0; i < inheritance->fd_count; i++)
-        fcntl(inheritance->fds[i], F_SETFD, 0);
-    if (inheritance->lent)
-        fcntl(inheritance->lent, F_SETFD, 0);
-    process_reset_signals();
-    /* Before Linux 6.14, a program that is run by descriptor has that number as its name. */
-    if (member_text(manifest_section(&daemon->session->manifest, daemon->role), "code"))
-        fexecve(program, arguments->items, environment.items);
-    else
-        execve(arguments->items[0], arguments->items, environment.items);
-    say("cannot run %s: %s", arguments->items[0], strerror(errno));
-    _exit(EXIT_UNENFORCEABLE);
+    if (audit < 0 || messages < 0) {
+        error_set_errno(error, "cannot start %s", arguments->items[0]);
+        return -1;
+    }
+    /* Only a pinned program is run by descriptor: before Linux 6.14 that number becomes its name. */
+    const struct child child = {.argv = arguments->items,
+                                .environment = environment.items ? environment.items : (char *[]){NULL},
+                                .program = member_text(manifest_section(manifest, daemon->role), "code") ? program : 0,
+                                .streams = {STREAM_NULL, audit, messages},
+                                .fds = inheritance->fds,
+                                .fd_count = inheritance->fd_count,
+                                .is_detached = true,
+                                .ends_with_parent = true};
+    return child_start(&child, error);
 }
 
 bool daemon_start(struct session *session, enum role_id role, const struct inheritance *inheritance,
@@ -199,8 +194,8 @@ bool daemon_start(struct session *session, enum role_id role, const struct inher
     }
     struct daemon *daemon = &session->daemons[role];
     *daemon = (struct daemon){.session = session, .role = role};
-    daemon->pid = spawn(daemon, program, &command, inheritance);
-    return daemon->pid > 0 || fail_errno(error, "cannot start %s", name);
+    daemon->pid = spawn(daemon, program, &command, inheritance, error);
+    return daemon->pid > 0;
 }
 
 static const struct daemon *first_unready(const struct session *session, enum role_id role)

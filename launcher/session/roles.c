@@ -5,6 +5,7 @@
 #include "io/socket.h"
 #include "launcher/session/session.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -56,9 +57,12 @@ static json_t *describe_session(const struct session *session, enum role_id role
     const struct list *extras = workspace_extras(session->workspace, role);
     json_object_set_new(json, "workspace_source", json_string(workspace_source(session->workspace, role)));
     json_object_set_new(json, "workspace_extras", extras ? json_list(extras) : json_array());
-    json_object_set_new(json, "workspace", workspace_describe(session->workspace, role, &fd));
-    if (fd >= 0)
-        inheritance->lent = fd;
+    json_t *described = workspace_describe(session->workspace, role, &fd);
+    json_object_set_new(json, "workspace", described);
+    if (fd >= 0) {
+        pass_descriptor(inheritance, fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
+        json_object_set_new(described, "fuse", json_integer(fd));
+    }
     list_printf(&inheritance->arguments, "--workspace=%s", session->workspace_path);
     return json;
 }

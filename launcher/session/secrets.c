@@ -1,5 +1,6 @@
 /* A secret goes to kms through a pipe or an open file, so it is never in an argument, on disk or in this memory. */
 #include "base/bounds.h"
+#include "base/child.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -46,13 +47,12 @@ static int from_command(const char *command, struct error *error)
 {
     AUTO_CLOSE int write_end = -1;
     AUTO_CLOSE int read_end = open_pipe(&write_end, error);
-    pid_t child = read_end < 0 ? -1 : fork();
-    if (child == 0) {
-        dup2(write_end, STDOUT_FILENO);
-        execl("/bin/sh", "sh", "-c", command, NULL);
-        _exit(EXIT_NO_COMMAND);
-    }
-    int status = child < 0 ? EXIT_FAILURE : process_wait(child);
+    const struct child shell = {(char *[]){"/bin/sh", "-c", (char *)command, NULL},
+                                .streams = {[STDOUT_FILENO] = write_end}, .keeps_callers_fds = true};
+    pid_t child = read_end < 0 ? -1 : child_start(&shell, error);
+    if (child < 0)
+        return -1;
+    int status = process_wait(child);
     if (status != 0)
         return error_set(error, "its command failed with status %d", status), -1;
     /* kms reads to the end, which would never come if the command has left a helper that holds its output. */

@@ -18,7 +18,6 @@ struct inheritance {
     struct list arguments;
     int *fds;
     size_t fd_count;
-    int lent; /* unless 0, one more that it inherits, which the workspace closes */
 };
 
 /* A started role, or for ROLE_APP the bridge. */
