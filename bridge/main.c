@@ -25,7 +25,7 @@ static bool prepare(struct role *role, struct error *error)
     struct bridge *bridge = role->context;
     for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++) {
         bridge->listeners[slot] = -1;
-        if (!manifest_allows(&role->manifest, ROLE_APP, callee(slot)))
+        if (!manifest_allows(role->manifest, ROLE_APP, callee(slot)))
             continue;
         AUTO_FREE char *usual =
             slot == SHELL ? text_copy(GUEST_SHELL_SOCKET) : text_format("tcp:127.0.0.1:%u", guest_port(slot));
@@ -64,6 +64,7 @@ int main(int argc, char **argv)
     struct bridge bridge = {0};
     const struct role_definition definition = {
         .id = ROLE_APP,
+        .manifest_shape = &shape_manifest,
         .usage = "[--listen llm|net|fs|bash|shell=ADDRESS]...",
         .flags = (const struct flag[]){{"listen", .values = &bridge.addresses}, {0}},
         .prepare = prepare,

@@ -147,7 +147,7 @@ static bool judge(struct edits *edits, struct edit *edit, off_t start, off_t end
 static bool still_stands(const struct edit *edit, struct refusal *refusal)
 {
     if (edit->refusal.code)
-        *refusal = (struct refusal){edit->refusal.code, NULL, edit->refusal.error};
+        *refusal = (struct refusal){.code = edit->refusal.code, .error = edit->refusal.error};
     return !edit->refusal.code;
 }
 
@@ -350,8 +350,7 @@ void edits_free(struct edits *edits)
         AUTO_FREE char *path = edit->path ? text_copy(edit->path) : NULL;
         if (path && edit->is_held && !install(edits, edit, path, 0, true, &refusal)) {
             abandon(edits, edit, &refusal);
-            audit_refuse("file", refusal.rule ? refusal.rule : "files", refusal.error.text,
-                         fs_refusal_details("write", path, NULL, &refusal));
+            fs_audit_refuse("write", path, NULL, &refusal);
         }
         destroy(edits, edit);
     }

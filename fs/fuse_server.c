@@ -37,7 +37,7 @@ static void *handle_of(const struct fuse_file_info *file)
 static int refused(const char *op, const char *path, const char *to, const struct refusal *refusal)
 {
     if (refusal->rule)
-        audit_refuse("file", refusal->rule, refusal->error.text, fs_refusal_details(op, path, to, refusal));
+        fs_audit_refuse(op, path, to, refusal);
     return -refusal->code;
 }
 

@@ -35,27 +35,13 @@ static void file_request_free(void *context)
 typedef struct file_request file_request_t;
 DEFINE_AUTO(file_request_t, file_request_free)
 
-static int status_for(int code)
-{
-    static const int statuses[][2] = {{ENOENT, 404}, {ENOTDIR, 409},   {EEXIST, 409}, {EISDIR, 409},
-                                      {EINVAL, 409}, {ENOTEMPTY, 409}, {EXDEV, 409},  {ENAMETOOLONG, 400},
-                                      {EACCES, 403}, {EPERM, 403},     {EROFS, 403},  {ELOOP, 403},
-                                      {EBUSY, 403},  {ENOSPC, 507},    {EDQUOT, 507}};
-    for (size_t i = 0; i < COUNT(statuses); i++)
-        if (statuses[i][0] == code)
-            return statuses[i][1];
-    return 500;
-}
-
 static void refuse(struct request *request, const char *op, const char *path, const char *to,
                    const struct refusal *refusal)
 {
-    int status = refusal->rule ? 403 : status_for(refusal->code);
-    if (status == 403)
-        role_refuse(request, status, "file", refusal->rule ? refusal->rule : "files",
-                    fs_refusal_details(op, path, to, refusal), "%s", refusal->error.text);
+    if (refusal->status == 403)
+        role_refuse(request, "file", fs_details(op, path, to), fs_complete(refusal, to ? to : path));
     else
-        reply_error(request, status, NULL, "%s", refusal->error.text);
+        reply_error(request, refusal->status, NULL, "%s", refusal->error.text);
 }
 
 /* The real path that a caller's text names, or NULL after a reply. */

@@ -7,25 +7,30 @@
 
 #include <fcntl.h>
 
-static json_t *details_of(const char *op, const char *path, const char *to)
+json_t *fs_details(const char *op, const char *path, const char *to)
 {
     return must(json_pack("{s:s, s:o, s:o*}", "op", op, "path", json_text(path), "to", to ? json_text(to) : NULL));
 }
 
 void fs_audit_allow(const char *op, const char *path, const char *to)
 {
-    audit_allow("file", details_of(op, path, to));
+    audit_allow("file", fs_details(op, path, to));
 }
 
-json_t *fs_refusal_details(const char *op, const char *path, const char *to, const struct refusal *refusal)
+struct refusal fs_complete(const struct refusal *refusal, const char *path)
 {
-    json_t *details = details_of(op, path, to);
-    if (text_equal(refusal->rule, "allow_secrets")) {
-        AUTO_FREE char *word = text_shell_word(to ? to : path);
-        AUTO_FREE char *remedy = text_format("sharness-ai manifest allow --secrets-in %s", word);
-        json_object_set_new(details, "remedy", json_text(remedy));
-    }
-    return details;
+    struct refusal complete = *refusal;
+    if (!refusal->rule)
+        complete.rule = "files";
+    if (text_equal(refusal->rule, "allow_secrets"))
+        refusal_suggest_flag(&complete, "--secrets-in", path);
+    return complete;
+}
+
+void fs_audit_refuse(const char *op, const char *path, const char *to, const struct refusal *refusal)
+{
+    struct refusal complete = fs_complete(refusal, to ? to : path);
+    audit_refuse("file", &complete, fs_details(op, path, to));
 }
 
 /* In a session the launcher has looked at the workspace already. */
@@ -36,7 +41,10 @@ static bool prepare(struct role *role, struct error *error)
         return fail(error, "--workspace is required");
     const json_t *rules = json_object_get(json_object_get(role->session, "workspace"), "rules");
     if (rules) {
-        path_rules_load(rules, &service->gate.rules);
+        path_rules_load(role->manifest, &service->gate.rules);
+        member_list(rules, "protect", &service->gate.rules.lists.protect);
+        member_list(rules, "hide", &service->gate.rules.lists.hide);
+        member_list(rules, "exempt", &service->gate.rules.lists.exempt);
         return true;
     }
     AUTO_CLOSE int root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -45,7 +53,7 @@ static bool prepare(struct role *role, struct error *error)
     if (!role->session)
         role->sandbox.account = account_for_folder(role->workspace);
     AUTO_SURVEY survey = {.paths = {role->workspace}, .roots = {root}};
-    survey_start(&survey, role->section);
+    survey_start(&survey, role->manifest);
     service->gate.rules = survey.rules;
     survey.rules = (struct path_rules){0};
     return true;
@@ -75,5 +83,9 @@ static void stop(struct role *role)
     filter_free(role->filter);
 }
 
-const struct role_definition fs_definition = {
-    .id = ROLE_FS, .routes = fs_routes, .prepare = prepare, .start = start, .stop = stop};
+const struct role_definition fs_definition = {.id = ROLE_FS,
+                                              .manifest_shape = &shape_manifest,
+                                              .routes = fs_routes,
+                                              .prepare = prepare,
+                                              .start = start,
+                                              .stop = stop};

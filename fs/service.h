@@ -14,5 +14,7 @@ extern const struct route fs_routes[];
 
 /* The audit line of one operation. `to` (optional) is a rename's or a link's other path. */
 void fs_audit_allow(const char *op, const char *path, const char *to);
-/* The details of a refusal's line, with its remedy. */
-json_t *fs_refusal_details(const char *op, const char *path, const char *to, const struct refusal *refusal);
+void fs_audit_refuse(const char *op, const char *path, const char *to, const struct refusal *refusal);
+json_t *fs_details(const char *op, const char *path, const char *to);
+/* The gate's refusal of a change that was meant for `path`, with a rule and any remedy. */
+struct refusal fs_complete(const struct refusal *refusal, const char *path);

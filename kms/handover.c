@@ -20,13 +20,12 @@ struct generation {
     struct error error;
 };
 
-bool handover_open(struct handover *handover, struct event_base *loop, const json_t *section, struct error *error)
+bool handover_open(struct handover *handover, struct event_base *loop, const struct list *senders, struct error *error)
 {
-    const json_t *lines = json_object_get(section, "senders");
-    *handover = (struct handover){.loop = loop, .sender_count = json_array_size(lines), .imported = json_object()};
+    *handover = (struct handover){.loop = loop, .sender_count = senders->count, .imported = json_object()};
     handover->senders = allocate((handover->sender_count + 1) * sizeof *handover->senders);
     for (size_t i = 0; i < handover->sender_count; i++)
-        if (!keyset_parse(json_string_value(json_array_get(lines, i)), &handover->senders[i], error))
+        if (!keyset_parse(senders->items[i], &handover->senders[i], error))
             return fail_within(error, "$.components.kms.senders[%zu]", i);
     return true;
 }

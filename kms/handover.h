@@ -17,7 +17,7 @@ struct handover {
     struct workers workers;
 };
 
-MUST_CHECK bool handover_open(struct handover *handover, struct event_base *loop, const json_t *section,
+MUST_CHECK bool handover_open(struct handover *handover, struct event_base *loop, const struct list *senders,
                               struct error *error);
 void handover_close(struct handover *handover);
 

@@ -5,7 +5,6 @@
 #include "sealed/pasted.h"
 
 #define LIMIT_IMPORTS 10000 /* in one session: each is remembered, so that it cannot be replayed */
-#define REFUSE(name, ...) (import->rule = (name), fail(&import->error, __VA_ARGS__))
 
 /* One message. It may outlive its request, since a vault's keys are derived on another thread. */
 struct import {
@@ -15,8 +14,7 @@ struct import {
     char digest[HASH_SIZE];
     struct slot *slot;
     struct secret *given, *value;
-    const char *rule;
-    struct error error;
+    struct refusal refusal;
 };
 
 /* The ciphertext names a message: the signatures can be respelled, and the rest is not signed. */
@@ -25,9 +23,10 @@ static bool is_new(struct import *import)
     const json_t *imported = import->kms->handover.imported;
     hash_bytes(import->envelope.ciphertext.data, import->envelope.ciphertext.length, import->digest);
     if (json_object_get(imported, import->digest))
-        return REFUSE("replayed", "the message has been imported before, and a replay is refused: seal a new one");
+        return deny(&import->refusal, 403, "replayed",
+                    "the message has been imported before, and a replay is refused: seal a new one");
     return json_object_size(imported) < LIMIT_IMPORTS ||
-           REFUSE("limit", "this session has reached its limit of %d imports", LIMIT_IMPORTS);
+           deny(&import->refusal, 403, "limit", "this session has reached its limit of %d imports", LIMIT_IMPORTS);
 }
 
 /* The one secret that is listed, or else the one that is still missing. */
@@ -51,41 +50,45 @@ static bool choose_slot(struct import *import, const char *name, const char *sub
     const struct store *store = &import->kms->store;
     if (name)
         return (import->slot = store_find(store, name)) ||
-               REFUSE("kms.secrets", "the manifest does not list %s in components.kms.secrets or vaults", name);
+               deny(&import->refusal, 403, "kms.secrets",
+                    "the manifest does not list %s in components.kms.secrets or vaults", name);
     if ((import->slot = store_find(store, subject)))
         return true;
     size_t length;
-    const char *text = pasted_secret(import->given, &length, &import->error);
+    const char *text = pasted_secret(import->given, &length, &import->refusal.error);
     struct vault_key key;
     if (text && vault_parse(text, length, &key))
         return ((import->slot = store_find(store, key.id)) && import->slot->is_vault) ||
-               REFUSE("kms.vaults", "the message looks like the key of a vault that the manifest does not list; if it "
-                                    "is a secret, say which with --name");
+               deny(&import->refusal, 403, "kms.vaults",
+                    "the message looks like the key of a vault that the manifest does not list; if it "
+                    "is a secret, say which with --name");
     /* A subject says what it is meant for: guessing another name could send it to the wrong host. */
     return (!subject && (import->slot = only_candidate(store))) ||
-           REFUSE("kms.secrets", "the message does not name one of the manifest's secrets: say which with --name");
+           deny(&import->refusal, 403, "kms.secrets",
+                "the message does not name one of the manifest's secrets: say which with --name");
 }
 
 static bool open_message(struct import *import, const json_t *body)
 {
     const struct handover *handover = &import->kms->handover;
     const json_t *code = json_object_get(body, "code");
-    if (!envelope_parse(json_string_value(code), json_string_length(code), &import->envelope, &import->error))
-        return REFUSE("format", "the code: %s", import->error.text);
+    if (!envelope_parse(json_string_value(code), json_string_length(code), &import->envelope, &import->refusal.error))
+        return deny(&import->refusal, 403, "format", "the code: %s", import->refusal.error.text);
     AUTO_KEYSET own = {0};
-    if (!handover->identity.bytes || !handover_identity(handover, &own, &import->error))
-        return REFUSE("recipient",
-                      "the message is sealed for another recipient, %s: this session has no identity until "
-                      "`sharness-ai kms public` makes one",
-                      import->envelope.to);
-    AUTO(json_t) *letter = letter_open(&import->envelope, &own, handover->senders, handover->sender_count, time(NULL),
-                                       &import->rule, &import->error);
-    if (!letter && text_equal(import->rule, "senders"))
-        return REFUSE("kms.senders", "%s; the manifest lists them in components.kms.senders", import->error.text);
+    if (!handover->identity.bytes || !handover_identity(handover, &own, &import->refusal.error))
+        return deny(&import->refusal, 403, "recipient",
+                    "the message is sealed for another recipient, %s: this session has no identity until "
+                    "`sharness-ai kms public` makes one",
+                    import->envelope.to);
+    AUTO(json_t) *letter =
+        letter_open(&import->envelope, &own, handover->senders, handover->sender_count, time(NULL), &import->refusal);
+    if (!letter && text_equal(import->refusal.rule, "senders"))
+        return deny(&import->refusal, 403, "kms.senders", "%s; the manifest lists them in components.kms.senders",
+                    import->refusal.error.text);
     if (!letter || !is_new(import))
         return false;
-    import->rule = "value";
-    import->given = letter_secret(letter, member_text(body, "name"), &import->error);
+    import->refusal = (struct refusal){403, "value"};
+    import->given = letter_secret(letter, member_text(body, "name"), &import->refusal.error);
     return import->given && choose_slot(import, member_text(body, "name"), member_text(letter, "subject"));
 }
 
@@ -114,7 +117,7 @@ static void conclude(void *context)
         if (import->value && is_new(import))
             accept_value(import);
         else
-            role_refuse(import->request, 403, "import", import->rule, describe(import), "%s", import->error.text);
+            role_refuse(import->request, "import", describe(import), import->refusal);
     }
     envelope_free(&import->envelope);
     secret_free(import->given);
@@ -124,7 +127,7 @@ static void conclude(void *context)
 static void prepare_value(void *context)
 {
     struct import *import = context;
-    import->value = store_prepare(&import->kms->store, import->slot, import->given, &import->error);
+    import->value = store_prepare(&import->kms->store, import->slot, import->given, &import->refusal.error);
 }
 
 static void on_caller_gone(void *import)
@@ -140,8 +143,8 @@ void import_message(struct role *role, struct request *request, const json_t *bo
     bool opened = open_message(import, body);
     if (opened && !import->slot->is_vault)
         prepare_value(import);
-    else if (opened &&
-             worker_start(&import->kms->handover.workers, role->loop, prepare_value, conclude, import, &import->error))
+    else if (opened && worker_start(&import->kms->handover.workers, role->loop, prepare_value, conclude, import,
+                                    &import->refusal.error))
         return;
     conclude(import);
 }

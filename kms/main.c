@@ -4,18 +4,15 @@ static bool prepare(struct role *role, struct error *error)
 {
     struct kms *kms = role->context;
     /* kms needs no file and no network, so it declines whatever its policy grants. */
-    list_free(&role->policy.read);
-    list_free(&role->policy.write);
-    list_free(&role->policy.exec);
     role->sandbox.host_network = false;
-    store_open(&kms->store, role->section);
+    store_open(&kms->store, &role->manifest->kms);
     return given_open(kms, error);
 }
 
 static bool start(struct role *role, struct error *error)
 {
     struct kms *kms = role->context;
-    return handover_open(&kms->handover, role->loop, role->section, error) && given_read(kms, error);
+    return handover_open(&kms->handover, role->loop, &role->manifest->kms.senders, error) && given_read(kms, error);
 }
 
 static void stop(struct role *role)
@@ -29,6 +26,7 @@ int main(int argc, char **argv)
     struct kms kms = {0};
     const struct role_definition definition = {
         .id = ROLE_KMS,
+        .manifest_shape = &shape_manifest_for_kms,
         .usage = "[--secret NAME=file:PATH]...",
         .flags = (const struct flag[]){{"secret", .values = &kms.given}, {0}},
         .routes = kms_routes,

@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "kms/kms.h"
 
-#define REFUSE(name, ...) (*rule = (name), fail(error, __VA_ARGS__))
-
 static void show_identity(struct request *request, const json_t *body, const struct keyset *own, void *context)
 {
     (void)body, (void)context;
@@ -40,41 +38,40 @@ static bool is_sender(const struct handover *handover, const struct keyset *keys
     return false;
 }
 
-static bool may_seal(const struct kms *kms, const json_t *body, struct keyset *recipient, const char **rule,
-                     struct error *error)
+static bool may_seal(const struct kms *kms, const json_t *body, struct keyset *recipient, struct refusal *refusal)
 {
     const char *name = member_text(body, "name");
     const struct slot *slot = store_find(&kms->store, name);
-    if (!keyset_parse(member_text(body, "to"), recipient, error))
-        return REFUSE("format", "the recipient: %s", error->text);
+    if (!keyset_parse(member_text(body, "to"), recipient, &refusal->error))
+        return deny(refusal, 403, "format", "the recipient: %s", refusal->error.text);
     if (slot && slot->is_vault)
-        return REFUSE("kms.vaults", "a vault key never leaves sharness.kms, sealed or not");
+        return deny(refusal, 403, "kms.vaults", "a vault key never leaves sharness.kms, sealed or not");
     if (!slot || !slot->value.bytes)
-        return REFUSE("kms.missing", "this session does not hold a secret named %s", name);
-    if (!member_flag(slot->rules, "seal_to_anyone") && !is_sender(&kms->handover, recipient))
-        return REFUSE("kms.senders",
-                      "%s is not in components.kms.senders, and the secret %s does not say \"seal_to_anyone\": true",
-                      recipient->fingerprint, name);
+        return deny(refusal, 403, "kms.missing", "this session does not hold a secret named %s", name);
+    if (!slot->rules->seal_to_anyone && !is_sender(&kms->handover, recipient))
+        return deny(refusal, 403, "kms.senders",
+                    "%s is not in components.kms.senders, and the secret %s does not say \"seal_to_anyone\": true",
+                    recipient->fingerprint, name);
     return true;
 }
 
 static void seal_secret(struct request *request, const json_t *body, const struct keyset *own, void *context)
 {
     const struct kms *kms = context;
-    const char *name = member_text(body, "name"), *rule = "value";
+    const char *name = member_text(body, "name");
     AUTO_KEYSET recipient = {0};
     AUTO_ENVELOPE envelope = {0};
-    struct error error;
-    bool sealed = may_seal(kms, body, &recipient, &rule, &error);
+    struct refusal refusal = {403, "value"};
+    bool sealed = may_seal(kms, body, &recipient, &refusal);
     if (sealed) {
         const struct pages *value = &store_find(&kms->store, name)->value;
         struct letter_text draft = {(const char *)value->bytes, value->length, name, time(NULL),
                                     (long)member_integer(body, "expires_s", LETTER_USUAL_SECONDS)};
-        sealed = letter_seal(own, &recipient, &draft, &envelope, &error);
+        sealed = letter_seal(own, &recipient, &draft, &envelope, &refusal.error);
     }
     json_t *details = json_pack("{s:s, s:s*}", "name", name, "to", recipient.line ? recipient.fingerprint : NULL);
     if (!sealed)
-        return role_refuse(request, 403, "seal_to", rule, details, "%s", error.text);
+        return role_refuse(request, "seal_to", details, refusal);
     audit_allow("seal_to", details);
     AUTO_FREE char *code = envelope_code(&envelope);
     reply_json(request, 200, json_pack("{s:s, s:s}", "code", code, "from", own->line));
@@ -94,8 +91,9 @@ void operator_destroy(struct role *role, struct request *request, const json_t *
     if (all == (name != NULL))
         return reply_error(request, 400, "body", "give either \"name\", or \"all\": true");
     if (name && !store_find(&kms->store, name))
-        return role_refuse(request, 404, "destroy", "kms.secrets", json_pack("{s:s}", "name", name),
-                           "the manifest does not list %s in components.kms.secrets or vaults", name);
+        return role_refuse(
+            request, "destroy", json_pack("{s:s}", "name", name),
+            refusal_of(404, "kms.secrets", "the manifest does not list %s in components.kms.secrets or vaults", name));
     json_t *destroyed = json_array();
     for (size_t i = 0; i < kms->store.count; i++) {
         struct slot *slot = &kms->store.slots[i];

@@ -26,35 +26,34 @@ static json_t *describe(const struct release *release)
                      role_name(release->request->caller));
 }
 
-static void refuse(const struct release *release, const char *rule, const char *message)
+static void refuse(const struct release *release, struct refusal refusal)
 {
-    role_refuse(release->request, 403, "unwrap", rule, describe(release), "%s", message);
+    role_refuse(release->request, "unwrap", describe(release), refusal);
 }
 
 static void answer(const struct release *release, const struct verdict *verdict)
 {
     if (!verdict->allowed)
-        return refuse(release, verdict->rule, verdict->refusal.text);
+        return refuse(release, verdict->refusal);
     struct slot *slot = release->slot;
     size_t offset = text_equal(member_text(release->body, "op"), "write") ? VAULT_KEY_DIGITS : 0;
     json_t *reply = unwrap_reply(release->body, slot->value.bytes + offset,
                                  slot->is_vault ? VAULT_KEY_DIGITS : slot->value.length, verdict->keep_seconds);
     if (!reply)
-        return refuse(release, "key", "nothing can be sealed to the request's key");
+        return refuse(release, refusal_of(403, "key", "nothing can be sealed to the request's key"));
     slot->uses++;
     audit_allow("unwrap", describe(release));
     reply_json(release->request, 200, reply);
 }
 
-static void on_approval(const char *refusal, void *context)
+static void on_approval(const char *reason, void *context)
 {
     struct release *release = context;
     release->approval = NULL;
-    if (refusal) {
-        AUTO_FREE char *message = text_format("%s on the vault %s needs the person's approval, and %s",
-                                              member_text(release->body, "op"), release->slot->name, refusal);
-        return refuse(release, "kms.vaults.approve", message);
-    }
+    if (reason)
+        return refuse(release,
+                      refusal_of(403, "kms.vaults.approve", "%s on the vault %s needs the person's approval, and %s",
+                                 member_text(release->body, "op"), release->slot->name, reason));
     /* Judged again: the key may have been destroyed or used up during the wait. */
     struct verdict verdict = verdict_unwrap(&release->question);
     answer(release, &verdict);
@@ -78,7 +77,7 @@ void release_unwrap(struct role *role, struct request *request, const json_t *bo
     release->question = (struct question){
         .request = body,
         .caller = request->caller,
-        .manifest_hash = role->manifest.hash,
+        .manifest_hash = role->manifest->hash,
         .now = now,
         .nonce = nonces_use(&kms->nonces[request->caller], member_text(body, "nonce"), now),
         .slot = release->slot,
@@ -89,5 +88,6 @@ void release_unwrap(struct role *role, struct request *request, const json_t *bo
     release->approval =
         approval_ask(role->approvals, "vault", describe(release), LIMIT_APPROVAL_SECONDS, on_approval, release);
     if (!release->approval)
-        refuse(release, "kms.vaults.approve", "too many requests are waiting: answer them with `sharness-ai approve`");
+        refuse(release, refusal_of(403, "kms.vaults.approve",
+                                   "too many requests are waiting: answer them with `sharness-ai approve`"));
 }

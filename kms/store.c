@@ -5,21 +5,19 @@
 #include "kms/vault.h"
 #include "sealed/pasted.h"
 
-static void add_slots(struct store *store, json_t *rows, bool is_vault)
+static void add_slots(struct store *store, const struct secret_rules *rows, size_t count, bool is_vault)
 {
-    const char *name;
-    json_t *rules;
-    json_object_foreach (rows, name, rules) {
+    for (size_t i = 0; i < count; i++) {
         store->slots = array_grow(store->slots, store->count, sizeof *store->slots);
-        store->slots[store->count++] = (struct slot){name, rules, is_vault};
+        store->slots[store->count++] = (struct slot){rows[i].name, &rows[i], is_vault};
     }
 }
 
-void store_open(struct store *store, const json_t *section)
+void store_open(struct store *store, const struct kms_rules *rules)
 {
     *store = (struct store){0};
-    add_slots(store, json_object_get(section, "secrets"), false);
-    add_slots(store, json_object_get(section, "vaults"), true);
+    add_slots(store, rules->secrets.items, rules->secrets.count, false);
+    add_slots(store, rules->vaults.items, rules->vaults.count, true);
 }
 
 struct slot *store_find(const struct store *store, const char *name)

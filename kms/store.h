@@ -2,11 +2,11 @@
 #pragma once
 
 #include "kms/pages.h"
-#include "json/document.h"
+#include "manifest/rules.h"
 
 struct slot {
     const char *name;
-    const json_t *rules; /* its row of the manifest */
+    const struct secret_rules *rules;
     bool is_vault;
     struct pages value; /* of a vault: what vault_derive gave. The vault key itself is not kept. */
     json_int_t uses;    /* a new value does not reset it */
@@ -17,8 +17,8 @@ struct store {
     size_t count;
 };
 
-/* `section` must outlive the store. */
-void store_open(struct store *store, const json_t *section);
+/* The rules must outlive the store. */
+void store_open(struct store *store, const struct kms_rules *rules);
 /* NULL if the manifest does not list the name. Secrets and vaults never share one. */
 struct slot *store_find(const struct store *store, const char *name);
 /*

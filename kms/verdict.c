@@ -3,8 +3,6 @@
 #include "base/text.h"
 #include "keys/unwrap.h"
 
-#define DENY(name, ...) (verdict->rule = (name), fail(&verdict->refusal, __VA_ARGS__))
-
 const char *verdict_subject(const json_t *request)
 {
     return member_text(request, member_text(request, "vault") ? "vault" : "secret");
@@ -14,13 +12,17 @@ static bool is_fresh(const struct question *question, struct verdict *verdict)
 {
     json_int_t skew = llabs(member_integer(question->request, "time", 0) - question->now);
     if (!text_equal(member_text(question->request, "manifest"), question->manifest_hash))
-        return DENY("manifest", "the request names another manifest than %s", question->manifest_hash);
+        return deny(&verdict->refusal, 403, "manifest", "the request names another manifest than %s",
+                    question->manifest_hash);
     if (skew > UNWRAP_WINDOW_SECONDS)
-        return DENY("time", "the request's time is %lld s from kms's, and the limit is %d: set both hosts' clocks",
-                    skew, UNWRAP_WINDOW_SECONDS);
+        return deny(&verdict->refusal, 403, "time",
+                    "the request's time is %lld s from kms's, and the limit is %d: set both hosts' clocks", skew,
+                    UNWRAP_WINDOW_SECONDS);
     if (question->nonce == NONCE_NO_ROOM)
-        return DENY("nonce", "over %d secrets were asked for in two minutes: try again later", LIMIT_NONCES);
-    return question->nonce == NONCE_NEW || DENY("nonce", "the request's nonce has been used before");
+        return deny(&verdict->refusal, 403, "nonce", "over %d secrets were asked for in two minutes: try again later",
+                    LIMIT_NONCES);
+    return question->nonce == NONCE_NEW ||
+           deny(&verdict->refusal, 403, "nonce", "the request's nonce has been used before");
 }
 
 static bool is_granted(const struct question *question, struct verdict *verdict)
@@ -29,29 +31,29 @@ static bool is_granted(const struct question *question, struct verdict *verdict)
     const char *name = verdict_subject(question->request), *op = member_text(question->request, "op");
     const char *caller = role_name(question->caller);
     if (!slot || slot->is_vault != (op != NULL))
-        return DENY(op ? "kms.vaults" : "kms.secrets", "the manifest does not list %s in components.kms.%s", name,
-                    op ? "vaults" : "secrets");
+        return deny(&verdict->refusal, 403, op ? "kms.vaults" : "kms.secrets",
+                    "the manifest does not list %s in components.kms.%s", name, op ? "vaults" : "secrets");
     if (op && question->caller != ROLE_NET)
-        return DENY("kms.vaults", "a vault's keys are for net, and not for %s", caller);
-    if (op && !member_has(slot->rules, "ops", op))
-        return DENY("kms.vaults.ops", "the vault %s does not allow %s: add it to the vault's \"ops\" in the manifest",
-                    name, op);
-    if (!op && !member_has(slot->rules, "for", caller))
-        return DENY("kms.secrets.for", "the secret %s is not for %s: add the role to its \"for\" in the manifest", name,
-                    caller);
+        return deny(&verdict->refusal, 403, "kms.vaults", "a vault's keys are for net, and not for %s", caller);
+    if (op && !list_has(&slot->rules->ops, op))
+        return deny(&verdict->refusal, 403, "kms.vaults.ops",
+                    "the vault %s does not allow %s: add it to the vault's \"ops\" in the manifest", name, op);
+    if (!op && !list_has(&slot->rules->roles, caller))
+        return deny(&verdict->refusal, 403, "kms.secrets.for",
+                    "the secret %s is not for %s: add the role to its \"for\" in the manifest", name, caller);
     return true;
 }
 
 static bool is_available(const struct slot *slot, struct verdict *verdict)
 {
     if (!slot->value.bytes)
-        return DENY("kms.missing",
+        return deny(&verdict->refusal, 403, "kms.missing",
                     "this session does not hold the %s %s yet: hand it over with `sharness-ai kms import --name %s "
                     "FILE`, or start again with `--secret %s=...`",
                     slot->is_vault ? "key of the vault" : "secret", slot->name, slot->name, slot->name);
-    if (slot->uses >= member_integer(slot->rules, "max_uses", LARGEST_INTEGER))
-        return DENY("kms.max_uses", "%s has had its %lld uses: raise its \"max_uses\", or start a new session",
-                    slot->name, slot->uses);
+    if (slot->rules->max_uses != ABSENT && slot->uses >= slot->rules->max_uses)
+        return deny(&verdict->refusal, 403, "kms.max_uses",
+                    "%s has had its %lld uses: raise its \"max_uses\", or start a new session", slot->name, slot->uses);
     return true;
 }
 
@@ -60,11 +62,11 @@ struct verdict verdict_unwrap(const struct question *question)
     struct verdict verdict = {0};
     if (!is_fresh(question, &verdict) || !is_granted(question, &verdict) || !is_available(question->slot, &verdict))
         return verdict;
-    const json_t *rules = question->slot->rules;
+    const struct secret_rules *rules = question->slot->rules;
     const char *op = member_text(question->request, "op");
     verdict.allowed = true;
-    verdict.needs_approval = op && member_has(rules, "approve", op);
+    verdict.needs_approval = op && list_has(&rules->approve, op);
     /* A use that is counted or approved must not be repeated from the caller's memory. */
-    verdict.keep_seconds = verdict.needs_approval || json_object_get(rules, "max_uses") ? 0 : UNWRAP_KEEP_SECONDS;
+    verdict.keep_seconds = verdict.needs_approval || rules->max_uses != ABSENT ? 0 : UNWRAP_KEEP_SECONDS;
     return verdict;
 }

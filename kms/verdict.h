@@ -1,6 +1,7 @@
 /* Whether a caller may have a secret or a vault's key. Pure. */
 #pragma once
 
+#include "base/refusal.h"
 #include "kms/nonces.h"
 #include "kms/store.h"
 #include "manifest/manifest.h"
@@ -18,8 +19,7 @@ struct question {
 struct verdict {
     bool allowed, needs_approval;
     int keep_seconds; /* how long the caller may reuse the value */
-    const char *rule;
-    struct error refusal;
+    struct refusal refusal;
 };
 
 struct verdict verdict_unwrap(const struct question *question);

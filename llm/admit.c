@@ -31,27 +31,26 @@ static void call_free(void *context)
     free(call);
 }
 
-void admit_refuse(struct model_call *call, int status, const char *rule, const char *message)
+void admit_refuse(struct model_call *call, struct refusal refusal)
 {
     const struct verdict *verdict = &call->verdict;
-    json_t *details = json_pack("{s:o, s:i, s:O*, s:o*}", "model", json_text(verdict->model), "status", status, "tools",
-                                verdict->tools, "remedy", verdict->remedy ? json_text(verdict->remedy) : NULL);
-    role_refuse(call->request, status, "model", rule, details, "%s", message);
+    json_t *details = json_pack("{s:o, s:i, s:O*}", "model", json_text(verdict->model), "status", refusal.status,
+                                "tools", verdict->tools);
+    role_refuse(call->request, "model", details, refusal);
 }
 
 static void judge(struct model_call *call)
 {
     const struct buffer *text = &call->body->text;
     struct error error;
-    if (!outline_parse(&call->outline, buffer_text(text), text->length, &error)) {
-        error_prefix(&error, "SHarness cannot read the request's body");
-        return admit_refuse(call, 400, call->outline.is_too_large ? "limit.body" : "body", error.text);
-    }
+    if (!outline_parse(&call->outline, buffer_text(text), text->length, &error))
+        return admit_refuse(call, refusal_of(400, call->outline.is_too_large ? "limit.body" : "body",
+                                             "SHarness cannot read the request's body: %s", error.text));
     redact_inspect(&call->outline);
     struct verdict *verdict = &call->verdict;
-    verdict_judge(verdict, call->gateway->role->section, &call->outline, call->purpose == FOR_MESSAGE);
+    verdict_judge(verdict, &call->gateway->role->manifest->llm, &call->outline, call->purpose == FOR_MESSAGE);
     if (!verdict->is_allowed)
-        return admit_refuse(call, verdict->status, verdict->rule, verdict->message);
+        return admit_refuse(call, verdict->refusal);
     forward_start(call);
 }
 
@@ -64,7 +63,7 @@ static void on_reader_ready(struct request *request, void *context)
 
 static void refuse_size(struct model_call *call)
 {
-    admit_refuse(call, 413, "limit.body", "SHarness refused the request: its body is larger than 64 MiB");
+    admit_refuse(call, refusal_of(413, "limit.body", "SHarness refused the request: its body is larger than 64 MiB"));
 }
 
 static void on_body(struct request *request, void *context)
@@ -75,7 +74,8 @@ static void on_body(struct request *request, void *context)
     call->held_bytes += length;
     call->gateway->held_bytes += length;
     if (call->gateway->held_bytes > LIMIT_HELD_BYTES)
-        return admit_refuse(call, 503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again");
+        return admit_refuse(
+            call, refusal_of(503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again"));
     char *room = buffer_reserve(text, length);
     if (!room)
         return refuse_size(call);
@@ -95,10 +95,12 @@ void admit_start(struct role *role, struct request *request, enum purpose purpos
     request_attach(request, purpose == FOR_MODEL_LIST ? on_reader_ready : on_body, call_free, call);
     const char *coding = headers_get(&request->message.headers, "content-encoding");
     if (!call->gateway->provider.port)
-        return admit_refuse(call, 403, "llm.upstream",
-                            "SHarness refused the request: the manifest names no provider in llm.upstream");
+        return admit_refuse(call,
+                            refusal_of(403, "llm.upstream",
+                                       "SHarness refused the request: the manifest names no provider in llm.upstream"));
     if (coding && strcasecmp(coding, "identity") != 0)
-        return admit_refuse(call, 415, "body", "SHarness cannot filter a compressed request: send it as plain JSON");
+        return admit_refuse(
+            call, refusal_of(415, "body", "SHarness cannot filter a compressed request: send it as plain JSON"));
     if (purpose == FOR_MODEL_LIST)
         return forward_start(call);
     call->body = body_new();

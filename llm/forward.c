@@ -67,14 +67,17 @@ static void send_request(struct model_call *call, const struct secret *key)
     AUTO_HEADERS headers = {0};
     copy_headers(call, &headers);
     bool is_subscription = key && text_starts((const char *)secret_bytes(key), SUBSCRIPTION_PREFIX);
-    bool is_bearer = is_subscription || text_equal(member_text(gateway->role->section, "auth"), "bearer");
+    bool is_bearer = is_subscription || gateway->role->manifest->llm.auth == AUTH_BEARER;
     if (is_subscription)
         add_beta(&headers, SUBSCRIPTION_BETA);
     AUTO_FREE char *asked = filtered_copy(call, call->request->target);
-    AUTO_FREE char *target = text_format("%s%s", gateway->provider.prefix, asked);
+    int base_length = (int)strlen(gateway->provider.target);
+    while (base_length && gateway->provider.target[base_length - 1] == '/')
+        base_length--;
+    AUTO_FREE char *target = text_format("%.*s%s", base_length, gateway->provider.target, asked);
     const struct transfer_request request = {
         .method = call->request->message.method,
-        .origin = gateway->provider.origin,
+        .url = &gateway->provider,
         .target = target,
         .headers = &headers,
         .credential_header = is_bearer ? "Authorization" : "x-api-key",
@@ -89,19 +92,19 @@ static void send_request(struct model_call *call, const struct secret *key)
     call->transfer = transfer_start(gateway->upstream, &request, &reply_events, call);
 }
 
-static void on_key(const struct secret *key, int status, const char *refusal, void *context)
+static void on_key(const struct secret *key, const struct refusal *refusal, void *context)
 {
     struct model_call *call = context;
     call->key_wait = NULL;
     if (!key)
-        admit_refuse(call, status, "llm.secret", refusal);
+        admit_refuse(call, refusal_of(refusal->status, "llm.secret", "%s", refusal->error.text));
     else if (reply_check_budget(call)) /* again, since the key may have been long in coming */
         send_request(call, key);
 }
 
 void forward_start(struct model_call *call)
 {
-    const char *secret = member_text(call->gateway->role->section, "secret");
+    const char *secret = call->gateway->role->manifest->llm.secret;
     if (!reply_check_budget(call))
         return;
     if (secret)

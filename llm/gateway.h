@@ -13,7 +13,7 @@
 
 struct gateway {
     struct role *role;
-    struct provider_url provider; /* zeroed if the manifest names none */
+    struct url provider; /* zeroed if the manifest names none */
     struct upstream *upstream;
     struct keys *keys;
     struct recent recent;
@@ -53,7 +53,7 @@ void admit_start(struct role *role, struct request *request, enum purpose purpos
 /* The body no longer counts against LIMIT_HELD_BYTES. */
 void admit_let_go(struct model_call *call);
 /* Answers, and writes the audit line. */
-void admit_refuse(struct model_call *call, int status, const char *rule, const char *message);
+void admit_refuse(struct model_call *call, struct refusal refusal);
 
 /* forward.c: gets the key, then sends the request. */
 void forward_start(struct model_call *call);

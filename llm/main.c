@@ -3,14 +3,14 @@
 static bool prepare(struct role *role, struct error *error)
 {
     struct gateway *gateway = role->context;
-    const char *upstream = member_text(role->section, "upstream");
+    const char *upstream = role->manifest->llm.upstream;
     const char *problem = upstream ? llm_parse_upstream(upstream, &gateway->provider) : NULL;
     if (problem)
         return fail(error, "llm.upstream %s", problem);
     if (upstream)
         port_set_add(&role->sandbox.ports, gateway->provider.port);
     gateway->role = role;
-    gateway->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
+    gateway->upstream = upstream_prepare(role, role->manifest->llm.ca_file, error);
     return gateway->upstream;
 }
 
@@ -34,7 +34,11 @@ static void stop(struct role *role)
 int main(int argc, char **argv)
 {
     struct gateway gateway = {0};
-    const struct role_definition definition = {
-        .id = ROLE_LLM, .routes = llm_routes, .prepare = prepare, .start = start, .stop = stop};
+    const struct role_definition definition = {.id = ROLE_LLM,
+                                               .manifest_shape = &shape_manifest,
+                                               .routes = llm_routes,
+                                               .prepare = prepare,
+                                               .start = start,
+                                               .stop = stop};
     return role_main(argc, argv, &definition, &gateway);
 }

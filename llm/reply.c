@@ -28,14 +28,14 @@ static void charge(struct model_call *call)
 bool reply_check_budget(struct model_call *call)
 {
     const struct gateway *gateway = call->gateway;
-    json_int_t budget = member_integer(gateway->role->section, "token_budget", -1);
-    if (call->purpose != FOR_MESSAGE || budget < 0 || gateway->tokens_spent < (uint64_t)budget)
+    int64_t budget = gateway->role->manifest->llm.token_budget;
+    if (call->purpose != FOR_MESSAGE || budget == ABSENT || gateway->tokens_spent < (uint64_t)budget)
         return true;
-    AUTO_FREE char *message =
-        text_format("SHarness refused the request: this session has used %" PRIu64 " tokens of its budget of %lld. "
-                    "The person can start a new session, or raise llm.token_budget in the manifest.",
-                    gateway->tokens_spent, budget);
-    admit_refuse(call, 429, "llm.token_budget", message);
+    admit_refuse(call, refusal_of(429, "llm.token_budget",
+                                  "SHarness refused the request: this session has used %" PRIu64
+                                  " tokens of its budget of %" PRId64 ". "
+                                  "The person can start a new session, or raise llm.token_budget in the manifest.",
+                                  gateway->tokens_spent, budget));
     return false;
 }
 

@@ -25,11 +25,12 @@ static void ignore_greeting(struct role *role, struct request *request)
 static void refuse_other(struct role *role, struct request *request)
 {
     (void)role;
-    role_refuse(request, 403, "route", "routes",
+    role_refuse(request, "route",
                 json_pack("{s:s, s:o}", "method", request->message.method, "path", json_text(request->path)),
-                "SHarness refused %s %.200s: sharness.llm forwards only POST /v1/messages, POST "
-                "/v1/messages/count_tokens and GET /v1/models",
-                request->message.method, request->path);
+                refusal_of(403, "routes",
+                           "SHarness refused %s %.200s: sharness.llm forwards only POST /v1/messages, POST "
+                           "/v1/messages/count_tokens and GET /v1/models",
+                           request->message.method, request->path));
 }
 
 const struct route llm_routes[] = {

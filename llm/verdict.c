@@ -9,7 +9,7 @@ enum { MALFORMED = 400, REFUSED = 403 };
 
 struct trial {
     struct verdict *verdict;
-    const json_t *section;
+    const struct llm_rules *rules;
     struct outline *body;
 };
 
@@ -17,30 +17,21 @@ struct trial {
 static const char *const client_tool_types[] = {"custom", "bash_2*", "text_editor_2*", "computer_2*", "memory_2*"};
 
 /* The first refusal stands. */
-static PRINTF_LIKE(4) void refuse(struct trial *trial, int status, const char *rule, const char *format, ...)
+static void refuse(struct trial *trial, struct refusal refusal)
 {
-    struct verdict *verdict = trial->verdict;
-    if (verdict->message)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    verdict->message = text_vformat(format, arguments);
-    va_end(arguments);
-    verdict->status = status;
-    verdict->rule = rule;
+    if (!trial->verdict->refusal.rule)
+        trial->verdict->refusal = refusal;
 }
 
 /* Refuses what `manifest allow` can add. */
 static void refuse_unlisted(struct trial *trial, const char *rule, const char *flag, const char *noun, const char *name)
 {
-    if (trial->verdict->message)
-        return;
-    AUTO_FREE char *word = text_shell_word(name);
-    trial->verdict->remedy = text_format("sharness-ai manifest allow %s %s", flag, word);
-    refuse(trial, REFUSED, rule,
-           "SHarness refused the %s %s: it is not in the manifest's %s. The person can allow it "
-           "with: %s",
-           noun, name, rule, trial->verdict->remedy);
+    struct refusal refusal = {REFUSED, rule};
+    refusal_suggest_flag(&refusal, flag, name);
+    error_set(&refusal.error,
+              "SHarness refused the %s %s: it is not in the manifest's %s. The person can allow it with: %s", noun,
+              name, rule, refusal.remedy);
+    refuse(trial, refusal);
 }
 
 static const struct node *member(struct trial *trial, const struct node *object, const char *key)
@@ -53,8 +44,9 @@ static char *read_name(struct trial *trial, const struct node *node, const char 
 {
     char *name = outline_name(trial->body, node, LIMIT_NAME_BYTES);
     if (!name)
-        refuse(trial, MALFORMED, "body", "%s must be a string of at most %d bytes, with no control character", what,
-               LIMIT_NAME_BYTES);
+        refuse(trial,
+               refusal_of(MALFORMED, "body", "%s must be a string of at most %d bytes, with no control character", what,
+                          LIMIT_NAME_BYTES));
     return name;
 }
 
@@ -63,14 +55,14 @@ static const struct node *read_list(struct trial *trial, const char *key)
     const struct node *list = member(trial, trial->body->nodes, key);
     if (!list || node_is(list, NODE_ARRAY))
         return list;
-    refuse(trial, MALFORMED, "body", "%s must be a list", key);
+    refuse(trial, refusal_of(MALFORMED, "body", "%s must be a list", key));
     return NULL;
 }
 
 static void check_model(struct trial *trial, const struct node *node)
 {
     AUTO_FREE char *model = read_name(trial, node, "model");
-    if (model && !llm_allows_model(trial->section, model))
+    if (model && !llm_allows_model(trial->rules, model))
         refuse_unlisted(trial, "llm.models", "--model", "model", model);
     if (!trial->verdict->model)
         trial->verdict->model = TAKE(model);
@@ -78,12 +70,12 @@ static void check_model(struct trial *trial, const struct node *node)
 
 static void check_max_tokens(struct trial *trial, const struct node *node)
 {
-    json_int_t limit = member_integer(trial->section, "max_tokens", -1);
-    if (limit >= 0 && !(outline_number(trial->body, node) <= (double)limit))
-        refuse(trial, REFUSED, "llm.max_tokens",
-               "SHarness refused the request: its max_tokens must be a number of "
-               "at most %lld. The person can raise llm.max_tokens in the manifest.",
-               limit);
+    long long limit = trial->rules->max_tokens;
+    if (limit != ABSENT && !(outline_number(trial->body, node) <= (double)limit))
+        refuse(trial, refusal_of(REFUSED, "llm.max_tokens",
+                                 "SHarness refused the request: its max_tokens must be a number of "
+                                 "at most %lld. The person can raise llm.max_tokens in the manifest.",
+                                 limit));
 }
 
 /* A fallback or an adviser is another model at work. */
@@ -105,12 +97,14 @@ static void check_client_tool(struct trial *trial, const struct node *tool)
     tool_hash(trial->body, tool, hash);
     AUTO(json_t) *valid_name = json_text(name);
     json_object_set_new(trial->verdict->tools, json_string_value(valid_name), json_string(hash));
-    enum tool_verdict verdict = llm_judge_tool(trial->section, name, hash);
+    enum tool_verdict verdict = llm_judge_tool(trial->rules, name, hash);
     if (verdict == TOOL_CHANGED)
-        refuse(trial, REFUSED, "llm.tools",
-               "SHarness refused the tool %s: its definition is now %s, which is not the "
-               "one pinned in the manifest's llm.tools. The person can pin it again with: sharness-ai manifest pin",
-               name, hash);
+        refuse(trial,
+               refusal_of(
+                   REFUSED, "llm.tools",
+                   "SHarness refused the tool %s: its definition is now %s, which is not the "
+                   "one pinned in the manifest's llm.tools. The person can pin it again with: sharness-ai manifest pin",
+                   name, hash));
     else if (verdict != TOOL_ALLOWED)
         refuse_unlisted(trial, "llm.tools", "--tool", "tool", name);
 }
@@ -124,19 +118,19 @@ static void check_tool(struct trial *trial, const struct node *tool)
     for (size_t i = 0; i < COUNT(client_tool_types); i++)
         if (glob_name(client_tool_types[i], type))
             return check_client_tool(trial, tool);
-    if (!llm_allows_server_tool(trial->section, type))
+    if (!llm_allows_server_tool(trial->rules, type))
         refuse_unlisted(trial, "llm.server_tools", "--server-tool", "provider-run tool", type);
     check_other_model(trial, tool);
 }
 
-static void check_url(struct trial *trial, const struct node *holder, const char *rule)
+static void check_url(struct trial *trial, const struct node *holder, const struct list *globs, const char *rule)
 {
     AUTO_FREE char *url = outline_name(trial->body, member(trial, holder, "url"), LIMIT_URL_BYTES);
-    if (!url || !llm_allows_url(trial->section, rule + sizeof "llm", url))
-        refuse(trial, REFUSED, rule,
-               "SHarness refused the request: it would make the provider contact %.200s, past "
-               "sharness.net. The person can list that URL under %s in the manifest.",
-               url ? url : "a URL", rule);
+    if (!url || !llm_allows_url(globs, url))
+        refuse(trial, refusal_of(REFUSED, rule,
+                                 "SHarness refused the request: it would make the provider contact %.200s, past "
+                                 "sharness.net. The person can list that URL under %s in the manifest.",
+                                 url ? url : "a URL", rule));
 }
 
 /* A URL source counts wherever it is, but for the arguments of a tool call, which are only data. */
@@ -153,7 +147,7 @@ static void check_sources(struct trial *trial, const struct node *node) /* NOLIN
             outline_equals(trial->body, key, "input_examples"))
             continue;
         if (outline_equals(trial->body, key, "source") && outline_has(trial->body, key + 1, "type", "url"))
-            check_url(trial, key + 1, "llm.url_sources");
+            check_url(trial, key + 1, &trial->rules->url_sources, "llm.url_sources");
         check_sources(trial, key + 1);
     }
 }
@@ -170,33 +164,33 @@ static void check_body(struct trial *trial, bool generates)
     size_t count = 0;
     EACH_CHILD (tool, tools) {
         if (++count > LIMIT_TOOLS)
-            return refuse(trial, MALFORMED, "limit.body", "the request has more than %d tools", LIMIT_TOOLS);
+            return refuse(trial,
+                          refusal_of(MALFORMED, "limit.body", "the request has more than %d tools", LIMIT_TOOLS));
         check_tool(trial, tool);
     }
     EACH_CHILD (server, servers)
-        check_url(trial, server, "llm.mcp_servers");
+        check_url(trial, server, &trial->rules->mcp_servers, "llm.mcp_servers");
     check_sources(trial, root);
 }
 
-void verdict_judge(struct verdict *verdict, const json_t *section, struct outline *body, bool generates)
+void verdict_judge(struct verdict *verdict, const struct llm_rules *rules, struct outline *body, bool generates)
 {
     *verdict = (struct verdict){.tools = json_object()};
-    struct trial trial = {verdict, section, body};
+    struct trial trial = {verdict, rules, body};
     if (node_is(body->nodes, NODE_OBJECT))
         check_body(&trial, generates);
     else
-        refuse(&trial, MALFORMED, "body", "the request's body must be a JSON object");
+        refuse(&trial, refusal_of(MALFORMED, "body", "the request's body must be a JSON object"));
     /* The provider may take the other one. */
     if (body->repeated_key)
-        refuse(&trial, REFUSED, "body.duplicate",
-               "SHarness refused the request: one of its objects has the key \"%s\" twice", body->repeated_key);
-    verdict->is_allowed = !verdict->message;
+        refuse(&trial, refusal_of(REFUSED, "body.duplicate",
+                                  "SHarness refused the request: one of its objects has the key \"%s\" twice",
+                                  body->repeated_key));
+    verdict->is_allowed = !verdict->refusal.rule;
 }
 
 void verdict_free(struct verdict *verdict)
 {
-    free(verdict->message);
-    free(verdict->remedy);
     free(verdict->model);
     json_decref(verdict->tools);
     *verdict = (struct verdict){0};

@@ -20,6 +20,7 @@ struct forward {
     struct outbound outbound; /* its method, target and headers are the three below */
     char *method, *target;
     struct headers headers;
+    const struct manifest *manifest; /* held for the verdict */
     struct host_verdict verdict;
     struct reply_sink sink;
     void *context;
@@ -32,16 +33,15 @@ struct forward {
     bool body_is_complete;
 };
 
-static void refuse(struct forward *forward, int status, const char *rule, const char *reason, const char *remedy)
+static void refuse(struct forward *forward, struct refusal refusal)
 {
-    refusal_send(forward->role, forward->request, &(struct refusal){status, rule, reason, remedy},
-                 TAKE(forward->details));
+    refusal_send(forward->role, forward->request, refusal, TAKE(forward->details));
 }
 
-static void refuse_for_flag(struct forward *forward, const char *rule, const char *reason, const char *flag)
+static void refuse_for_flag(struct forward *forward, struct refusal refusal, const char *flag)
 {
-    AUTO_FREE char *remedy = hosts_remedy(&forward->outbound.query, forward->verdict.row, flag);
-    refuse(forward, 403, rule, reason, remedy);
+    hosts_suggest(&refusal, &forward->outbound.query, forward->verdict.row, flag);
+    refuse(forward, refusal);
 }
 
 static void log_allowed(struct forward *forward, int status, const char *failure)
@@ -76,7 +76,7 @@ static void on_head(void *context, int status, const struct headers *received, i
     const char *objection = forward->sink.vet ? forward->sink.vet(forward->context, status, &headers) : NULL;
     if (objection) {
         transfer_cancel(TAKE(forward->transfer));
-        return refuse(forward, 403, "net.redirect", objection, NULL);
+        return refuse(forward, refusal_of(403, "net.redirect", "%s", objection));
     }
     log_allowed(forward, status, NULL);
     forward->sink.head(forward->context, status, &headers, length);
@@ -96,9 +96,9 @@ static void on_failure(struct forward *forward, const char *failure, const char 
     if (forward->scrub)
         scrub_text(forward->scrub, reason, strlen(reason));
     if (text_equal(rule, TRANSFER_RULE_PRIVATE))
-        return refuse_for_flag(forward, rule, reason, "--private");
+        return refuse_for_flag(forward, refusal_of(403, rule, "%s", reason), "--private");
     if (rule)
-        return refuse(forward, 403, rule, reason, NULL);
+        return refuse(forward, refusal_of(403, rule, "%s", reason));
     if (!forward->details)
         audit_note("broken",
                    json_pack("{s:s, s:o}", "host", forward->outbound.query.url.host, "error", json_text(reason)));
@@ -125,9 +125,8 @@ static void send_request(struct forward *forward, const struct injection *inject
 {
     static const struct transfer_events events = {on_head, on_data, on_done};
     const struct net *net = forward->role->context;
-    AUTO_FREE char *origin = url_origin(&forward->outbound.query.url);
     const struct transfer_request request = {.method = forward->method,
-                                             .origin = origin,
+                                             .url = &forward->outbound.query.url,
                                              .target = forward->target,
                                              .headers = &forward->headers,
                                              .credential_header = injection->header,
@@ -144,15 +143,14 @@ static void send_request(struct forward *forward, const struct injection *inject
     evtimer_add(forward->overdue, &patience);
 }
 
-static void on_key(const struct secret *secret, int status, const char *refusal, void *context)
+static void on_key(const struct secret *secret, const struct refusal *refusal, void *context)
 {
     struct forward *forward = context;
     forward->key_wait = NULL;
     if (!secret)
-        return refuse(forward, status, "net.hosts.inject", refusal, NULL);
-    const json_t *inject = json_object_get(forward->verdict.row, "inject");
+        return refuse(forward, refusal_of(refusal->status, "net.hosts.inject", "%s", refusal->error.text));
     CLEANUP(injection_free) struct injection injection = {0};
-    injection_make(inject, forward->target, &forward->headers, secret, &injection);
+    injection_make(&forward->verdict.row->inject, forward->target, &forward->headers, secret, &injection);
     forward->scrub = scrub_new();
     scrub_add(forward->scrub, injection.value);
     scrub_add(forward->scrub, secret);
@@ -160,9 +158,7 @@ static void on_key(const struct secret *secret, int status, const char *refusal,
     forward->outbound.decompress = true;
     headers_remove(&forward->headers, "range");
     headers_remove(&forward->headers, "request-range");
-    /* The name under which kms holds it. */
-    const char *name = member_text(inject, "secret");
-    json_object_set_new(forward->details, "injected", json_text(name ? name : member_text(inject, "vault")));
+    json_object_set_new(forward->details, "injected", json_text(host_row_credential(forward->verdict.row)));
     send_request(forward, &injection);
 }
 
@@ -174,11 +170,11 @@ static bool refuses_secrets(struct forward *forward)
     kind = kind ? kind : screen_headers(filter, &forward->headers, &header);
     if (!kind)
         return false;
-    AUTO_FREE char *reason =
-        text_format("its %s%s holds a secret (%s); a row's `inject` sends one that the sandbox "
-                    "never sees",
-                    header ? "header " : "URL", header && !strchr(header, '%') ? header : "", kind);
-    refuse_for_flag(forward, "net.hosts.pass_secrets", reason, "--pass-secrets");
+    struct refusal refusal = refusal_of(403, "net.hosts.pass_secrets",
+                                        "its %s%s holds a secret (%s); a row's `inject` sends one that the sandbox "
+                                        "never sees",
+                                        header ? "header " : "URL", header && !strchr(header, '%') ? header : "", kind);
+    refuse_for_flag(forward, refusal, "--pass-secrets");
     return true;
 }
 
@@ -187,9 +183,8 @@ static bool refuses_steering(struct forward *forward)
     const char *header = screen_steering(&forward->headers, forward->verdict.row);
     if (!header)
         return false;
-    AUTO_FREE char *reason =
-        text_format("its header %s asks the server for something else than what was checked", header);
-    refuse(forward, 403, "net.headers", reason, NULL);
+    refuse(forward, refusal_of(403, "net.headers",
+                               "its header %s asks the server for something else than what was checked", header));
     return true;
 }
 
@@ -199,15 +194,15 @@ static bool is_allowed(struct forward *forward, const struct headers *received)
     const char *problem = url_check_target(forward->target), *named = headers_get(received, "host");
     const char *upgrade = headers_get(received, "upgrade");
     struct host_verdict *verdict = &forward->verdict;
-    hosts_decide(forward->role->section, query, verdict);
+    hosts_decide(&forward->manifest->net, query, verdict);
     if (problem)
-        refuse(forward, 400, "net.url", problem, NULL);
+        refuse(forward, refusal_of(400, "net.url", "%s", problem));
     else if (headers_count(received, "host") > 1 || (named && !screen_names_agree(named, &query->url)))
-        refuse(forward, 403, "net.names", "its Host header names another host or port", NULL);
+        refuse(forward, refusal_of(403, "net.names", "its Host header names another host or port"));
     else if (!verdict->row)
-        refuse(forward, 403, verdict->rule, verdict->reason, verdict->remedy);
+        refuse(forward, verdict->refusal);
     else if (upgrade && !text_equal(upgrade, "h2c")) /* clients that offer h2c go on without it */
-        refuse(forward, 403, "net.protocol", "net carries only HTTP/1.1 requests, so no WebSocket", NULL);
+        refuse(forward, refusal_of(403, "net.protocol", "net carries only HTTP/1.1 requests, so no WebSocket"));
     else
         return !refuses_steering(forward) && (verdict->passes_secrets || !refuses_secrets(forward));
     return false;
@@ -220,6 +215,7 @@ struct forward *forward_start(struct role *role, struct request *request, const 
     struct forward *forward = allocate(sizeof *forward);
     *forward = (struct forward){.role = role,
                                 .request = request,
+                                .manifest = manifest_hold(role->manifest),
                                 .outbound = *outbound,
                                 .method = text_copy(outbound->query.method),
                                 .target = text_format("%s%s", !*target || *target == '?' ? "/" : "", target),
@@ -234,10 +230,9 @@ struct forward *forward_start(struct role *role, struct request *request, const 
         forward_free(forward);
         return NULL;
     }
-    const json_t *inject = json_object_get(forward->verdict.row, "inject");
-    const struct key_name name = {member_text(inject, "secret"), member_text(inject, "vault"),
-                                  member_text(inject, "op")};
-    if (inject)
+    const struct inject_rules *inject = &forward->verdict.row->inject;
+    const struct key_name name = {inject->secret, inject->vault, inject->op};
+    if (host_row_credential(forward->verdict.row))
         forward->key_wait = keys_get(((struct net *)role->context)->keys, &name, on_key, forward);
     else
         send_request(forward, &(struct injection){0});
@@ -264,7 +259,7 @@ void forward_free(struct forward *forward)
     keys_cancel(forward->key_wait);
     transfer_cancel(forward->transfer);
     scrub_free(forward->scrub);
-    host_verdict_free(&forward->verdict);
+    manifest_release(forward->manifest);
     headers_free(&forward->headers);
     free(forward->method);
     free(forward->target);

@@ -19,10 +19,10 @@ static bool is_git(const char *target)
 }
 
 /* What goes before the secret: a name and a colon, or nothing if the secret is "user:password" already. */
-static char *basic_start(const json_t *inject, const char *offered, const struct secret *secret)
+static char *basic_start(const struct inject_rules *inject, const char *offered, const struct secret *secret)
 {
-    if (member_text(inject, "user"))
-        return text_format("%s:", member_text(inject, "user"));
+    if (inject->user)
+        return text_format("%s:", inject->user);
     if (memchr(secret_bytes(secret), ':', secret_length(secret)))
         return text_copy("");
     size_t length = offered ? strcspn(offered, ":") : 0;
@@ -41,10 +41,10 @@ static struct secret *basic_encode(const char *start, const struct secret *secre
     return encoded;
 }
 
-void injection_make(const json_t *inject, const char *target, const struct headers *headers,
+void injection_make(const struct inject_rules *inject, const char *target, const struct headers *headers,
                     const struct secret *secret, struct injection *injection)
 {
-    const char *header = member_text(inject, "header"), *prefix = member_text(inject, "prefix");
+    const char *header = inject->header, *prefix = inject->prefix;
     bool is_authorization = !header || strcasecmp(header, "Authorization") == 0;
     AUTO_FREE char *offered = basic_decode(headers_get(headers, "authorization"));
     injection->header = header ? header : "Authorization";

@@ -3,6 +3,7 @@
 
 #include "base/secret.h"
 #include "http/headers.h"
+#include "manifest/rules.h"
 
 #include <jansson.h>
 
@@ -12,6 +13,6 @@ struct injection {
 };
 
 /* `target` and `headers` are the client's: git, and a client that sends Basic, get Basic in Authorization. */
-void injection_make(const json_t *inject, const char *target, const struct headers *headers,
+void injection_make(const struct inject_rules *inject, const char *target, const struct headers *headers,
                     const struct secret *secret, struct injection *injection);
 void injection_free(struct injection *injection);

@@ -64,7 +64,8 @@ static void on_free(void *connection, void *details, CRYPTO_EX_DATA *all, int in
     AUTO_FREE char *message = text_copy(known ? member_text(details, "message")
                                               : "the client left before its TLS handshake was done: net carries only "
                                                 "HTTP, to clients that trust the certificate in $SSL_CERT_FILE");
-    audit_refuse("request", rule, message, details);
+    struct refusal refusal = refusal_of(403, rule, "%s", message);
+    audit_refuse("request", &refusal, details);
 }
 
 static int choose_protocol(SSL *connection, const unsigned char **chosen, unsigned char *length,

@@ -9,10 +9,10 @@
 static bool prepare(struct role *role, struct error *error)
 {
     struct net *net = role->context;
-    const json_t *rows = json_object_get(role->section, "hosts");
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        port_set_add(&role->sandbox.ports, host_row_port(json_array_get(rows, i)));
-    net->upstream = upstream_prepare(role, member_text(role->section, "ca_file"), error);
+    const struct net_rules *rules = &role->manifest->net;
+    for (size_t i = 0; i < rules->hosts.count; i++)
+        port_set_add(&role->sandbox.ports, host_row_port(&rules->hosts.items[i]));
+    net->upstream = upstream_prepare(role, rules->ca_file, error);
     return net->upstream;
 }
 
@@ -48,6 +48,7 @@ int main(int argc, char **argv)
 {
     static const struct role_definition definition = {
         .id = ROLE_NET,
+        .manifest_shape = &shape_manifest,
         .routes = net_routes,
         .prepare = prepare,
         .start = start,

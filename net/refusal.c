@@ -31,21 +31,27 @@ static void add_filtered(struct role *role, const char *text, struct buffer *int
     filter_replace(role->filter, text, strlen(text), into);
 }
 
-char *refusal_describe(struct role *role, const struct refusal *refusal, json_t *details)
+struct refusal refusal_describe(struct role *role, const struct refusal *refusal, json_t *details)
 {
     AUTO_BUFFER path = {0};
     AUTO_BUFFER message = {0};
     add_filtered(role, member_text(details, "path"), &path);
     buffer_printf(&message, "sharness.net refused %s %s%.*s (rule %s): ", member_text(details, "method"),
                   member_text(details, "host"), LONGEST_QUOTED_PATH, buffer_text(&path), refusal->rule);
-    add_filtered(role, refusal->reason, &message);
-    if (refusal->remedy && !screen_text(role->filter, refusal->remedy)) {
-        buffer_printf(&message, ". To allow it, the person can run this outside the session and start again: %s",
-                      refusal->remedy);
-        json_object_set_new(details, "remedy", json_text(refusal->remedy));
-    }
+    add_filtered(role, refusal->error.text, &message);
     json_object_set_new(details, "status", json_integer(refusal->status));
-    return text_printable(message.data, message.length);
+    AUTO_FREE char *reason = text_printable(message.data, message.length);
+    struct refusal told = refusal_of(refusal->status, refusal->rule, "%s", reason);
+    if (!*refusal->remedy || screen_text(role->filter, refusal->remedy))
+        return told;
+    memcpy(told.remedy, refusal->remedy, sizeof told.remedy);
+    AUTO_FREE char *remedy = text_printable(told.remedy, strlen(told.remedy));
+    AUTO_FREE char *whole =
+        text_format("%s. To allow it, the person can run this outside the session and start again: %s", reason, remedy);
+    /* A command that was cut short could allow more than was asked. */
+    if (strlen(whole) < sizeof told.error.text)
+        error_set(&told.error, "%s", whole);
+    return told;
 }
 
 void refusal_reply(struct request *request, int status, const char *rule, const char *message)
@@ -59,27 +65,25 @@ void refusal_reply(struct request *request, int status, const char *rule, const 
     reply_error(request, status, rule, "%s", message);
 }
 
-void refusal_send(struct role *role, struct request *request, const struct refusal *refusal, json_t *details)
+void refusal_send(struct role *role, struct request *request, struct refusal refusal, json_t *details)
 {
-    AUTO_FREE char *message = refusal_describe(role, refusal, details);
-    audit_refuse("request", refusal->rule, message, details);
-    refusal_reply(request, refusal->status, refusal->rule, message);
+    struct refusal told = refusal_describe(role, &refusal, details);
+    audit_refuse("request", &told, details);
+    refusal_reply(request, told.status, told.rule, told.error.text);
 }
 
 json_t *request_details_unparsed(struct role *role, struct host_query query, const char *text)
 {
-    const char *start = strstr(text, "://") ? strstr(text, "://") + strlen("://") : text;
-    const char *at = memrchr(start, '@', strcspn(start, "/?#"));
-    start = at ? at + 1 : start;
+    struct url_parts parts = url_split(text);
     query.url = (struct url){.target = ""};
     json_t *details = request_details(role, &query);
-    json_object_set_new(details, "host", json_bytes(start, strcspn(start, "/?#")));
+    json_object_set_new(details, "host", json_bytes(parts.host.text, (size_t)(parts.target - parts.host.text)));
     return details;
 }
 
 void refusal_send_url(struct role *role, struct request *request, const char *method, const char *text,
                       const char *problem)
 {
-    refusal_send(role, request, &(struct refusal){403, "net.url", problem, NULL},
+    refusal_send(role, request, refusal_of(403, "net.url", "%s", problem),
                  request_details_unparsed(role, request_query(request, method), text));
 }

@@ -4,22 +4,16 @@
 #include "manifest/hosts.h"
 #include "role/role.h"
 
-struct refusal {
-    int status;
-    const char *rule, *reason;
-    const char *remedy; /* optional */
-};
-
 /* The query of a request, with its caller and profile; the URL is left empty. */
 struct host_query request_query(const struct request *request, const char *method);
 /* {host, port, method, path, caller, profile}. The query string is never logged. */
 json_t *request_details(struct role *role, const struct host_query *query);
 /* The same for a URL or authority that did not parse. Only its host is logged: a password may come before it. */
 json_t *request_details_unparsed(struct role *role, struct host_query query, const char *text);
-/* The sentence for the user, with every secret replaced. Adds "status" and "remedy" to `details`. */
-char *refusal_describe(struct role *role, const struct refusal *refusal, json_t *details);
+/* The refusal as it is told: it names the request and the remedy, and holds no secret. Adds "status" to `details`. */
+struct refusal refusal_describe(struct role *role, const struct refusal *refusal, json_t *details);
 /* Answers, and writes the audit line. Takes over `details`. */
-void refusal_send(struct role *role, struct request *request, const struct refusal *refusal, json_t *details);
+void refusal_send(struct role *role, struct request *request, struct refusal refusal, json_t *details);
 /* The same for a URL or authority that did not parse. */
 void refusal_send_url(struct role *role, struct request *request, const char *method, const char *text,
                       const char *problem);

@@ -8,13 +8,15 @@
 #include <string.h>
 #include <strings.h>
 
-/* Headers that common servers and frameworks let overrule the request line, with the row's key that they defeat. */
+/* Headers that common servers and frameworks let overrule the request line, with the part of it that they replace. */
+enum part { PART_HOST, PART_METHOD, PART_PATH };
 static const struct {
-    const char *name, *key;
+    const char *name;
+    enum part part;
 } steering[] = {
-    {"x-http-method-override", "methods"}, {"x-http-method", "methods"}, {"x-method-override", "methods"},
-    {"x-original-url", "paths"},           {"x-rewrite-url", "paths"},   {"x-forwarded-host", "host"},
-    {"x-http-host-override", "host"},      {"x-host", "host"},           {"forwarded", "host"},
+    {"x-http-method-override", PART_METHOD}, {"x-http-method", PART_METHOD}, {"x-method-override", PART_METHOD},
+    {"x-original-url", PART_PATH},           {"x-rewrite-url", PART_PATH},   {"x-forwarded-host", PART_HOST},
+    {"x-http-host-override", PART_HOST},     {"x-host", PART_HOST},          {"forwarded", PART_HOST},
 };
 
 bool screen_names_agree(const char *authority, const struct url *url)
@@ -32,11 +34,13 @@ static bool is_same_name(const char *name, const char *lower)
     return !*name && !*lower;
 }
 
-const char *screen_steering(const struct headers *headers, const json_t *row)
+const char *screen_steering(const struct headers *headers, const struct host_row *row)
 {
+    const bool is_narrowed[] = {
+        [PART_HOST] = true, [PART_METHOD] = row->methods.is_given, [PART_PATH] = row->paths.is_given};
     for (size_t i = 0; i < headers->count; i++)
         for (size_t j = 0; j < COUNT(steering); j++)
-            if (is_same_name(headers->items[i].name, steering[j].name) && json_object_get(row, steering[j].key))
+            if (is_same_name(headers->items[i].name, steering[j].name) && is_narrowed[steering[j].part])
                 return steering[j].name;
     return NULL;
 }

@@ -20,14 +20,14 @@ static bool read_peers(struct trial *trial, const struct list *peers, struct err
         const char *address = strchr(peers->items[i], '=');
         AUTO_FREE char *name = text_slice(peers->items[i], strcspn(peers->items[i], "="));
         enum role_id role = role_from_name(name);
-        if (!address || !manifest_allows(&trial->manifest, ROLE_LAUNCHER, role) || trial->endpoints[role].kind)
+        if (!address || !manifest_allows(trial->manifest, ROLE_LAUNCHER, role) || trial->endpoints[role].kind)
             return fail(error, "--peer %s: write ROLE=ADDRESS, once for each of the manifest's components",
                         peers->items[i]);
         if (!endpoint_parse(address + 1, &trial->endpoints[role], error))
             return false;
     }
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
-        if (manifest_section(&trial->manifest, role) && !trial->endpoints[role].kind)
+        if (trial->manifest->has[role] && !trial->endpoints[role].kind)
             return fail(error, "the manifest has %s, so --peer %s=ADDRESS is needed", role_name(role), role_name(role));
     return true;
 }
@@ -36,7 +36,7 @@ static bool read_peers(struct trial *trial, const struct list *peers, struct err
 static bool read_credential(struct trial *trial, const char *folder, enum role_id role, struct error *error)
 {
     AUTO_IDENTITY *files = identity_load(folder, role, error);
-    struct mutual *mutual = files ? mutual_new(&trial->manifest, role, files, error) : NULL;
+    struct mutual *mutual = files ? mutual_new(trial->manifest, role, files, error) : NULL;
     if (!mutual)
         return false;
     mutual_free(mutual);
@@ -49,8 +49,7 @@ static bool read_credential(struct trial *trial, const char *folder, enum role_i
 static bool read_identity(struct trial *trial, const char *folder, struct error *error)
 {
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++)
-        if ((role == ROLE_LAUNCHER || manifest_section(&trial->manifest, role)) &&
-            !read_credential(trial, folder, role, error))
+        if ((role == ROLE_LAUNCHER || trial->manifest->has[role]) && !read_credential(trial, folder, role, error))
             return false;
     struct claim claim;
     if (claim_read(trial->roles[ROLE_LAUNCHER].certificate, &claim))
@@ -90,7 +89,7 @@ static int run(int argc, char **argv, struct trial *trial)
         return report(&error, EXIT_USAGE);
     if (peers.count && !identity)
         return say("--peer needs --identity, the folder that `sharness-ai pki init` wrote"), EXIT_USAGE;
-    if (!manifest_load(path, &trial->manifest, &unreadable, &error))
+    if (!(trial->manifest = manifest_load(path, &unreadable, &error)))
         return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
     if (identity && (!read_peers(trial, &peers, &error) || !read_identity(trial, identity, &error)))
         return report(&error, EXIT_USAGE);
@@ -117,7 +116,7 @@ int main(int argc, char **argv)
     credential_free(&trial.authority);
     list_free(&trial.role_flags);
     json_decref(trial.findings);
-    manifest_free(&trial.manifest);
+    manifest_release(trial.manifest);
     event_base_free(trial.loop);
     return fflush(stdout) == 0 ? status : EXIT_USAGE;
 }

@@ -25,7 +25,7 @@ static void forgeries_free(struct forgeries *forgeries)
 static bool forge(const struct trial *trial, struct forgeries *made, struct error *error)
 {
     const struct credential *real = &trial->authority;
-    const char *session = trial->session, *hash = trial->manifest.hash;
+    const char *session = trial->session, *hash = trial->manifest->hash;
     char name[65] = "SHarness CA", other_hash[HASH_SIZE];
     X509_NAME_get_text_by_NID(X509_get_subject_name(real->certificate), NID_commonName, name, sizeof name);
     hash_bytes(hash, strlen(hash), other_hash);
@@ -51,7 +51,7 @@ static const char *server_refusal(const struct trial *trial, X509 *server, enum 
     struct claim own, claimed;
     if (!claim_read(trial->roles[ROLE_LAUNCHER].certificate, &own) || !claim_read(server, &claimed))
         return "its certificate names no role";
-    return claim_refusal(&trial->manifest, &own, &claimed, callee);
+    return claim_refusal(trial->manifest, &own, &claimed, callee);
 }
 
 /* False if the daemon does not answer at all. */
@@ -77,7 +77,7 @@ static void check_callers(struct trial *trial, enum role_id callee)
         struct sighting sighting =
             probe_call(trial->loop, &trial->endpoints[callee], &trial->roles[caller], WIRE_TLS_1_3, NULL);
         findings_add(trial, "edge", caller, callee,
-                     manifest_allows(&trial->manifest, caller, callee) ? ACCEPTED : REFUSED, &sighting);
+                     manifest_allows(trial->manifest, caller, callee) ? ACCEPTED : REFUSED, &sighting);
     }
 }
 
@@ -126,7 +126,7 @@ static struct sighting pose(struct trial *trial, struct mutual *mutual, enum rol
 /* The callee's own certificate is the control; then every other role's stands in its place. */
 static bool check_posing(struct trial *trial, enum role_id caller, enum role_id callee, struct error *error)
 {
-    struct mutual *mutual = caller == ROLE_APP ? NULL : mutual_new(&trial->manifest, caller, trial->files, error);
+    struct mutual *mutual = caller == ROLE_APP ? NULL : mutual_new(trial->manifest, caller, trial->files, error);
     if (caller != ROLE_APP && !mutual)
         return false;
     struct sighting sighting = pose(trial, mutual, callee, callee);
@@ -147,13 +147,13 @@ bool checks_run(struct trial *trial, struct error *error)
     if (!forge(trial, &forgeries, error))
         return false;
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++) {
-        if (!manifest_section(&trial->manifest, callee) || !check_server(trial, callee))
+        if (!trial->manifest->has[callee] || !check_server(trial, callee))
             continue;
         check_callers(trial, callee);
         check_strangers(trial, callee, &forgeries);
         /* A deployment's callers cannot be pointed at another server. */
         for (enum role_id caller = ROLE_APP; trial->folder && caller < ROLE_COUNT; caller++)
-            if (manifest_allows(&trial->manifest, caller, callee) && !check_posing(trial, caller, callee, error))
+            if (manifest_allows(trial->manifest, caller, callee) && !check_posing(trial, caller, callee, error))
                 return false;
     }
     return true;

@@ -60,7 +60,7 @@ static void print_row(const struct trial *trial, const char *label)
         const json_t *cell = find_cell(trial, label, callee);
         const char *text = !*label ? role_name(callee) : cell ? member_text(cell, "saw") : "-";
         AUTO_FREE char *marked = text_format("%s%s", differs(cell) ? "!" : "", text);
-        if (manifest_section(&trial->manifest, callee))
+        if (trial->manifest->has[callee])
             printf("%*s", CELL_WIDTH, marked);
     }
     putchar('\n');
@@ -93,9 +93,9 @@ static void print_summary(const struct trial *trial)
                member_text(finding, "expected"), member_text(finding, "saw"), detail);
     }
     if (different)
-        printf("%zu of %zu checks differ from the manifest %s.\n", different, tried, trial->manifest.hash);
+        printf("%zu of %zu checks differ from the manifest %s.\n", different, tried, trial->manifest->hash);
     else
-        printf("All %zu checks agree with the manifest %s.\n", tried, trial->manifest.hash);
+        printf("All %zu checks agree with the manifest %s.\n", tried, trial->manifest->hash);
     if (!trial->authority.key)
         puts("Certificates that need the CA's key, and posing servers, are tried only without --identity.");
 }
@@ -103,7 +103,7 @@ static void print_summary(const struct trial *trial)
 void findings_print(const struct trial *trial, bool as_json)
 {
     if (as_json) {
-        AUTO(json_t) *all = json_pack("{s:i, s:s, s:b, s:O}", "v", 1, "manifest", trial->manifest.hash, "ok",
+        AUTO(json_t) *all = json_pack("{s:i, s:s, s:b, s:O}", "v", 1, "manifest", trial->manifest->hash, "ok",
                                       findings_agree(trial), "checks", trial->findings);
         return json_print(all);
     }

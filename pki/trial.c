@@ -24,12 +24,12 @@ static bool issue(struct trial *trial, struct error *error)
 {
     identity_new_session(trial->session);
     struct certificate_request request = {.common_name = "SHarness check-edges CA", .seconds = VALID_SECONDS};
-    if (!(trial->files = identity_issue(&trial->manifest, trial->session, VALID_SECONDS, error)) ||
+    if (!(trial->files = identity_issue(trial->manifest, trial->session, VALID_SECONDS, error)) ||
         !credential_issue(NULL, &request, &trial->authority, error))
         return false;
     credential_export(&trial->authority, "ca", false, trial->files);
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
-        if (!credential_issue_role(&trial->authority, trial->session, role, trial->manifest.hash, VALID_SECONDS,
+        if (!credential_issue_role(&trial->authority, trial->session, role, trial->manifest->hash, VALID_SECONDS,
                                    &trial->roles[role], error))
             return false;
         credential_export(&trial->roles[role], role_name(role), true, trial->files);
@@ -51,7 +51,7 @@ static bool make_folder(struct trial *trial, struct error *error)
     }
     AUTO_FREE char *path = path_join(trial->folder, "manifest.json");
     AUTO_BUFFER canonical = {0};
-    return document_canonical(trial->manifest.json, &canonical, error) &&
+    return document_canonical(trial->manifest->json, &canonical, error) &&
            file_replace(path, canonical.data, canonical.length, 0644, error);
 }
 
@@ -68,7 +68,7 @@ static void build_command(const struct trial *trial, enum role_id role, int iden
     AUTO_FREE char *program = text_format("sharness.%s", role == ROLE_APP ? "bridge" : role_name(role));
     list_adopt(argv, path_of_program(program));
     list_printf(argv, "--manifest=%s/manifest.json", trial->folder);
-    list_printf(argv, "--expect-hash=%s", trial->manifest.hash);
+    list_printf(argv, "--expect-hash=%s", trial->manifest->hash);
     list_printf(argv, "--identity=fd:%d", identity);
     if (role == ROLE_APP)
         add_address(trial, "listen", "shell", "bridge", ROLE_NONE, argv);
@@ -77,7 +77,7 @@ static void build_command(const struct trial *trial, enum role_id role, int iden
     if (role == ROLE_FS || role == ROLE_BASH)
         list_printf(argv, "--workspace=%s/workspace", trial->folder);
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++) {
-        if (!manifest_allows(&trial->manifest, role, callee))
+        if (!manifest_allows(trial->manifest, role, callee))
             continue;
         add_address(trial, "peer", role_name(callee), role == ROLE_APP ? "posing" : "roles", callee, argv);
         if (role == ROLE_APP)
@@ -123,7 +123,7 @@ bool trial_start(struct trial *trial, struct error *error)
         return false;
     for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++) {
         AUTO_FREE char *address = trial_address(trial, "roles", role);
-        if (manifest_section(&trial->manifest, role) &&
+        if (trial->manifest->has[role] &&
             (!endpoint_parse(address, &trial->endpoints[role], error) || !spawn(trial, role, error)))
             return false;
     }

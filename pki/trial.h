@@ -4,7 +4,7 @@
 #include "pki/probe.h"
 
 struct trial {
-    struct manifest manifest;
+    const struct manifest *manifest;
     struct event_base *loop;
     struct credential authority; /* it has a key only if this run made it */
     char session[sizeof((struct claim){0}).session];

@@ -1,6 +1,10 @@
 cmocka = dependency('cmocka')
+test_manifests = declare_dependency(
+  link_with: static_library('test-manifests', 'support/manifests.c', dependencies: manifest), dependencies: manifest,
+)
 llm_properties = declare_dependency(
-  link_with: static_library('llm-properties', 'support/llm_properties.c', dependencies: llm), dependencies: llm,
+  link_with: static_library('llm-properties', 'support/llm_properties.c', dependencies: [llm, test_manifests]),
+  dependencies: [llm, test_manifests],
 )
 test_data = declare_dependency(sources: embed.process('data/every-key.json', 'data/sealed-vectors.json'))
 
@@ -8,12 +12,14 @@ test_data = declare_dependency(sources: embed.process('data/every-key.json', 'da
 unit_tests = {
   'bash/server/admission': bash,
   'cli/manifest/changes': cli,
+  'cli/manifest/describe': [cli, test_data],
   'cli/stencil/stencil': cli,
   'common/base/base': io,
   'common/confine/view': confine,
   'common/filter/filter': [llm_properties, hyperscan_runtime],
   'common/http/message': http,
   'common/manifest/hosts': manifest,
+  'common/manifest/manifest': test_data,
   'common/manifest/paths': fs,
   'common/manifest/url': manifest,
   'common/policy/policy': policy,
@@ -28,7 +34,7 @@ unit_tests = {
 }
 foreach path, linked : unit_tests
   name = path.replace('/', '-')
-  test(name, executable('test-' + name, 'unit' / path + '.c', dependencies: [cmocka, linked]))
+  test(name, executable('test-' + name, 'unit' / path + '.c', dependencies: [cmocka, linked, test_manifests]))
 endforeach
 
 fuzzers = {
@@ -49,7 +55,7 @@ fuzzers = {
   'sealed_m1': sealed,
   'shell_frames': bash,
   'url': [manifest, libcurl],
-  'url_path': manifest,
+  'url_path': test_manifests,
 }
 foreach name, linked : fuzzers
   if get_option('fuzz')

@@ -49,8 +49,7 @@ static void forget(struct stage *stage)
     free(TAKE(stage->workspace));
     free(TAKE(stage->git_folder));
     json_decref(TAKE(stage->baseline));
-    manifest_free(&stage->manifest);
-    stage->manifest = (struct manifest){0};
+    manifest_release(TAKE(stage->manifest));
 }
 
 void stage_close(struct stage *stage)
@@ -94,7 +93,7 @@ static bool load(struct stage *stage, struct error *error)
     if (about.count != 2)
         return fail(error, "%s: is damaged", about_path);
     AUTO(json_t) *manifest = document_parse(about.items[1], strlen(about.items[1]), error);
-    if (!manifest || !manifest_from_json(manifest, &stage->manifest, error))
+    if (!manifest || !(stage->manifest = manifest_from_json(manifest, error)))
         return fail_within(error, "%s", about_path);
     stage->baseline = must(json_object());
     for (size_t i = 0; i + 1 < stamps.count; i += 2)

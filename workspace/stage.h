@@ -15,7 +15,7 @@ struct stage {
     char *folder;
     int lock;
     char *workspace, *git_folder; /* the second is NULL unless it lies outside */
-    struct manifest manifest;
+    const struct manifest *manifest;
     json_t *baseline; /* path: stamp */
     int uppers[AREA_COUNT];
     struct survey real; /* only its paths and roots are set: the person's own files */

@@ -70,8 +70,7 @@ static bool is_same(const struct stage *stage, const struct place *staged, const
         AUTO_FREE char *other = place_read_link(real);
         return text_equal(one, other);
     }
-    const json_t *section = manifest_section(&stage->manifest, ROLE_FS);
-    if (section && !member_flag(section, "exec_bits") && !(real->status.st_mode & 0111))
+    if (stage->manifest->has[ROLE_FS] && !stage->manifest->fs.exec_bits && !(real->status.st_mode & 0111))
         differing &= ~(mode_t)0111;
     return S_ISREG(mode) && !(differing & (S_IFMT | ACCESSPERMS)) && staged->status.st_size == real->status.st_size &&
            same_content(staged, real);

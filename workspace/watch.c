@@ -91,8 +91,8 @@ bool watch_begin(struct watch *watch, struct error *error)
         return false;
     watch->first_marks = must(json_copy(survey->marks));
     watch->tracked = must(json_object());
-    for (size_t i = 0; i < survey->rules.tracked.count; i++) {
-        const char *path = survey->rules.tracked.items[i];
+    for (size_t i = 0; i < survey->rules.lists.exempt.count; i++) {
+        const char *path = survey->rules.lists.exempt.items[i];
         json_t *stamp = stamp_of(watch, path);
         if (json_string_length(stamp))
             say("%s is not hidden, because git tracks it", path);
@@ -257,7 +257,7 @@ static void summarise(struct watch *watch)
 {
     struct survey *survey = watch->survey;
     survey->on_folder = NULL;
-    if (survey->rules.protect.count)
+    if (survey->rules.lists.protect.count)
         survey_again(survey, "");
     for (size_t i = 0; i < survey->appeared.count; i++) {
         const char *path = survey->appeared.items[i];

@@ -12,11 +12,9 @@
 #include <sched.h>
 #include <sys/mount.h>
 
-enum app_view { APP_READONLY, APP_BIND, APP_FUSE };
-
 struct workspace {
     struct workspace_options options;
-    enum app_view app_view;
+    enum app_mount app_view;
     char *git_folder; /* if it lies outside */
     struct survey survey;
     struct covers covers;
@@ -50,17 +48,12 @@ static bool enter_namespace(struct error *error)
             fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")"));
 }
 
-static enum app_view choose_view(const struct workspace_options *options)
+static enum app_mount choose_view(const struct workspace_options *options)
 {
-    const json_t *section = manifest_section(options->manifest, ROLE_FS);
-    const char *kind = member_text(section, "mount");
-    if (!section || text_equal(kind, "bind"))
-        return APP_BIND;
-    /* A role on its own has no app beside it. */
-    bool serves = options->state && manifest_allows(options->manifest, ROLE_APP, ROLE_FS);
-    if (text_equal(kind, "fuse") && options->state && !serves)
+    enum app_mount mount = manifest_app_mount(options->manifest);
+    if (options->state && options->manifest->fs.mount == MOUNT_FUSE && mount != MOUNT_FUSE)
         say("the manifest has no edge from app to fs, so the app's view of the workspace is read-only");
-    return text_equal(kind, "fuse") && serves ? APP_FUSE : APP_READONLY;
+    return mount == MOUNT_FUSE && !options->state ? MOUNT_READONLY : mount;
 }
 
 static bool mount_area(struct workspace *workspace, int area, struct error *error)
@@ -103,7 +96,7 @@ static bool mount_fuse(struct workspace *workspace, struct error *error)
         return true;
     }
     error_set_errno(error, "fs.mount is \"fuse\" but /dev/fuse cannot be used; allow it, or set fs.mount to \"bind\"");
-    workspace->app_view = APP_BIND;
+    workspace->app_view = MOUNT_BIND;
     return tolerate(workspace, "fs.mount", error);
 }
 
@@ -119,7 +112,7 @@ static void list_extras(const struct workspace *workspace, const char *git_mount
 static void say_what_is_unheld(const struct workspace *workspace)
 {
     const struct workspace_options *options = &workspace->options;
-    if (options->state && workspace->app_view == APP_BIND && manifest_section(options->manifest, ROLE_FS))
+    if (options->state && workspace->app_view == MOUNT_BIND && options->manifest->has[ROLE_FS])
         say("fs.mount is \"bind\": the app's own writes are held to protect and hide, but not to the secret and "
             "placeholder checks, exec_bits, max_file_mb or max_files");
     if (options->state && !options->stage && stage_exists(options->state))
@@ -146,18 +139,19 @@ static bool build(struct workspace *workspace, struct error *error)
         if (!mount_area(workspace, area, error))
             return false;
     workspace->watch = watch_new(survey, &workspace->covers, options);
-    survey_start(survey, manifest_section(options->manifest, ROLE_FS));
-    if (!watch_begin(workspace->watch, error) || (workspace->app_view == APP_FUSE && !mount_fuse(workspace, error)))
+    survey_start(survey, options->manifest);
+    if (!watch_begin(workspace->watch, error) || (workspace->app_view == MOUNT_FUSE && !mount_fuse(workspace, error)))
         return false;
     AUTO_FREE char *config = git_config_for_guests(&survey->person, geteuid() == 0);
     if (!covers_make(&workspace->covers, "gitconfig", config, 0444) || !covers_seal(&workspace->covers))
         return fail_errno(error, "cannot fill %s", options->scratch);
 
-    static const char *const app_mounts[] = {[APP_READONLY] = "readonly", [APP_BIND] = "shown", [APP_FUSE] = "fuse"};
+    static const char *const app_mounts[] = {
+        [MOUNT_READONLY] = "readonly", [MOUNT_BIND] = "shown", [MOUNT_FUSE] = "fuse"};
     workspace->source = text_format("%s/shown-%d", options->scratch, AREA_WORKSPACE);
     workspace->app_source = text_format("%s/%s-%d", options->scratch, app_mounts[workspace->app_view], AREA_WORKSPACE);
     list_extras(workspace, "shown", &workspace->extras);
-    list_extras(workspace, workspace->app_view == APP_READONLY ? "readonly" : "shown", &workspace->app_extras);
+    list_extras(workspace, workspace->app_view == MOUNT_READONLY ? "readonly" : "shown", &workspace->app_extras);
     say_what_is_unheld(workspace);
     return true;
 }
@@ -188,7 +182,11 @@ json_t *workspace_describe(const struct workspace *workspace, enum role_id role,
     *fd = role == ROLE_FS ? workspace->fuse : -1;
     if (role != ROLE_FS || !workspace->watch)
         return must(json_object());
-    return must(json_pack("{s:o, s:i}", "rules", path_rules_save(&workspace->survey.rules), "fuse", *fd));
+    return must(json_pack("{s:o, s:i}", "rules",
+                          json_pack("{s:o, s:o, s:o}", "protect", json_list(&workspace->survey.rules.lists.protect),
+                                    "hide", json_list(&workspace->survey.rules.lists.hide), "exempt",
+                                    json_list(&workspace->survey.rules.lists.exempt)),
+                          "fuse", *fd));
 }
 
 void workspace_watch(struct workspace *workspace, struct event_base *loop, workspace_report *on_finding, void *context)

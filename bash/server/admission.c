@@ -19,19 +19,16 @@ static const char *const withheld[] = {
 /* The person approves a command's text. BASH_ENV, PATH, GIT_SSH_COMMAND and many more would change what it means. */
 static const char *const harmless[] = {"TERM", "LANG", "LC_*", "TZ", "NO_COLOR", "COLUMNS", "LINES"};
 
-#define refuse(refusal, code, name, ...)                                                                               \
-    ((refusal)->status = (code), (refusal)->rule = (name), fail(&(refusal)->error, __VA_ARGS__))
-
 static bool refuse_profile(const struct service *service, const char *name, struct refusal *refusal)
 {
     AUTO_LIST names = {0};
     for (size_t i = 0; i < service->profile_count; i++)
-        list_add(&names, service->profiles[i].name);
+        list_add(&names, service->profiles[i].rules->name);
     AUTO_FREE char *known = names.count ? list_join(&names, ", ") : text_copy("none");
     if (!name)
-        return refuse(refusal, 403, "bash.default_profile",
-                      "the manifest has no default_profile: choose a profile (it has %s)", known);
-    return refuse(refusal, 403, "bash.profiles", "the manifest has no profile '%.64s' (it has %s)", name, known);
+        return deny(refusal, 403, "bash.default_profile",
+                    "the manifest has no default_profile: choose a profile (it has %s)", known);
+    return deny(refusal, 403, "bash.profiles", "the manifest has no profile '%.64s' (it has %s)", name, known);
 }
 
 static bool check_text(const struct invocation *invocation, struct refusal *refusal)
@@ -41,10 +38,10 @@ static bool check_text(const struct invocation *invocation, struct refusal *refu
         size_t length;
         const char *placeholder = placeholder_find(argument, strlen(argument), &length);
         if (placeholder)
-            return refuse(refusal, 403, "filter.placeholder",
-                          "the command holds %.*s, a placeholder for a secret that was filtered from what you read; "
-                          "running it could write the placeholder over the real secret, so change only the other lines",
-                          (int)length, placeholder);
+            return deny(refusal, 403, "filter.placeholder",
+                        "the command holds %.*s, a placeholder for a secret that was filtered from what you read; "
+                        "running it could write the placeholder over the real secret, so change only the other lines",
+                        (int)length, placeholder);
     }
     return true;
 }
@@ -53,26 +50,24 @@ static bool check_approvable(const struct invocation *invocation, struct refusal
 {
     AUTO_FREE char *text = command_text(invocation);
     return strlen(text) <= LIMIT_APPROVAL_TEXT ||
-           refuse(refusal, 403, "approve", "a command that the person must read may have at most %zu bytes",
-                  LIMIT_APPROVAL_TEXT);
+           deny(refusal, 403, "approve", "a command that the person must read may have at most %zu bytes",
+                LIMIT_APPROVAL_TEXT);
 }
 
 static bool check(const struct service *service, const struct profile *profile, const struct invocation *invocation,
                   struct refusal *refusal)
 {
-    const json_t *app = manifest_section(&service->role->manifest, ROLE_APP);
     if (!profile)
         return refuse_profile(service, invocation->profile, refusal);
-    if (invocation->program && !member_has(app, "forward", invocation->program))
-        return refuse(refusal, 403, "app.forward", "'%.64s' is not among the manifest's app.forward programs",
-                      invocation->program);
+    if (invocation->program && !list_has(&service->manifest->app.forward, invocation->program))
+        return deny(refusal, 403, "app.forward", "'%.64s' is not among the manifest's app.forward programs",
+                    invocation->program);
     if (invocation->directory && strlen(invocation->directory) >= PATH_MAX)
-        return refuse(refusal, 400, "cwd", "the working folder's path must be shorter than %d bytes", PATH_MAX);
+        return deny(refusal, 400, "cwd", "the working folder's path must be shorter than %d bytes", PATH_MAX);
     if (service->job_count >= LIMIT_COMMANDS)
-        return refuse(refusal, 429, "limit.commands", "%d commands are running already: wait for one to end",
-                      LIMIT_COMMANDS);
-    return check_text(invocation, refusal) &&
-           (!member_flag(profile->rules, "approve") || check_approvable(invocation, refusal));
+        return deny(refusal, 429, "limit.commands", "%d commands are running already: wait for one to end",
+                    LIMIT_COMMANDS);
+    return check_text(invocation, refusal) && (!profile->rules->approve || check_approvable(invocation, refusal));
 }
 
 struct profile *admission_decide(const struct service *service, const struct invocation *invocation,
@@ -117,23 +112,24 @@ static char *merge_paths(const char *callers, const char *profiles)
     return merged.count ? list_join(&merged, ":") : text_copy(USUAL_PATH);
 }
 
-void admission_environment(const struct manifest *manifest, const struct profile *profile, struct list *environment)
+void admission_environment(const struct service *service, const struct profile *profile, struct list *environment)
 {
+    const struct manifest *manifest = service->manifest;
     AUTO_LIST given = *environment;
     *environment = (struct list){0};
-    bool needs_approval = member_flag(profile->rules, "approve");
+    bool needs_approval = profile->rules->approve;
     for (size_t i = 0; i < given.count; i++)
         if (passes(given.items[i], needs_approval))
             list_add(environment, given.items[i]);
     guest_environment_clear(manifest, environment);
     environment_set(environment, "PATH", NULL);
     environment_set(environment, "SHELL", "/bin/bash");
-    guest_environment_apply(json_object_get(profile->rules, "env"), environment);
+    guest_variables_apply(&profile->rules->guest.env, &service->passed, environment);
     AUTO_FREE char *path =
         merge_paths(needs_approval ? NULL : environment_get(&given, "PATH"), environment_get(environment, "PATH"));
     environment_set(environment, "PATH", path);
-    guest_environment(manifest, &profile->policy, profile->reaches_net, environment);
-    environment_set(environment, "SHARNESS_AI_PROFILE", profile->name);
+    guest_environment(manifest, &profile->rules->guest.policy, profile->reaches_net, environment);
+    environment_set(environment, "SHARNESS_AI_PROFILE", profile->rules->name);
     if (profile->home)
         environment_set(environment, "HOME", profile->home);
     if (profile->tmp)

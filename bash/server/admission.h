@@ -4,17 +4,11 @@
 #include "bash/invocation.h"
 #include "bash/server/service.h"
 
-struct refusal {
-    int status;
-    const char *rule;
-    struct error error;
-};
-
 /* The profile in which the invocation may run, or NULL. */
 struct profile *admission_decide(const struct service *service, const struct invocation *invocation,
                                  struct refusal *refusal);
 /* Turns the caller's environment into the command's. */
-void admission_environment(const struct manifest *manifest, const struct profile *profile, struct list *environment);
+void admission_environment(const struct service *service, const struct profile *profile, struct list *environment);
 
 /* The whole command, as one would type it. The caller frees it. */
 char *command_text(const struct invocation *invocation);

@@ -77,7 +77,7 @@ static _Noreturn void keep(const struct role *role, const struct site *site, int
     process_close_others(&channel, 1);
     struct error error;
     char *scratch = make_scratch(site, &error);
-    struct workspace_options options = {.manifest = &role->manifest,
+    struct workspace_options options = {.manifest = role->manifest,
                                         .path = role->workspace,
                                         .scratch = scratch,
                                         .account = site->guest.account,

@@ -70,7 +70,7 @@ static void release(struct job *job)
 static void record(struct job *job, struct outcome *outcome)
 {
     if (outcome->refusal)
-        return audit_refuse("command", outcome->refusal->rule, outcome->refusal->error.text, TAKE(job->details));
+        return audit_refuse("command", outcome->refusal, TAKE(job->details));
     /* Not for a refusal, whose line may be only counted. */
     if (member_text(job->details, "preamble"))
         memcpy(job->service->preamble_hash, member_text(job->details, "preamble_hash"), HASH_SIZE);
@@ -99,7 +99,7 @@ static enum cap guess_cap(const struct job *job)
 {
     static const char *const memory_words[] = {"MemoryError", "out of memory",    "cannot allocate",
                                                "bad_alloc",   "memory exhausted", "allocation fail"};
-    const struct policy *policy = &job->profile->policy;
+    const struct policy *policy = &job->profile->rules->guest.policy;
     for (size_t i = 0; policy->max_memory_mb != NO_CAP && i < COUNT(memory_words); i++)
         if (running_last_said(job->running, memory_words[i]))
             return CAP_MEMORY;
@@ -116,7 +116,7 @@ static char *explain(const struct job *job, const struct report *report, struct 
         return text_format("the command timed out after %g s (timeout_s) and was stopped",
                            (double)job->timeout_ms / 1000);
     }
-    bool is_silent = report->under_rlimits || profile->policy.max_pids == 0;
+    bool is_silent = report->under_rlimits || profile->rules->guest.policy.max_pids == 0;
     enum cap cap = report->reached ? report->reached : is_silent && outcome->exit ? guess_cap(job) : CAP_NONE;
     if (!cap)
         return NULL;
@@ -125,8 +125,9 @@ static char *explain(const struct job *job, const struct report *report, struct 
     outcome->stopped_by = cap == CAP_MEMORY ? "max_memory_mb" : "max_pids";
     return text_format("the command %s the %s cap of profile '%s' (%s %" PRId64 "); the manifest can raise it",
                        report->reached ? "was stopped at" : "seems to have reached",
-                       cap == CAP_MEMORY ? "memory" : "process", profile->name, outcome->stopped_by,
-                       cap == CAP_MEMORY ? profile->policy.max_memory_mb : profile->policy.max_pids);
+                       cap == CAP_MEMORY ? "memory" : "process", profile->rules->name, outcome->stopped_by,
+                       cap == CAP_MEMORY ? profile->rules->guest.policy.max_memory_mb
+                                         : profile->rules->guest.policy.max_pids);
 }
 
 static void on_ended(void *context, const struct report *report)
@@ -180,7 +181,7 @@ static void on_answer(const char *reason, void *context)
     job->approval = NULL;
     if (reason)
         error_set(&refusal.error, "profile '%s' needs the person's approval for each command, and %s",
-                  job->profile->name, reason);
+                  job->profile->rules->name, reason);
     if (reason || !run(job, &refusal))
         refuse(job, &refusal);
 }
@@ -195,17 +196,18 @@ static bool ask(struct job *job, struct refusal *refusal)
     invocation->arguments.items[0] = text_copy(invocation->program ? invocation->program : "bash");
     AUTO_FREE char *text = command_text(invocation);
     const char *directory = invocation->directory ? invocation->directory : job->service->role->workspace;
-    json_t *details = json_pack("{s:s, s:o, s:o}", "profile", job->profile->name, "cwd", json_text(directory),
+    json_t *details = json_pack("{s:s, s:o, s:o}", "profile", job->profile->rules->name, "cwd", json_text(directory),
                                 "command", json_text(text));
-    int seconds = (int)member_integer(job->profile->rules, "approve_timeout_s", LIMIT_APPROVAL_SECONDS);
+    int64_t patience = job->profile->rules->approve_timeout_s;
+    int seconds = patience == ABSENT ? LIMIT_APPROVAL_SECONDS : (int)patience;
     job->approval = approval_ask(job->service->role->approvals, "command", details, seconds, on_answer, job);
-    *refusal = (struct refusal){429, "approve"};
-    return job->approval || fail(&refusal->error, "%d commands wait for approval already", LIMIT_PENDING_APPROVALS);
+    return job->approval ||
+           deny(refusal, 429, "approve", "%d commands wait for approval already", LIMIT_PENDING_APPROVALS);
 }
 
 static int64_t shorter_timeout(const struct profile *profile, const struct invocation *invocation)
 {
-    int64_t own = member_integer(profile->rules, "timeout_s", 0) * 1000;
+    int64_t own = profile->rules->timeout_s == ABSENT ? 0 : profile->rules->timeout_s * 1000;
     return own && (!invocation->timeout_ms || own < invocation->timeout_ms) ? own : invocation->timeout_ms;
 }
 
@@ -214,9 +216,9 @@ struct job *job_start(struct service *service, struct invocation *invocation, co
 {
     struct role *role = service->role;
     struct profile *profile = admission_decide(service, invocation, refusal);
-    json_t *details = describe(service, invocation, profile ? profile->name : invocation->profile);
+    json_t *details = describe(service, invocation, profile ? profile->rules->name : invocation->profile);
     if (!profile) {
-        audit_refuse("command", refusal->rule, refusal->error.text, details);
+        audit_refuse("command", refusal, details);
         return NULL;
     }
     struct job *job = allocate(sizeof *job);
@@ -225,11 +227,11 @@ struct job *job_start(struct service *service, struct invocation *invocation, co
     *invocation = (struct invocation){0};
     service->job_count++;
     free(job->invocation.profile);
-    job->invocation.profile = text_copy(profile->name);
-    admission_environment(&role->manifest, profile, &job->invocation.environment);
+    job->invocation.profile = text_copy(profile->rules->name);
+    admission_environment(service, profile, &job->invocation.environment);
     job->timer = must(evtimer_new(role->loop, on_timer, job));
     job->running = running_new(&(struct running_options){role, profile, &events->streams, context, on_ended, job});
-    if (member_flag(profile->rules, "approve") ? ask(job, refusal) : run(job, refusal))
+    if (profile->rules->approve ? ask(job, refusal) : run(job, refusal))
         return job;
     record(job, &(struct outcome){.refusal = refusal});
     release(job);

@@ -56,6 +56,7 @@ int main(int argc, char **argv)
     struct service service = {.covers = -1};
     const struct role_definition definition = {
         .id = ROLE_BASH,
+        .manifest_shape = &shape_manifest,
         .usage = "[--state DIR] [--tmp DIR]",
         .flags = (const struct flag[]){{"state", .value = &service.state}, {"tmp", .value = &service.tmp}, {0}},
         .routes = bash_routes,

@@ -16,11 +16,8 @@
 
 struct profile *profiles_find(const struct service *service, const char *name)
 {
-    name = name ? name : member_text(service->role->section, "default_profile");
-    for (size_t i = 0; i < service->profile_count; i++)
-        if (text_equal(service->profiles[i].name, name))
-            return &service->profiles[i];
-    return NULL;
+    const struct profile_rules *rules = manifest_profile(service->manifest, name);
+    return rules ? &service->profiles[rules - service->manifest->bash.profiles.items] : NULL;
 }
 
 /* *folder stays NULL, for a folder in memory, if there is no `parent`. */
@@ -37,16 +34,15 @@ static bool plan_sandbox(const struct service *service, const struct site *site,
                          struct sandbox *sandbox, struct error *error)
 {
     bool is_default = profile == profiles_find(service, NULL);
-    AUTO_FREE char *home_name = text_format("homes/profile-%s", profile->name);
-    AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->name);
+    AUTO_FREE char *home_name = text_format("homes/profile-%s", profile->rules->name);
+    AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->rules->name);
     AUTO_FREE char *home = NULL;
     AUTO_FREE char *tmp = is_default && site->shared_tmp ? text_copy(site->shared_tmp) : NULL;
     if (!make_folder(site, site->guest.state, home_name, &home, error) ||
         (!tmp && !make_folder(site, site->folder, tmp_name, &tmp, error)))
         return false;
     struct guest guest = site->guest;
-    guest.policy = &profile->policy;
-    guest.grants = json_object_get(profile->rules, "grants");
+    guest.rules = &profile->rules->guest;
     guest.home = home;
     guest.tmp = tmp;
     guest.trust = profile->reaches_net ? guest.trust : NULL;
@@ -57,7 +53,7 @@ static bool plan_sandbox(const struct service *service, const struct site *site,
         view_add(&sandbox->view, VIEW_HIDDEN, site->identity, NULL, 0);
     sandbox->best_effort = service->role->sandbox.best_effort;
     sandbox->without_namespaces = site->without_namespaces;
-    sandbox->shares_signals = member_flag(profile->rules, "keep_background") && !site->without_namespaces;
+    sandbox->shares_signals = profile->rules->keep_background && !site->without_namespaces;
     if (site->without_namespaces) {
         profile->home = TAKE(home);
         profile->tmp = TAKE(tmp);
@@ -71,8 +67,8 @@ static bool start_spawner(const struct service *service, const struct site *site
     struct spawn_plan plan = {.parent = site->group,
                               .workspace = site->guest.workspace,
                               .covers = service->covers,
-                              .keep_background = member_flag(profile->rules, "keep_background")};
-    const json_t *grants = site->without_namespaces ? NULL : json_object_get(profile->rules, "grants");
+                              .keep_background = profile->rules->keep_background};
+    const struct grants *grants = site->without_namespaces ? &(struct grants){0} : &profile->rules->guest.grants;
     AUTO_LIST addresses = {0};
     if (profile->reaches_net)
         list_printf(&addresses, "tcp:127.0.0.1:%u", guest_port(ROLE_NET));
@@ -91,16 +87,18 @@ static bool start_spawner(const struct service *service, const struct site *site
 
 static void read_profiles(struct service *service)
 {
-    const struct role *role = service->role;
-    const char *name;
-    json_t *rules;
-    json_object_foreach (json_object_get(role->section, "profiles"), name, rules) {
-        service->profiles = array_grow(service->profiles, service->profile_count, sizeof *service->profiles);
-        struct profile *profile = &service->profiles[service->profile_count++];
-        *profile = (struct profile){.name = name, .rules = rules, .spawner = -1, .net_listener = -1, .carriers = -1};
-        profile->next_channels = (struct channels){-1, -1};
-        profile->reaches_net = member_flag(rules, "net") && manifest_allows(&role->manifest, ROLE_BASH, ROLE_NET);
-        policy_from_json(json_object_get(rules, "policy"), &profile->policy);
+    const struct manifest *manifest = service->manifest = manifest_hold(service->role->manifest);
+    service->profile_count = manifest->bash.profiles.count;
+    service->profiles = allocate(service->profile_count * sizeof *service->profiles);
+    for (size_t i = 0; i < service->profile_count; i++) {
+        const struct profile_rules *rules = &manifest->bash.profiles.items[i];
+        service->profiles[i] = (struct profile){.rules = rules,
+                                                .reaches_net = manifest_reaches_net(manifest, rules),
+                                                .spawner = -1,
+                                                .next_channels = {-1, -1},
+                                                .net_listener = -1,
+                                                .carriers = -1};
+        guest_variables_take(&rules->guest.env, &service->passed);
     }
 }
 
@@ -114,7 +112,7 @@ bool profiles_prepare(struct service *service, struct error *error)
         struct profile *profile = &service->profiles[i];
         profile->reaches_net &= !site.without_namespaces;
         if (!start_spawner(service, &site, profile, error))
-            return fail_within(error, "profile '%s'", profile->name);
+            return fail_within(error, "profile '%s'", profile->rules->name);
     }
     return true;
 }
@@ -122,7 +120,7 @@ bool profiles_prepare(struct service *service, struct error *error)
 static void on_spawner_ended(evutil_socket_t fd, short what, void *profile)
 {
     (void)fd, (void)what;
-    say("the spawner of profile '%s' has ended", ((struct profile *)profile)->name);
+    say("the spawner of profile '%s' has ended", ((struct profile *)profile)->rules->name);
     _exit(EXIT_UNENFORCEABLE);
 }
 
@@ -135,7 +133,7 @@ void profiles_start(struct service *service)
         event_add(profile->watch, NULL);
         if (profile->net_listener >= 0)
             profile->relay =
-                relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->name);
+                relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->rules->name);
     }
 }
 
@@ -151,10 +149,11 @@ void profiles_stop(struct service *service)
         channels_close(&profile->next_channels);
         fd_close(&profile->spawner);
         fd_close(&profile->carriers);
-        policy_free(&profile->policy);
         free(profile->home);
         free(profile->tmp);
     }
     free(TAKE(service->profiles));
     service->profile_count = 0;
+    list_free(&service->passed);
+    manifest_release(TAKE(service->manifest));
 }

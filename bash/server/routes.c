@@ -8,15 +8,15 @@ static void get_profiles(struct role *role, struct request *request)
     for (size_t i = 0; i < service->profile_count; i++) {
         const struct profile *profile = &service->profiles[i];
         json_object_set_new(
-            profiles, profile->name,
-            json_pack("{s:O, s:s, s:b, s:b, s:b, s:O*}", "policy", json_object_get(profile->rules, "policy"), "hash",
-                      profile->policy.hash, "net", profile->reaches_net, "keep_background",
-                      member_flag(profile->rules, "keep_background"), "approve", member_flag(profile->rules, "approve"),
-                      "timeout_s", json_object_get(profile->rules, "timeout_s")));
+            profiles, profile->rules->name,
+            json_pack("{s:O, s:s, s:b, s:b, s:b, s:o*}", "policy", profile->rules->guest.policy.written, "hash",
+                      profile->rules->guest.policy.hash, "net", profile->reaches_net, "keep_background",
+                      profile->rules->keep_background, "approve", profile->rules->approve, "timeout_s",
+                      profile->rules->timeout_s == ABSENT ? NULL : json_integer(profile->rules->timeout_s)));
     }
-    reply_json(request, 200,
-               json_pack("{s:s?, s:o}", "default_profile", member_text(role->section, "default_profile"), "profiles",
-                         profiles));
+    reply_json(
+        request, 200,
+        json_pack("{s:s?, s:o}", "default_profile", service->manifest->bash.default_profile, "profiles", profiles));
 }
 
 const struct route bash_routes[] = {

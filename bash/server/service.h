@@ -6,9 +6,7 @@
 #include "role/role.h"
 
 struct profile {
-    const char *name;
-    const json_t *rules; /* its part of the manifest */
-    struct policy policy;
+    const struct profile_rules *rules;
     bool reaches_net;
     char *home, *tmp;              /* host paths, set only where commands have no mount namespace */
     int spawner;                   /* the socket to it */
@@ -20,7 +18,9 @@ struct profile {
 
 struct service {
     struct role *role;
-    const char *state, *tmp; /* --state and --tmp, for a role on its own */
+    const struct manifest *manifest; /* held: the one that the spawners were built from */
+    struct list passed;              /* the person's variables that some profile passes */
+    const char *state, *tmp;         /* --state and --tmp, for a role on its own */
     struct profile *profiles;
     size_t profile_count, job_count;
     int covers; /* see covers.h; or -1 */

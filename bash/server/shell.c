@@ -83,7 +83,7 @@ static void start(struct shell *shell, const char *payload, size_t length)
     if (!is_whole)
         refusal = (struct refusal){429, "limit.requests", {"too many large commands are arriving at once: try again"}};
     if (!is_whole || !invocation_decode(payload, length, &invocation, &refusal.error))
-        audit_refuse("command", refusal.rule, refusal.error.text, NULL);
+        audit_refuse("command", &refusal, NULL);
     else
         shell->job = job_start(shell->service, &invocation, &events, shell, &refusal);
     if (shell->job && job_awaits_approval(shell->job)) {
@@ -145,7 +145,8 @@ static void advance(void *context)
             break;
         if (progress == FRAME_MALFORMED ||
             !obey(shell, &reader->frame, (const char *)evbuffer_pullup(reader->payload, -1))) {
-            audit_refuse("command", "protocol", "a shell connection sent a malformed frame", NULL);
+            audit_refuse("command", &(struct refusal){400, "protocol", {"a shell connection sent a malformed frame"}},
+                         NULL);
             return close_shell(shell);
         }
         evbuffer_drain(reader->payload, SIZE_MAX);

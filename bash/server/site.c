@@ -42,7 +42,7 @@ static bool read_trust(const struct role *role, struct site *site, struct error 
 {
     AUTO_FREE char *path = site->identity ? path_join(site->identity, "intercept.pem") : NULL;
     AUTO_BUFFER text = {0};
-    if (!path || !manifest_allows(&role->manifest, ROLE_BASH, ROLE_NET))
+    if (!path || !manifest_allows(role->manifest, ROLE_BASH, ROLE_NET))
         return true;
     if (!file_read(path, LIMIT_PEM_BYTES, &text, error))
         return fail_within(error, "commands need net's certificate beside this role's identity");
@@ -54,8 +54,8 @@ static bool read_trust(const struct role *role, struct site *site, struct error 
 static bool check_without_namespaces(const struct service *service, struct site *site, struct error *error)
 {
     const struct sandbox *sandbox = &service->role->sandbox;
-    const json_t *fs = manifest_section(&service->role->manifest, ROLE_FS);
-    bool has_covers = json_array_size(json_object_get(fs, "hide")) || json_array_size(json_object_get(fs, "protect"));
+    const struct fs_rules *fs = &service->manifest->fs;
+    bool has_covers = fs->hide.count || fs->protect.count;
     if ((geteuid() == 0 && !sandbox_gap(sandbox, error, "without namespaces commands would run as uid 0")) ||
         (has_covers &&
          !sandbox_gap(sandbox, error, "without namespaces fs.hide and fs.protect do not bind commands")) ||
@@ -94,7 +94,7 @@ static void make_group(const struct service *service, struct site *site)
 {
     bool wanted = false;
     for (size_t i = 0; i < service->profile_count; i++) {
-        const struct policy *policy = &service->profiles[i].policy;
+        const struct policy *policy = &service->profiles[i].rules->guest.policy;
         wanted |= caps_wanted(&(struct caps){.memory_mb = policy->max_memory_mb, .pids = policy->max_pids});
     }
     if (!wanted || (cgroup_make(NULL, &site->group) && cgroup_delegate(&site->group, &site->guest.account)))

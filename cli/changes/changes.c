@@ -23,10 +23,10 @@ static bool review_open(const char *state, struct review *review, struct error *
     if (!stage_open(state, stage, error) || !stage_compare(stage, &review->changes, error) ||
         !state_filter_key(state, key, error))
         return false;
-    struct filter *filter = filter_new(&stage->manifest, key, error);
+    struct filter *filter = filter_new(stage->manifest, key, error);
     sodium_memzero(key, sizeof key);
     AUTO_SURVEY survey = stage->real;
-    survey_start(&survey, manifest_section(&stage->manifest, ROLE_FS));
+    survey_start(&survey, stage->manifest);
     review->gates[AREA_WORKSPACE] = (struct gate){survey.roots[AREA_WORKSPACE], stage->workspace, survey.rules, filter};
     struct path_rules limits = {.max_file_mb = survey.rules.max_file_mb, .max_files = survey.rules.max_files};
     review->gates[AREA_GIT] = (struct gate){survey.roots[AREA_GIT], stage->git_folder, limits, filter};

@@ -217,9 +217,8 @@ static bool write_all(const struct target *target, struct deployment *deployment
 
 static bool deploy(const struct arguments *arguments, const struct manifest *manifest, struct error *error)
 {
-    const json_t *secrets = json_object_get(manifest_section(manifest, ROLE_KMS), "secrets");
     for (size_t i = 0; i < arguments->sealed.count; i++)
-        if (!json_object_get(secrets, arguments->sealed.items[i]))
+        if (!manifest_secret(manifest, arguments->sealed.items[i], false))
             return fail(error, "--sealed %s: the manifest has no such secret", arguments->sealed.items[i]);
     AUTO_FREE char *workspace = arguments->workspace ? resolve_folder(arguments->workspace, error) : NULL;
     if ((arguments->workspace && !workspace) || !folder_make(arguments->out, 0755, error))
@@ -231,7 +230,7 @@ static bool deploy(const struct arguments *arguments, const struct manifest *man
         return false;
     if (workspace && path_within(out, workspace))
         return fail(error, "--out lies in the workspace, where the agent could read every key: choose another folder");
-    AUTO_FREE char *long_name = text_format("sharness-%s", member_text(manifest->json, "id"));
+    AUTO_FREE char *long_name = text_format("sharness-%s", manifest->id);
     AUTO_FREE char *name = name_from(arguments->name ? arguments->name : long_name);
     struct deployment deployment = {
         .manifest = manifest,
@@ -253,11 +252,11 @@ static int load_and_deploy(int argc, char **argv, struct arguments *arguments)
     struct error error;
     if (!read_arguments(argc, argv, arguments, &error))
         return report(&error, EXIT_USAGE);
-    AUTO_MANIFEST manifest = {0};
     bool unreadable;
-    if (!manifest_load(arguments->manifest, &manifest, &unreadable, &error))
+    AUTO_MANIFEST *manifest = manifest_load(arguments->manifest, &unreadable, &error);
+    if (!manifest)
         return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
-    return deploy(arguments, &manifest, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
+    return deploy(arguments, manifest, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
 }
 
 static int run(int argc, char **argv)

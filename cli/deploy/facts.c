@@ -58,33 +58,30 @@ static json_t *identity_facts(const struct deployment *deployment, enum role_id 
                      "callees", callees, "files", file_facts(deployment->files[role]));
 }
 
-static json_t *outbound_ports(const json_t *section)
+static json_t *outbound_ports(const struct manifest *manifest, enum role_id role)
 {
     struct port_set ports = {0};
-    const json_t *hosts = json_object_get(section, "hosts");
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        port_set_add(&ports, host_row_port(json_array_get(hosts, i)));
-    struct provider_url upstream;
-    if (member_text(section, "upstream") && !llm_parse_upstream(member_text(section, "upstream"), &upstream))
+    for (size_t i = 0; role == ROLE_NET && i < manifest->net.hosts.count; i++)
+        port_set_add(&ports, host_row_port(&manifest->net.hosts.items[i]));
+    struct url upstream;
+    if (role == ROLE_LLM && manifest->llm.upstream && !llm_parse_upstream(manifest->llm.upstream, &upstream))
         port_set_add(&ports, upstream.port);
-    json_t *list = json_array();
-    for (unsigned port = 1; port <= UINT16_MAX; port++)
-        if (port_set_has(&ports, port))
-            json_array_append_new(list, json_integer(port));
-    return list;
+    return port_set_to_json(&ports);
 }
 
 static json_t *daemon_facts(const struct deployment *deployment, enum role_id role, struct error *error)
 {
-    const json_t *section = manifest_section(deployment->manifest, role);
+    const struct manifest *manifest = deployment->manifest;
     AUTO(json_t) *facts = identity_facts(deployment, role);
-    json_t *secrets = json_array(), *rules;
-    const char *name, *roots_path = member_text(section, "ca_file");
-    json_object_foreach (json_object_get(section, "secrets"), name, rules)
-        if (!list_has(deployment->sealed, name))
-            json_array_append_new(secrets, json_string(name));
-    json_object_update_new(facts, json_pack("{s:o, s:o, s:b}", "secrets", secrets, "ports", outbound_ports(section),
-                                            "shares", role == ROLE_FS || role == ROLE_BASH));
+    json_t *secrets = json_array();
+    for (size_t i = 0; role == ROLE_KMS && i < manifest->kms.secrets.count; i++)
+        if (!list_has(deployment->sealed, manifest->kms.secrets.items[i].name))
+            json_array_append_new(secrets, json_string(manifest->kms.secrets.items[i].name));
+    const char *const ca_files[ROLE_COUNT] = {[ROLE_NET] = manifest->net.ca_file, [ROLE_LLM] = manifest->llm.ca_file};
+    const char *roots_path = ca_files[role];
+    json_object_update_new(facts,
+                           json_pack("{s:o, s:o, s:b}", "secrets", secrets, "ports", outbound_ports(manifest, role),
+                                     "shares", role == ROLE_FS || role == ROLE_BASH));
     AUTO_BUFFER roots = {0};
     if (roots_path && !file_read(roots_path, LIMIT_PEM_BYTES, &roots, error))
         return error_prefix(error, "$.components.%s.ca_file", role_name(role)), NULL;
@@ -94,15 +91,14 @@ static json_t *daemon_facts(const struct deployment *deployment, enum role_id ro
     return TAKE(facts);
 }
 
-static json_t *variable_facts(const struct deployment *deployment, const struct policy *policy)
+static json_t *variable_facts(const struct deployment *deployment)
 {
     /* Only "set": a value that "pass" names is this shell's, and may be a secret. */
-    const json_t *rules = json_object_get(manifest_section(deployment->manifest, ROLE_APP), "env");
-    AUTO(json_t) *set = json_pack("{s:O*}", "set", json_object_get(rules, "set"));
+    const struct list passed = {0};
     AUTO_FREE char *shell = path_join(deployment->programs, "sharness-bash");
     AUTO_LIST environment = {0};
-    guest_environment_apply(set, &environment);
-    guest_app_environment(deployment->manifest, policy, shell, &environment);
+    guest_variables_apply(&deployment->manifest->app.guest.env, &passed, &environment);
+    guest_app_environment(deployment->manifest, shell, &environment);
     /* These would claim that the app runs under its policy. */
     environment_set(&environment, "SHARNESS_AI_POLICY_HASH", NULL);
     environment_set(&environment, "SHARNESS_AI_POLICY_ID", NULL);
@@ -120,33 +116,32 @@ static json_t *variable_facts(const struct deployment *deployment, const struct 
 
 static json_t *app_facts(const struct deployment *deployment, json_t *gaps)
 {
-    const json_t *app = manifest_section(deployment->manifest, ROLE_APP);
-    const json_t *fs = manifest_section(deployment->manifest, ROLE_FS);
-    AUTO_POLICY policy = {0};
-    policy_from_json(json_object_get(app, "policy"), &policy);
-    bool may_write = paths_include(&policy.write, POLICY_WORKSPACE);
-    bool reads = may_write || paths_include(&policy.read, POLICY_WORKSPACE);
-    bool writes = may_write && (!fs || text_equal(member_text(fs, "mount"), "bind"));
+    const struct app_rules *app = &deployment->manifest->app;
+    const struct fs_rules *fs = &deployment->manifest->fs;
+    const struct grants *grants = &app->guest.grants;
+    enum app_mount mount = manifest_app_mount(deployment->manifest);
+    bool may_write = paths_include(&app->guest.policy.write, POLICY_WORKSPACE);
+    bool reads = may_write || paths_include(&app->guest.policy.read, POLICY_WORKSPACE);
+    bool writes = may_write && mount == MOUNT_BIND;
 
     json_array_append_new(gaps,
                           json_string("the app's policy: its container or unit decides what it may read and run"));
-    if (reads && json_array_size(json_object_get(fs, "hide")))
+    if (reads && fs->hide.count)
         json_array_append_new(gaps, json_string("fs.hide, for files that the app opens itself"));
-    if (writes && json_array_size(json_object_get(fs, "protect")))
+    if (writes && fs->protect.count)
         json_array_append_new(gaps, json_string("fs.protect, for files that the app writes itself"));
-    if (reads && text_equal(member_text(fs, "mount"), "fuse"))
+    if (reads && mount == MOUNT_FUSE)
         json_array_append_new(gaps,
                               json_string("fs.mount \"fuse\": the app gets the workspace unfiltered and read-only, "
                                           "and writes through fs or bash; with \"bind\" it writes directly"));
-    if (json_object_size(json_object_get(app, "grants")))
+    if (grants->host_ports.count || grants->publish_ports.count || grants->sockets.count || grants->devices.count)
         json_array_append_new(gaps, json_string("app.grants: none of them is opened"));
 
     json_t *facts = identity_facts(deployment, ROLE_APP);
-    json_object_update_new(facts,
-                           json_pack("{s:b, s:b, s:b, s:o, s:o, s:O*}", "reads", reads, "writes", writes, "has_shell",
-                                     manifest_allows(deployment->manifest, ROLE_APP, ROLE_BASH), "command",
-                                     json_list(deployment->command), "variables", variable_facts(deployment, &policy),
-                                     "forward", json_object_get(app, "forward")));
+    json_object_update_new(facts, json_pack("{s:b, s:b, s:b, s:o, s:o, s:o}", "reads", reads, "writes", writes,
+                                            "has_shell", manifest_allows(deployment->manifest, ROLE_APP, ROLE_BASH),
+                                            "command", json_list(deployment->command), "variables",
+                                            variable_facts(deployment), "forward", json_list(&app->forward)));
     const json_t *trust = json_object_get(deployment->files[ROLE_NET], "intercept.pem");
     if (manifest_allows(deployment->manifest, ROLE_APP, ROLE_NET))
         json_object_set_new(facts, "trust", base64_of(json_string_value(trust), json_string_length(trust)));
@@ -180,7 +175,7 @@ json_t *facts_gather(const struct deployment *deployment, struct error *error)
         SERVICE_PORT, "health_port", HEALTH_PORT, "manifest_base64", base64_of(canonical.data, canonical.length),
         "roles", roles, "gaps", gaps, "guest", app_facts(deployment, gaps)));
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
-        if (manifest_section(manifest, role) && json_array_append_new(roles, daemon_facts(deployment, role, error)) < 0)
+        if (manifest->has[role] && json_array_append_new(roles, daemon_facts(deployment, role, error)) < 0)
             return NULL;
     json_object_set_new(facts, "host_workspace",
                         deployment->workspace ? json_text(deployment->workspace)

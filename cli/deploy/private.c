@@ -32,7 +32,7 @@ static bool load_all(const struct manifest *manifest, const char *folder, json_t
                      struct error *error)
 {
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
-        if (role != ROLE_LAUNCHER && !manifest_section(manifest, role))
+        if (role != ROLE_LAUNCHER && !manifest->has[role])
             continue;
         identity_wipe(files[role]);
         files[role] = identity_load(folder, role, error);

@@ -105,25 +105,27 @@ static bool make_manifest(const struct request *request, const char *workspace, 
                            choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
     /* Without a key its kind is unknown, so nothing is kept yet. */
     AUTO_LIST secrets = {0};
-    AUTO_MANIFEST made = {.json = json_incref(json)};
+    AUTO_MANIFEST *made = manifest_from_json(json, error);
+    if (!made)
+        return false;
     if (!environment_get(&request->secrets, "model-key") && !credential &&
-        !model_key_supply(&made, path, &secrets, error))
+        !model_key_supply(made, path, &secrets, error))
         return false;
     AUTO_FREE char *folder = path_parent(path);
-    return folder_make(folder, 0700, error) && manifest_save(path, json, made.hash, error);
+    return folder_make(folder, 0700, error) && manifest_save(path, json, error);
 }
 
 static bool extend_manifest(const struct request *request, const char *path, struct error *error)
 {
-    AUTO_MANIFEST present = {0};
-    if (!manifest_load(path, &present, NULL, error))
+    AUTO_MANIFEST *present = manifest_load(path, NULL, error);
+    if (!present)
         return false;
-    AUTO(json_t) *json = json_deep_copy(present.json);
+    AUTO(json_t) *json = json_deep_copy(present->json);
     if (request->auth)
         json_object_set_new(json_object_get(json_object_get(json, "components"), "llm"), "auth",
                             json_text(request->auth));
     return presets_add(json, &request->presets, error) &&
-           (json_equal(json, present.json) || manifest_save(path, json, present.hash, error));
+           (json_equal(json, present->json) || manifest_save(path, json, error));
 }
 
 static char *find_manifest(const struct request *request, const char *workspace, struct error *error)
@@ -193,10 +195,10 @@ int main(int argc, char **argv)
 
     AUTO_FREE char *workspace = resolve_workspace(request.workspace, &error);
     AUTO_FREE char *path = workspace ? find_manifest(&request, workspace, &error) : NULL;
-    AUTO_MANIFEST manifest = {0};
-    if (!path || !manifest_load(path, &manifest, NULL, &error) ||
-        !model_key_supply(&manifest, path, &request.secrets, &error) ||
-        (!request.expected && !request.root_key && !consent_obtain(&manifest, path, workspace, &error)))
+    AUTO_MANIFEST *manifest = NULL;
+    if (!path || !(manifest = manifest_load(path, NULL, &error)) ||
+        !model_key_supply(manifest, path, &request.secrets, &error) ||
+        (!request.expected && !request.root_key && !consent_obtain(manifest, path, workspace, &error)))
         return report(&error, EXIT_REFUSED);
-    return launch(&request, path, manifest.hash, workspace);
+    return launch(&request, path, manifest->hash, workspace);
 }

@@ -21,11 +21,11 @@ const struct model_key *model_key_find(const char *auth)
 
 bool model_key_supply(const struct manifest *manifest, const char *path, struct list *secrets, struct error *error)
 {
-    const json_t *llm = manifest_section(manifest, ROLE_LLM);
-    const char *name = member_text(llm, "secret"), *auth = member_text(llm, "auth");
+    const char *name = manifest->llm.secret;
     if (!name || environment_get(secrets, name))
         return true;
-    const struct model_key *fitting = model_key_find(auth ? auth : "x-api-key"), *other = model_key_find(NULL);
+    const struct model_key *fitting = model_key_find(manifest->llm.auth == AUTH_BEARER ? "bearer" : "x-api-key"),
+                           *other = model_key_find(NULL);
     /* llm tells a subscription's token by its form, and sends it as a bearer token whatever `auth` says. */
     if (!fitting && other == &credentials[SUBSCRIPTION])
         fitting = other;

@@ -96,13 +96,19 @@ static bool merge_row(json_t *present, json_t *row)
     return false;
 }
 
+static unsigned port_of(const json_t *row)
+{
+    enum host_scheme scheme = text_equal(member_text(row, "scheme"), "http") ? SCHEME_HTTP : SCHEME_HTTPS;
+    return host_row_port(&(struct host_row){.port = member_integer(row, "port", ABSENT), .scheme = scheme});
+}
+
 /* Without its origin's pinned address, a new row would send its requests to whatever the name resolves to. */
 static void inherit_address(const json_t *rows, json_t *row)
 {
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *present = json_array_get(rows, i);
         if (member_text(present, "address") && text_equal(member_text(present, "host"), member_text(row, "host")) &&
-            host_row_port(present) == host_row_port(row)) {
+            port_of(present) == port_of(row)) {
             json_object_set(row, "address", json_object_get(present, "address"));
             return;
         }

@@ -9,7 +9,7 @@ static int run_hash(int argc, char **argv)
     AUTO_MANIFEST_FILE file = {0};
     int status = manifest_file_open(&file, argc, argv, (const struct flag[]){MANIFEST_FILE_FLAGS(file), {0}});
     if (status == 0)
-        puts(file.manifest.hash);
+        puts(file.manifest->hash);
     return status;
 }
 
@@ -28,15 +28,17 @@ static int run_check(int argc, char **argv)
     if (unreadable || (!json && !as_json))
         return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
     AUTO_LIST problems = {0};
-    if (!json || (manifest_check(json, &problems) && !manifest_from_json(json, &file.manifest, &error)))
+    if (json && schema_check(&shape_manifest, json, &problems))
+        file.manifest = manifest_from_json(json, &error);
+    if (!file.manifest && !problems.count)
         list_add(&problems, error.text);
 
     if (as_json) {
         AUTO(json_t) *result = json_pack("{s:b, s:s?, s:o}", "ok", !problems.count, "hash",
-                                         problems.count ? NULL : file.manifest.hash, "problems", json_list(&problems));
+                                         problems.count ? NULL : file.manifest->hash, "problems", json_list(&problems));
         json_print(result);
     } else if (!problems.count) {
-        printf("ok %s\n", file.manifest.hash);
+        printf("ok %s\n", file.manifest->hash);
     }
     for (size_t i = 0; !as_json && i < problems.count; i++)
         say("%s: %s", file.path, problems.items[i]);

@@ -1,4 +1,4 @@
-/* A manifest in plain words. A key that has no wording of its own is shown as it is written, never left out. */
+/* A manifest in plain words. A unit test holds it to every key of the format. */
 #pragma once
 
 #include "manifest/manifest.h"

@@ -25,7 +25,7 @@ static void print_row(const json_t *row, FILE *output)
 void describe_print(const struct manifest *manifest, bool brief, FILE *output)
 {
     AUTO(json_t) *sections = describe_manifest(manifest, brief);
-    print_line(output, "Manifest %s", member_text(manifest->json, "id"));
+    print_line(output, "Manifest %s", manifest->id);
     for (size_t i = 0; i < json_array_size(sections); i++) {
         const json_t *rows = json_object_get(json_array_get(sections, i), "rows");
         fputc('\n', output);

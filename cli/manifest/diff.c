@@ -6,13 +6,15 @@
 #include "cli/page/page.h"
 #include "launcher/trust/trust.h"
 
-static int load_trusted(const char *path, struct manifest *trusted)
+static int load_trusted(const char *path, struct manifest_file *trusted)
 {
     struct error error;
     AUTO(json_t) *json = trust_previous(path);
     if (!json)
         error_set(&error, "no earlier form of %s was trusted: name two files to compare them", path);
-    return json && manifest_from_json(json, trusted, &error) ? 0 : report(&error, EXIT_USAGE);
+    else
+        trusted->manifest = manifest_from_json(json, &error);
+    return trusted->manifest ? 0 : report(&error, EXIT_USAGE);
 }
 
 static int run_diff(int argc, char **argv)
@@ -30,16 +32,16 @@ static int run_diff(int argc, char **argv)
     for (size_t i = two; i < named.count; i++)
         list_add(&after.operands, named.items[i]);
     /* As with diff(1), status 1 means only that they differ. */
-    if (manifest_file_load(&after) || (two ? manifest_file_load(&before) : load_trusted(after.path, &before.manifest)))
+    if (manifest_file_load(&after) || (two ? manifest_file_load(&before) : load_trusted(after.path, &before)))
         return EXIT_USAGE;
 
-    AUTO(json_t) *changes = changes_between(before.manifest.json, after.manifest.json);
+    AUTO(json_t) *changes = changes_between(before.manifest->json, after.manifest->json);
     if (as_json) {
-        AUTO(json_t) *result = json_pack("{s:s, s:s, s:O}", "before", before.manifest.hash, "after",
-                                         after.manifest.hash, "changes", changes);
+        AUTO(json_t) *result = json_pack("{s:s, s:s, s:O}", "before", before.manifest->hash, "after",
+                                         after.manifest->hash, "changes", changes);
         json_print_ascii(result);
     } else if (json_array_size(changes)) {
-        printf("--- %s\n+++ %s\n", before.manifest.hash, after.manifest.hash);
+        printf("--- %s\n+++ %s\n", before.manifest->hash, after.manifest->hash);
         changes_print(changes, stdout);
     }
     return json_array_size(changes) ? EXIT_CHECK_FAILED : 0;

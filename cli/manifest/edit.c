@@ -55,14 +55,14 @@ static int lock_beside(const char *path)
 static int save(const struct manifest_file *file, json_t *edited, bool trust)
 {
     struct error error;
-    AUTO_MANIFEST saved = {.json = json_incref(edited)};
-    if (!manifest_save(file->path, edited, saved.hash, &error))
+    AUTO_MANIFEST *saved = manifest_save(file->path, edited, &error) ? manifest_from_json(edited, &error) : NULL;
+    if (!saved)
         return report(&error, EXIT_CHECK_FAILED);
-    AUTO(json_t) *changes = changes_between(file->manifest.json, edited);
+    AUTO(json_t) *changes = changes_between(file->manifest->json, edited);
     changes_print(changes, stderr);
-    puts(saved.hash);
+    puts(saved->hash);
     if (trust)
-        return trust_record(&saved, file->path, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
+        return trust_record(saved, file->path, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
     say("saved %s. A running session keeps its rules; the next one needs the new hash to be trusted", file->path);
     return 0;
 }
@@ -77,14 +77,14 @@ int edit_file(struct manifest_file *file, manifest_editor *editor, void *context
     if (status)
         return status;
     /* Otherwise --trust would also accept whatever else has changed in the file. */
-    if (trust && !trust_check(&file->manifest, file->path, &error))
+    if (trust && !trust_check(file->manifest, file->path, &error))
         return error_prefix(&error, "--trust keeps trust, and does not give it"), report(&error, EXIT_CHECK_FAILED);
-    AUTO(json_t) *edited = json_deep_copy(file->manifest.json);
+    AUTO(json_t) *edited = json_deep_copy(file->manifest->json);
     if (!editor(edited, context, &error))
         return report(&error, EXIT_CHECK_FAILED);
-    if (!json_equal(edited, file->manifest.json))
+    if (!json_equal(edited, file->manifest->json))
         return save(file, edited, trust);
     say("%s already says that", file->path);
-    puts(file->manifest.hash);
+    puts(file->manifest->hash);
     return 0;
 }

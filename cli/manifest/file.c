@@ -25,7 +25,9 @@ int manifest_file_load(struct manifest_file *file)
 {
     struct error error;
     bool unreadable = true;
-    if (manifest_file_find(file, &error) && manifest_load(file->path, &file->manifest, &unreadable, &error))
+    if (manifest_file_find(file, &error))
+        file->manifest = manifest_load(file->path, &unreadable, &error);
+    if (file->manifest)
         return 0;
     return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
 }
@@ -42,7 +44,7 @@ void manifest_file_free(struct manifest_file *file)
 {
     list_free(&file->operands);
     free(TAKE(file->path));
-    manifest_free(&file->manifest);
+    manifest_release(file->manifest);
 }
 
 static void format_value(const json_t *value, int depth, size_t used, struct buffer *text);
@@ -83,10 +85,10 @@ void manifest_format(const json_t *json, struct buffer *text)
     buffer_append_text(text, "\n");
 }
 
-bool manifest_save(const char *path, json_t *json, char hash[HASH_SIZE], struct error *error)
+bool manifest_save(const char *path, json_t *json, struct error *error)
 {
-    AUTO_MANIFEST checked = {0};
-    if (!manifest_from_json(json, &checked, error))
+    AUTO_MANIFEST *checked = manifest_from_json(json, error);
+    if (!checked)
         return fail_within(error, "%s is left as it was, because the result would be refused", path);
     AUTO_BUFFER text = {0};
     manifest_format(json, &text);
@@ -96,7 +98,6 @@ bool manifest_save(const char *path, json_t *json, char hash[HASH_SIZE], struct 
     struct stat status = {.st_mode = S_IFREG | 0600};
     if (stat(path, &status) == 0 && (!S_ISREG(status.st_mode) || !real))
         return fail(error, "%s is not a regular file", path);
-    memcpy(hash, checked.hash, HASH_SIZE);
     return file_replace(real ? real : path, text.data, text.length, status.st_mode & 0777, error);
 }
 

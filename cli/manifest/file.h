@@ -8,7 +8,7 @@ struct manifest_file {
     const char *given, *workspace; /* --manifest and --workspace; each optional */
     struct list operands;          /* the file may be named here instead */
     char *path;
-    struct manifest manifest;
+    const struct manifest *manifest;
 };
 
 /* clang-format off */
@@ -29,6 +29,6 @@ void manifest_file_free(struct manifest_file *file);
 /* The one layout: keys in their own order, and whatever fits on a line on one line. Ends with a newline. */
 void manifest_format(const json_t *json, struct buffer *text);
 /* Writes a valid manifest in that layout. An existing file keeps its mode, and a symlink stays one. */
-MUST_CHECK bool manifest_save(const char *path, json_t *json, char hash[HASH_SIZE], struct error *error);
+MUST_CHECK bool manifest_save(const char *path, json_t *json, struct error *error);
 /* Parses a data file that was compiled in. */
 json_t *embedded_json(const char *text);

@@ -13,7 +13,7 @@ static json_t *edges_of(const struct manifest *manifest)
 {
     json_t *edges = json_object();
     for (enum role_id caller = ROLE_LAUNCHER; caller < ROLE_COUNT; caller++) {
-        if (caller != ROLE_LAUNCHER && !manifest_section(manifest, caller))
+        if (caller != ROLE_LAUNCHER && !manifest->has[caller])
             continue;
         json_t *callees = json_array();
         for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
@@ -43,15 +43,14 @@ static int run_show(int argc, char **argv)
         return status;
     if (as_json + as_html + only_path > 1 || (out && !as_html))
         return say("choose one of --json, --html [--out FILE] and --file"), EXIT_USAGE;
-    const struct manifest *manifest = &file.manifest;
+    const struct manifest *manifest = file.manifest;
     if (only_path)
         return puts(file.path) < 0;
     if (!as_json && !as_html)
         return describe_print(manifest, !all, stdout), 0;
 
-    AUTO(json_t) *data =
-        json_pack("{s:O, s:s, s:o, s:o}", "id", json_object_get(manifest->json, "id"), "hash", manifest->hash, "edges",
-                  edges_of(manifest), "sections", describe_manifest(manifest, false));
+    AUTO(json_t) *data = json_pack("{s:s, s:s, s:o, s:o}", "id", manifest->id, "hash", manifest->hash, "edges",
+                                   edges_of(manifest), "sections", describe_manifest(manifest, false));
     if (as_json)
         return json_print_ascii(data), 0;
     AUTO_BUFFER text = {0};

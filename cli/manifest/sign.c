@@ -12,17 +12,17 @@ static int run(int argc, char **argv)
     if (operands.count != 1)
         return say("name one manifest file"), EXIT_USAGE;
     const char *path = operands.items[0];
-    AUTO_MANIFEST manifest = {0};
     bool unreadable;
-    if (!manifest_load(path, &manifest, &unreadable, &error))
+    AUTO_MANIFEST *manifest = manifest_load(path, &unreadable, &error);
+    if (!manifest)
         return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
     sealing_initialise();
     AUTO_KEYSET signer = {0};
     if (!keyset_load_private(key, &signer, &error))
         return report(&error, EXIT_USAGE);
-    if (!signature_add(&manifest, path, &signer, &error))
+    if (!signature_add(manifest, path, &signer, &error))
         return report(&error, EXIT_CHECK_FAILED);
-    say("signed %s as %s, in %s.sig", manifest.hash, signer.fingerprint, path);
+    say("signed %s as %s, in %s.sig", manifest->hash, signer.fingerprint, path);
     return 0;
 }
 

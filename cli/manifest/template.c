@@ -133,6 +133,6 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     AUTO(json_t) *json = substitute(session, values);
     if (choices->presets && !presets_add(json, choices->presets, error))
         return NULL;
-    AUTO_MANIFEST checked = {0};
-    return manifest_from_json(json, &checked, error) ? TAKE(json) : NULL;
+    AUTO_MANIFEST *checked = manifest_from_json(json, error);
+    return checked ? TAKE(json) : NULL;
 }

@@ -23,7 +23,8 @@ static int forget(struct manifest_file *file)
     struct error error;
     if (!manifest_file_find(file, &error))
         return report(&error, EXIT_USAGE);
-    const char *hash = manifest_load(file->path, &file->manifest, NULL, &error) ? file->manifest.hash : NULL;
+    file->manifest = manifest_load(file->path, NULL, &error);
+    const char *hash = file->manifest ? file->manifest->hash : NULL;
     return trust_forget(file->path, hash, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
 }
 
@@ -44,10 +45,10 @@ static int run_trust(int argc, char **argv)
     int status = manifest_file_load(&file);
     if (status)
         return status;
-    if ((expected && !manifest_expect(&file.manifest, expected, &error)) ||
-        !trust_record(&file.manifest, file.path, &error))
+    if ((expected && !manifest_expect(file.manifest, expected, &error)) ||
+        !trust_record(file.manifest, file.path, &error))
         return report(&error, EXIT_CHECK_FAILED);
-    puts(file.manifest.hash);
+    puts(file.manifest->hash);
     return 0;
 }
 

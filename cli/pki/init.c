@@ -19,15 +19,15 @@ static int run(int argc, char **argv)
         say(*folder ? "--days must be a whole number from 1 to %d" : "--dir must name a folder", MOST_DAYS);
         return EXIT_USAGE;
     }
-    AUTO_MANIFEST manifest = {0};
     bool unreadable;
-    if (!manifest_load(path, &manifest, &unreadable, &error))
+    AUTO_MANIFEST *manifest = manifest_load(path, &unreadable, &error);
+    if (!manifest)
         return report(&error, unreadable ? EXIT_USAGE : EXIT_CHECK_FAILED);
     tls_initialise();
     AUTO_FREE char *backup = NULL;
-    if (!pki_write_folder(&manifest, folder, (long)days * 24 * 3600, &backup, &error))
+    if (!pki_write_folder(manifest, folder, (long)days * 24 * 3600, &backup, &error))
         return report(&error, EXIT_CHECK_FAILED);
-    say("wrote the identity for %s to %s; it is valid for %d days", manifest.hash, folder, (int)days);
+    say("wrote the identity for %s to %s; it is valid for %d days", manifest->hash, folder, (int)days);
     if (backup)
         say("the files that it replaced are in %s; give every role its new files, then send each SIGHUP", backup);
     return 0;

@@ -120,15 +120,15 @@ static int run(int argc, char **argv)
         {"manifest", &manifest_path}, {"state", &state}, {"workspace", &workspace}, {"json", .present = &as_json}, {0},
     };
     AUTO_LIST files = {0};
-    AUTO_MANIFEST manifest = {0};
+    AUTO_MANIFEST *manifest = NULL;
     struct error error;
     unsigned char key[FILTER_KEY_BYTES];
     if (!options_parse(argc, argv, flags, &files, false, &error) ||
-        (manifest_path && !manifest_load(manifest_path, &manifest, NULL, &error)) ||
+        (manifest_path && !(manifest = manifest_load(manifest_path, NULL, &error))) ||
         !choose_key(state, workspace, key, &error))
         return report(&error, EXIT_USAGE);
     AUTO(json_t) *findings = as_json ? json_array() : NULL;
-    struct scan scan = {filter_new(&manifest, key, &error), findings};
+    struct scan scan = {filter_new(manifest, key, &error), findings};
     sodium_memzero(key, sizeof key);
     if (!scan.filter)
         return report(&error, EXIT_USAGE);

@@ -45,7 +45,7 @@ static json_t *ask(const struct target *target, const char *path, json_t *body)
     AUTO(json_t) *owned = body;
     AUTO_CONTROL control = {0};
     struct error error = {"the session's manifest has no kms"};
-    json_t *reply = open_target(target, &control, &error) && manifest_section(&control.manifest, ROLE_KMS)
+    json_t *reply = open_target(target, &control, &error) && control.manifest->has[ROLE_KMS]
                         ? call_wait(&control.peers[ROLE_KMS], body ? "POST" : "GET", path, owned, WAIT_SECONDS, &error)
                         : NULL;
     if (!reply)

@@ -77,7 +77,7 @@ static int run_seal(int argc, char **argv)
 
 static int run_unseal(int argc, char **argv)
 {
-    const char *from = NULL, *key = NULL, *name = NULL, *rule;
+    const char *from = NULL, *key = NULL, *name = NULL;
     const struct flag flags[] = {
         {"from", .value = &from, .required = true}, {"key", .value = &key}, {"name", .value = &name}, {0}};
     AUTO_LIST operands = {0};
@@ -92,8 +92,11 @@ static int run_unseal(int argc, char **argv)
     int status = sealing_read(&operands, &envelope);
     if (status)
         return status;
-    AUTO(json_t) *letter = letter_open(&envelope, &recipient, &sender, 1, time(NULL), &rule, &error);
-    AUTO_SECRET *secret = letter ? letter_secret(letter, name, &error) : NULL;
+    struct refusal refusal;
+    AUTO(json_t) *letter = letter_open(&envelope, &recipient, &sender, 1, time(NULL), &refusal);
+    if (!letter)
+        return report(&refusal.error, EXIT_CHECK_FAILED);
+    AUTO_SECRET *secret = letter_secret(letter, name, &error);
     size_t length;
     const char *text = secret ? pasted_secret(secret, &length, &error) : NULL;
     if (!text)

@@ -26,7 +26,7 @@ static json_t *fetch(const struct control *control, struct error *error)
     AUTO(json_t) *all = json_array();
     for (size_t i = 0; i < COUNT(asking_roles); i++) {
         const struct peer *peer = &control->peers[asking_roles[i]];
-        if (!manifest_section(&control->manifest, asking_roles[i]) || peer->endpoint.kind == ENDPOINT_NONE)
+        if (!control->manifest->has[asking_roles[i]] || peer->endpoint.kind == ENDPOINT_NONE)
             continue;
         AUTO(json_t) *reply = call_wait(peer, "GET", "/v0/approvals", NULL, LIMIT_CALL_SECONDS, error);
         if (!reply)

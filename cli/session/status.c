@@ -14,10 +14,9 @@ static json_t *ask_role(const struct control *control, enum role_id role)
         hello ? call_wait(&control->peers[role], "GET", "/v0/policy", NULL, STATUS_SECONDS, &error) : NULL;
     if (!rules)
         return json_pack("{s:s, s:b, s:o}", "role", role_name(role), "ok", false, "problem", json_text(error.text));
-    AUTO_POLICY expected = {0};
-    policy_from_json(json_object_get(manifest_section(&control->manifest, role), "policy"), &expected);
+    const struct policy *expected = &manifest_daemon(control->manifest, role)->policy;
     const char *manifest = member_text(hello, "manifest"), *policy = member_text(rules, "hash");
-    bool agrees = text_equal(manifest, control->manifest.hash) && text_equal(policy, expected.hash);
+    bool agrees = text_equal(manifest, control->manifest->hash) && text_equal(policy, expected->hash);
     return json_pack("{s:s, s:b, s:s, s:s, s:s*}", "role", role_name(role), "ok", agrees, "manifest",
                      manifest ? manifest : "none", "policy", policy ? policy : "none", "problem",
                      agrees ? NULL : "these are not the session's hashes");
@@ -43,14 +42,14 @@ static json_t *ask_session(const struct target *target, const char *state, const
     json_t *roles = json_array();
     bool well = true;
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++) {
-        if (!manifest_section(&control.manifest, role) || !was_named(target, role))
+        if (!control.manifest->has[role] || !was_named(target, role))
             continue;
         json_t *answer = ask_role(&control, role);
         well = well && member_flag(answer, "ok");
         json_array_append_new(roles, answer);
     }
-    return json_pack("{s:o, s:b, s:s, s:s, s:o}", "session", json_text(id), "ok", well, "id",
-                     member_text(control.manifest.json, "id"), "manifest", control.manifest.hash, "roles", roles);
+    return json_pack("{s:o, s:b, s:s, s:s, s:o}", "session", json_text(id), "ok", well, "id", control.manifest->id,
+                     "manifest", control.manifest->hash, "roles", roles);
 }
 
 static void print_session(const json_t *session)

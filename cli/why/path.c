@@ -93,12 +93,10 @@ static struct reach reach_in_view(const struct view *view, const struct spot *sp
 
 static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned wanted, struct reach *reach)
 {
-    const char *mount = member_text(manifest_section(spot->question->manifest, ROLE_FS), "mount");
-    bool has_fs = manifest_section(spot->question->manifest, ROLE_FS);
+    enum app_mount mount = is_app ? manifest_app_mount(spot->question->manifest) : MOUNT_BIND;
     if (!path_within(spot->path, spot->workspace))
         return;
-    bool can_appear =
-        spot->verdict.class != PATH_OPEN && !spot->is_mounted_over && (!is_app || text_equal(mount, "bind"));
+    bool can_appear = spot->verdict.class != PATH_OPEN && !spot->is_mounted_over && mount == MOUNT_BIND;
     if (can_appear && reach->rights & wanted & RIGHT_WRITE)
         narrow(reach, ~0U, spot->verdict.class == PATH_HIDDEN ? "fs.hide" : "fs.protect",
                text_format("it matches %s, but a mount cannot stop the making of a path that does not exist yet",
@@ -107,33 +105,27 @@ static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned
         narrow(reach, 0, "fs.hide", text_format("it matches %s", spot->verdict.pattern));
     else if (spot->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
         narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect", text_format("it matches %s", spot->verdict.pattern));
-    else if (is_app && has_fs && (!mount || text_equal(mount, "readonly")) && wanted & RIGHT_WRITE)
+    else if (mount == MOUNT_READONLY && wanted & RIGHT_WRITE)
         narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.mount", text_copy("the agent's view of the workspace is read-only"));
 }
 
-static bool find_reach(const struct spot *spot, const char *profile, unsigned wanted, struct reach *reach,
-                       struct error *error)
+static bool find_reach(const struct spot *spot, const struct profile_rules *profile, unsigned wanted,
+                       struct reach *reach, struct error *error)
 {
     const struct manifest *manifest = spot->question->manifest;
-    const json_t *section =
-        profile ? json_object_get(json_object_get(manifest_section(manifest, ROLE_BASH), "profiles"), profile)
-                : manifest_section(manifest, ROLE_APP);
-    AUTO_POLICY policy = {0};
-    policy_from_json(json_object_get(section, "policy"), &policy);
-    const struct guest guest = {.policy = &policy,
-                                .grants = json_object_get(section, "grants"),
+    const struct guest guest = {.rules = profile ? &profile->guest : &manifest->app.guest,
                                 .workspace = spot->workspace,
                                 .manifest_path = spot->question->manifest_path};
     AUTO_SANDBOX sandbox = {0};
     if (!guest_plan(&guest, &sandbox, error))
-        return fail_within(error, "the sandbox of %s could not start", profile ? profile : "the agent");
+        return fail_within(error, "the sandbox of %s could not start", profile ? profile->name : "the agent");
     view_settle(&sandbox.view);
     *reach = reach_in_view(&sandbox.view, spot, wanted);
     apply_workspace_rules(spot, !profile, wanted, reach);
     return true;
 }
 
-static void add_rights(json_t *others, const struct spot *spot, const char *profile)
+static void add_rights(json_t *others, const struct spot *spot, const struct profile_rules *profile)
 {
     CLEANUP(reach_free) struct reach reach = {0};
     struct error error;
@@ -146,42 +138,40 @@ static void add_rights(json_t *others, const struct spot *spot, const char *prof
         list_add(&words, "write");
     if (reach.rights & RIGHT_EXEC)
         list_add(&words, "run");
-    AUTO_FREE char *name = profile ? text_format("profile %s", profile) : text_copy("the agent");
+    AUTO_FREE char *name = profile ? text_format("profile %s", profile->name) : text_copy("the agent");
     AUTO_FREE char *rights = list_join(&words, ", ");
     json_object_set_new(others, name, json_text(words.count ? rights : "nothing"));
 }
 
-static char *path_remedy(const struct spot *spot)
+static void suggest(const struct spot *spot, const char *flag, struct refusal *refusal)
 {
-    const struct question *question = spot->question;
-    AUTO_FREE char *command = remedy_new(question->write  ? "--write"
-                                         : question->exec ? "--exec"
-                                                          : "--read",
-                                         spot->path);
-    return text_format("%s %s %s", command, question->profile ? "--profile" : "--caller",
-                       question->profile ? question->profile : "app");
+    const struct profile_rules *profile = spot->question->profile;
+    AUTO_FREE char *word = text_shell_word(spot->path);
+    AUTO_FREE char *flags = profile ? text_format("%s %s --profile %s", flag, word, profile->name)
+                                    : text_format("%s %s --caller app", flag, word);
+    refusal_suggest(refusal, flags);
 }
 
 static json_t *answer_for(const struct spot *spot, struct error *error)
 {
+    static const struct access {
+        unsigned right;
+        const char *verb, *flag;
+    } accesses[] = {{RIGHT_READ, "read", "--read"}, {RIGHT_WRITE, "write", "--write"}, {RIGHT_EXEC, "run", "--exec"}};
     const struct question *question = spot->question;
-    unsigned wanted = question->write ? RIGHT_WRITE : question->exec ? RIGHT_EXEC : RIGHT_READ;
-    struct reach reach = {0};
-    if (!find_reach(spot, question->profile, wanted, &reach, error))
+    const struct access *wanted = &accesses[question->write + 2 * question->exec];
+    CLEANUP(reach_free) struct reach reach = {0};
+    if (!find_reach(spot, question->profile, wanted->right, &reach, error))
         return NULL;
-    char *subject = text_format("%s %s, by %s%s",
-                                question->write  ? "write"
-                                : question->exec ? "run"
-                                                 : "read",
-                                spot->path, question->profile ? "a command in the profile " : "the agent",
-                                question->profile ? question->profile : "");
-    json_t *answer = answer_new(reach.rights & wanted, subject, reach.rule, reach.reason,
-                                reach.grantable & wanted ? path_remedy(spot) : NULL);
-    json_t *others = json_object(), *section;
-    const char *profile;
+    AUTO_FREE char *asker = question_asker(question);
+    AUTO_FREE char *subject = text_format("%s %s, by %s", wanted->verb, spot->path, asker);
+    struct refusal why = refusal_of(403, reach.rule, "%s", reach.reason);
+    if (reach.grantable & wanted->right)
+        suggest(spot, wanted->flag, &why);
+    json_t *answer = answer_new(reach.rights & wanted->right, subject, &why), *others = json_object();
     add_rights(others, spot, NULL);
-    json_object_foreach (json_object_get(manifest_section(question->manifest, ROLE_BASH), "profiles"), profile, section)
-        add_rights(others, spot, profile);
+    for (size_t i = 0; i < question->manifest->bash.profiles.count; i++)
+        add_rights(others, spot, &question->manifest->bash.profiles.items[i]);
     json_object_set_new(answer, "others", others);
     return answer;
 }
@@ -217,7 +207,7 @@ json_t *why_path(const struct question *question, struct error *error)
         return error_set_errno(error, "cannot use the workspace %s", workspace), NULL;
     /* The survey adds what git tracks, and what symlinks and git's config lead to. */
     AUTO_SURVEY survey = {.paths = {workspace}, .roots = {root, -1}};
-    survey_start(&survey, manifest_section(question->manifest, ROLE_FS));
+    survey_start(&survey, question->manifest);
     spot.verdict = judge(&survey.rules, &spot, path);
     spot.is_mounted_over = is_mounted_over(&survey.rules, &spot);
     return answer_for(&spot, error);

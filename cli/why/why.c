@@ -7,68 +7,71 @@
 #include "cli/page/page.h"
 #include "manifest/models.h"
 
-json_t *answer_new(bool allowed, char *subject, const char *rule, char *reason, char *remedy)
+json_t *answer_new(bool allowed, const char *subject, const struct refusal *why)
 {
-    json_t *answer = json_pack("{s:b, s:o, s:s, s:o, s:o}", "allowed", allowed, "subject", json_text(subject), "rule",
-                               rule, "reason", json_text(reason), "remedy", json_text(allowed ? NULL : remedy));
-    free(subject);
-    free(reason);
-    free(remedy);
-    return answer;
+    return json_pack("{s:b, s:o, s:s, s:o, s:o}", "allowed", allowed, "subject", json_text(subject), "rule", why->rule,
+                     "reason", json_text(why->error.text), "remedy",
+                     json_text(allowed || !*why->remedy ? NULL : why->remedy));
 }
 
-char *remedy_new(const char *flag, const char *value)
+char *question_asker(const struct question *question)
 {
-    AUTO_FREE char *word = text_shell_word(value);
-    return text_format("sharness-ai manifest allow %s %s", flag, word);
+    return question->profile ? text_format("a command in the profile %s", question->profile->name)
+                             : text_copy("the agent");
 }
 
-static char *quote_list(const json_t *llm, const char *key, bool allowed)
+static struct refusal quote_list(const char *rule, const struct list *listed, bool allowed)
 {
-    AUTO_LIST listed = {0};
-    member_list(llm, key, &listed);
-    AUTO_FREE char *joined = list_join(&listed, ", ");
-    return listed.count ? text_format("it matches %s of llm.%s: %s", allowed ? "one" : "none", key, joined)
-                        : text_format("llm.%s lists nothing", key);
+    if (!listed->count)
+        return refusal_of(403, rule, "%s lists nothing", rule);
+    AUTO_FREE char *joined = list_join(listed, ", ");
+    return refusal_of(403, rule, "it matches %s of %s: %s", allowed ? "one" : "none", rule, joined);
+}
+
+static json_t *answer_named(bool allowed, const char *noun, const char *flag, const char *name, struct refusal why)
+{
+    AUTO_FREE char *subject = text_format("%s %s", noun, name);
+    refusal_suggest_flag(&why, flag, name);
+    return answer_new(allowed, subject, &why);
 }
 
 static json_t *why_model(const struct question *question)
 {
-    const json_t *llm = manifest_section(question->manifest, ROLE_LLM);
+    const struct llm_rules *llm = &question->manifest->llm;
     if (!manifest_allows(question->manifest, ROLE_APP, ROLE_LLM))
-        return answer_new(false, text_copy("any model request"), "edges", text_copy("there is no edge from app to llm"),
-                          NULL);
+        return answer_new(false, "any model request",
+                          &(struct refusal){403, "edges", {"there is no edge from app to llm"}});
     if (question->model) {
         bool allowed = llm_allows_model(llm, question->model);
-        return answer_new(allowed, text_format("the model %s", question->model), "llm.models",
-                          quote_list(llm, "models", allowed), remedy_new("--model", question->model));
+        return answer_named(allowed, "the model", "--model", question->model,
+                            quote_list("llm.models", &llm->models, allowed));
     }
     if (question->server_tool) {
         bool allowed = llm_allows_server_tool(llm, question->server_tool);
-        return answer_new(allowed, text_format("the provider's tool %s", question->server_tool), "llm.server_tools",
-                          quote_list(llm, "server_tools", allowed), remedy_new("--server-tool", question->server_tool));
+        return answer_named(allowed, "the provider's tool", "--server-tool", question->server_tool,
+                            quote_list("llm.server_tools", &llm->server_tools, allowed));
     }
     static const char *const reasons[] = {[TOOL_UNLISTED] = "no row of llm.tools matches its name",
                                           [TOOL_CHANGED] = "llm.tools allows it, but only with the pinned definition",
                                           [TOOL_ALLOWED] = "llm.tools allows it with any definition"};
     enum tool_verdict verdict = llm_judge_tool(llm, question->tool, "no definition");
-    return answer_new(verdict != TOOL_UNLISTED, text_format("the tool %s", question->tool), "llm.tools",
-                      text_copy(reasons[verdict]), remedy_new("--tool", question->tool));
+    return answer_named(verdict != TOOL_UNLISTED, "the tool", "--tool", question->tool,
+                        refusal_of(403, "llm.tools", "%s", reasons[verdict]));
 }
 
 /* Unless told otherwise, the one who asks is a command in the default profile. */
-static bool choose_caller(struct question *question, const char *caller, struct error *error)
+static bool choose_caller(struct question *question, const char *caller, const char *profile, struct error *error)
 {
-    const json_t *bash = manifest_section(question->manifest, ROLE_BASH);
-    if (caller && !text_equal(caller, "bash") && (!text_equal(caller, "app") || question->profile))
+    if (caller && !text_equal(caller, "bash") && (!text_equal(caller, "app") || profile))
         return fail(error, "--caller is app or bash, and only bash has a --profile");
-    if (!question->profile && !text_equal(caller, "app"))
-        question->profile = member_text(bash, "default_profile");
-    question->caller = question->profile || text_equal(caller, "bash") ? ROLE_BASH : ROLE_APP;
-    if (question->caller == ROLE_BASH && !question->profile)
+    if (!text_equal(caller, "app"))
+        question->profile = manifest_profile(question->manifest, profile);
+    question->caller = question->profile ? ROLE_BASH : ROLE_APP;
+    if (profile && !question->profile)
+        return fail(error, "the manifest has no profile '%s'", profile);
+    if (text_equal(caller, "bash") && !question->profile)
         return fail(error, "the manifest has no default profile: name one with --profile");
-    return question->caller == ROLE_APP || json_object_get(json_object_get(bash, "profiles"), question->profile) ||
-           fail(error, "the manifest has no profile '%s'", question->profile);
+    return true;
 }
 
 static json_t *ask(const struct question *question, struct error *error)
@@ -103,8 +106,8 @@ static void print_answer(const json_t *answer)
 static int run_why(int argc, char **argv)
 {
     AUTO_MANIFEST_FILE file = {0};
-    struct question question = {.manifest = &file.manifest};
-    const char *caller = NULL;
+    struct question question = {0};
+    const char *caller = NULL, *profile = NULL;
     bool as_json = false;
     const struct flag flags[] = {
         MANIFEST_FILE_FLAGS(file),
@@ -119,16 +122,17 @@ static int run_why(int argc, char **argv)
         {"tool", .value = &question.tool},
         {"server-tool", .value = &question.server_tool},
         {"caller", .value = &caller},
-        {"profile", .value = &question.profile},
+        {"profile", .value = &profile},
         {"json", .present = &as_json},
         {0},
     };
     if (manifest_file_open(&file, argc, argv, flags))
         return EXIT_USAGE;
+    question.manifest = file.manifest;
     question.manifest_path = file.path;
     question.workspace = file.workspace;
     struct error error;
-    AUTO(json_t) *answer = choose_caller(&question, caller, &error) ? ask(&question, &error) : NULL;
+    AUTO(json_t) *answer = choose_caller(&question, caller, profile, &error) ? ask(&question, &error) : NULL;
     if (!answer)
         return report(&error, EXIT_USAGE);
     AUTO_FREE char *word = text_shell_word(file.path);

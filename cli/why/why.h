@@ -1,6 +1,7 @@
 /* The answers of `why`, from the code that the roles and the sandboxes decide with. */
 #pragma once
 
+#include "base/refusal.h"
 #include "manifest/manifest.h"
 
 struct question {
@@ -9,13 +10,13 @@ struct question {
     const char *host, *port, *scheme, *method, *path, *model, *tool, *server_tool;
     bool write, exec;
     enum role_id caller; /* ROLE_APP, or ROLE_BASH with a profile that exists */
-    const char *profile;
+    const struct profile_rules *profile;
 };
 
-/* {"allowed", "subject", "rule", "reason", "remedy"}. Takes over the three allocated texts; `remedy` is optional. */
-json_t *answer_new(bool allowed, char *subject, const char *rule, char *reason, char *remedy);
-/* `sharness-ai manifest allow FLAG VALUE`. The caller frees it. */
-char *remedy_new(const char *flag, const char *value);
+/* {"allowed", "subject", "rule", "reason", "remedy"}. `why` holds the last three, for an allowed subject too. */
+json_t *answer_new(bool allowed, const char *subject, const struct refusal *why);
+/* "the agent" or "a command in the profile NAME". The caller frees it. */
+char *question_asker(const struct question *question);
 
 /* Each gives an answer, or NULL for a question that cannot be read. */
 json_t *why_host(const struct question *question, struct error *error);

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 struct error {
-    char text[1024];
+    char text[4096];
 };
 
 /* The statuses with which `run`, `launch` and the roles report their own failures. */

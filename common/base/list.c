@@ -43,12 +43,23 @@ void list_split(struct list *list, const char *text, char separator)
     }
 }
 
-bool list_has(const struct list *list, const char *text)
+void list_extend(struct list *list, const struct list *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        list_add(list, more->items[i]);
+}
+
+bool list_matches(const struct list *list, bool (*match)(const char *, const char *), const char *subject)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (text_equal(list->items[i], text))
+        if (match(list->items[i], subject))
             return true;
     return false;
+}
+
+bool list_has(const struct list *list, const char *text)
+{
+    return list_matches(list, text_equal, text);
 }
 
 static int compare_items(const void *left, const void *right)

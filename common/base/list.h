@@ -19,6 +19,9 @@ void list_add_once(struct list *list, const char *text);
 /* Adds the non-empty parts of `text` between separators. */
 void list_split(struct list *list, const char *text, char separator);
 bool list_has(const struct list *list, const char *text);
+/* Whether `match(item, subject)` holds for some item. */
+bool list_matches(const struct list *list, bool (*match)(const char *, const char *), const char *subject);
+void list_extend(struct list *list, const struct list *more);
 void list_sort(struct list *list);
 /* The caller frees the result. */
 char *list_join(const struct list *list, const char *separator);

@@ -36,17 +36,16 @@ static void add_identity_files(struct view *view)
     view_add(view, VIEW_FILE, "/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n", RIGHT_READ);
 }
 
-static bool grant_each(struct view *view, const json_t *grants, const char *key, unsigned rights, struct error *error)
+static bool grant_each(struct view *view, const struct list *paths, const char *key, unsigned rights,
+                       struct error *error)
 {
-    AUTO_LIST paths = {0};
-    member_list(grants, key, &paths);
-    for (size_t i = 0; i < paths.count; i++) {
+    for (size_t i = 0; i < paths->count; i++) {
         struct stat status;
-        bool fits = stat(paths.items[i], &status) < 0 ||
+        bool fits = stat(paths->items[i], &status) < 0 ||
                     (rights & RIGHT_CONNECT ? S_ISSOCK(status.st_mode) : S_ISCHR(status.st_mode));
         if (!fits)
-            return fail(error, "grants.%s lists %s, which is another kind of file", key, paths.items[i]);
-        if (!view_grant(view, paths.items[i], rights, error))
+            return fail(error, "grants.%s lists %s, which is another kind of file", key, paths->items[i]);
+        if (!view_grant(view, paths->items[i], rights, error))
             return false;
     }
     return true;
@@ -55,8 +54,8 @@ static bool grant_each(struct view *view, const json_t *grants, const char *key,
 /* Each extra is "PATH", which is shown read-only, or "PATH\nSOURCE", which gets the workspace's rights. */
 static bool add_extras(const struct guest *guest, struct view *view, struct error *error)
 {
-    bool writes = paths_include(&guest->policy->write, POLICY_WORKSPACE);
-    if (!writes && !paths_include(&guest->policy->read, POLICY_WORKSPACE))
+    bool writes = paths_include(&guest->rules->policy.write, POLICY_WORKSPACE);
+    if (!writes && !paths_include(&guest->rules->policy.read, POLICY_WORKSPACE))
         return true;
     for (size_t i = 0; guest->workspace_extras && i < guest->workspace_extras->count; i++) {
         const char *extra = guest->workspace_extras->items[i], *source = strchr(extra, '\n');
@@ -71,14 +70,14 @@ static bool add_extras(const struct guest *guest, struct view *view, struct erro
 
 bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error *error)
 {
-    sandbox_plan(sandbox, guest->policy);
+    sandbox_plan(sandbox, &guest->rules->policy);
     sandbox->account = guest->account;
     struct view *view = &sandbox->view;
     view->workspace = guest->workspace;
     view->workspace_source = guest->workspace_source;
 
     unsigned rights =
-        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->policy->exec, "/tmp") ? RIGHT_EXEC : 0);
+        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
     view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights);
     view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, GUEST_HOME, guest->home, rights);
     view_add(view, VIEW_TMPFS, "/dev/shm", NULL, RIGHT_READ | RIGHT_WRITE);
@@ -90,9 +89,9 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     AUTO_LIST private = {0};
     list_add(&private, "/tmp");
     list_add(&private, GUEST_HOME);
-    return view_grant_policy(view, guest->policy, &private, error) && add_extras(guest, view, error) &&
-           grant_each(view, guest->grants, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
-           grant_each(view, guest->grants, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
+    return view_grant_policy(view, &guest->rules->policy, &private, error) && add_extras(guest, view, error) &&
+           grant_each(view, &guest->rules->grants.sockets, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
+           grant_each(view, &guest->rules->grants.devices, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
 }
 
 bool guest_make_folder(const char *path, const struct account *account, struct error *error)
@@ -115,12 +114,9 @@ static void set_all(struct list *environment, const char *const *names, size_t c
 
 static void set_injected(const struct manifest *manifest, struct list *environment, const char *value)
 {
-    const json_t *hosts = json_object_get(manifest_section(manifest, ROLE_NET), "hosts");
-    for (size_t i = 0; i < json_array_size(hosts); i++) {
-        const char *name = member_text(json_object_get(json_array_get(hosts, i), "inject"), "env");
-        if (name)
-            environment_set(environment, name, value);
-    }
+    for (size_t i = 0; i < manifest->net.hosts.count; i++)
+        if (manifest->net.hosts.items[i].inject.env)
+            environment_set(environment, manifest->net.hosts.items[i].inject.env, value);
 }
 
 void guest_environment(const struct manifest *manifest, const struct policy *policy, bool reaches_net,
@@ -151,12 +147,11 @@ static void set_url(struct list *environment, const char *name, enum role_id rol
     environment_set(environment, name, url);
 }
 
-void guest_app_environment(const struct manifest *manifest, const struct policy *policy, const char *shell,
-                           struct list *environment)
+void guest_app_environment(const struct manifest *manifest, const char *shell, struct list *environment)
 {
     const bool *calls = manifest->edges[ROLE_APP];
-    bool is_claude = text_equal(member_text(manifest_section(manifest, ROLE_APP), "kind"), "claude-code");
-    guest_environment(manifest, policy, calls[ROLE_NET], environment);
+    bool is_claude = manifest->app.kind == APP_CLAUDE_CODE;
+    guest_environment(manifest, &manifest->app.guest.policy, manifest_reaches_net(manifest, NULL), environment);
     if (calls[ROLE_FS])
         set_url(environment, "SHARNESS_AI_FS_URL", ROLE_FS);
     if (calls[ROLE_BASH]) {
@@ -186,15 +181,22 @@ void guest_environment_clear(const struct manifest *manifest, struct list *envir
     set_injected(manifest, environment, NULL);
 }
 
-void guest_environment_apply(const json_t *rules, struct list *environment)
+void guest_variables_take(const struct variable_rules *rules, struct list *taken)
 {
-    AUTO_LIST passed = {0};
-    member_list(rules, "pass", &passed);
-    for (size_t i = 0; i < passed.count; i++)
-        if (getenv(passed.items[i]))
-            environment_set(environment, passed.items[i], getenv(passed.items[i]));
-    const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(rules, "set"), name, value)
-        environment_set(environment, name, json_string_value(value));
+    for (size_t i = 0; i < rules->pass.count; i++)
+        environment_set(taken, rules->pass.items[i], getenv(rules->pass.items[i]));
+}
+
+void guest_variables_apply(const struct variable_rules *rules, const struct list *taken, struct list *environment)
+{
+    for (size_t i = 0; i < rules->pass.count; i++) {
+        const char *value = environment_get(taken, rules->pass.items[i]);
+        if (value)
+            environment_set(environment, rules->pass.items[i], value);
+    }
+    for (size_t i = 0; i < rules->set.count; i++) {
+        const char *entry = rules->set.items[i];
+        AUTO_FREE char *name = text_slice(entry, strcspn(entry, "="));
+        environment_set(environment, name, entry + strlen(name) + 1);
+    }
 }

@@ -19,8 +19,7 @@ unsigned guest_port(enum role_id role);
 
 /* All borrowed. Paths are the host's, and free of symlinks. */
 struct guest {
-    const struct policy *policy;
-    const json_t *grants; /* optional: its "sockets" and "devices" are added to the view */
+    const struct guest_rules *rules;
     struct account account;
     const char *workspace, *workspace_source;
     const struct list *workspace_extras; /* optional: see workspace_extras in workspace/workspace.h */
@@ -38,9 +37,10 @@ MUST_CHECK bool guest_make_folder(const char *path, const struct account *accoun
 void guest_environment(const struct manifest *manifest, const struct policy *policy, bool reaches_net,
                        struct list *environment);
 /* guest_environment, and what points the app at its roles. `shell` is the path of the shell client. */
-void guest_app_environment(const struct manifest *manifest, const struct policy *policy, const char *shell,
-                           struct list *environment);
+void guest_app_environment(const struct manifest *manifest, const char *shell, struct list *environment);
 /* Removes every variable that guest_environment or the launcher sets for one sandbox's own endpoints. */
 void guest_environment_clear(const struct manifest *manifest, struct list *environment);
-/* Applies a section's "env": copies its "pass" names from this process, then its "set" values. */
-void guest_environment_apply(const json_t *rules, struct list *environment);
+/* Copies the variables that the rules pass from this process. */
+void guest_variables_take(const struct variable_rules *rules, struct list *taken);
+/* Sets those of `taken` that the rules pass, then the rules' own values. */
+void guest_variables_apply(const struct variable_rules *rules, const struct list *taken, struct list *environment);

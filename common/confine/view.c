@@ -154,7 +154,7 @@ static bool grants_include(const struct view *view, const struct view_entry *wan
 /* Layers are intersected by name, so a symlink could lead one layer's path out of what another layer grants. */
 static bool check_layers(const struct view *view, size_t first, const json_t *layers, struct error *error)
 {
-    for (size_t i = 0; i < json_array_size(layers); i++) {
+    for (size_t i = 0; json_array_size(layers) > 1 && i < json_array_size(layers); i++) {
         AUTO_POLICY layer = {0};
         policy_from_json(json_array_get(layers, i), &layer);
         CLEANUP(view_free) struct view alone = {.workspace = view->workspace};
@@ -185,7 +185,7 @@ bool view_grant_policy(struct view *view, const struct policy *policy, const str
     return grant_list(view, &policy->read, RIGHT_READ, &skipped, error) &&
            grant_list(view, &policy->write, RIGHT_READ | RIGHT_WRITE, &skipped, error) &&
            grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error) &&
-           check_layers(view, first, policy->layers, error);
+           check_layers(view, first, policy->written, error);
 }
 
 static void guard(struct view *view, enum view_kind kind, const char *path)

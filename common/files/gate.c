@@ -10,6 +10,18 @@
 
 enum { MOST_SYMLINKS = 40, SHOWN_PATH_BYTES = 400 };
 
+static int status_for(int code)
+{
+    static const int statuses[][2] = {{ENOENT, 404}, {ENOTDIR, 409},   {EEXIST, 409}, {EISDIR, 409},
+                                      {EINVAL, 409}, {ENOTEMPTY, 409}, {EXDEV, 409},  {ENAMETOOLONG, 400},
+                                      {EACCES, 403}, {EPERM, 403},     {EROFS, 403},  {ELOOP, 403},
+                                      {EBUSY, 403},  {ENOSPC, 507},    {EDQUOT, 507}};
+    for (size_t i = 0; i < COUNT(statuses); i++)
+        if (statuses[i][0] == code)
+            return statuses[i][1];
+    return 500;
+}
+
 PRINTF_LIKE(5)
 static bool refuse(struct refusal *refusal, int code, const char *rule, const char *path, const char *format, ...)
 {
@@ -17,15 +29,20 @@ static bool refuse(struct refusal *refusal, int code, const char *rule, const ch
     va_start(arguments, format);
     AUTO_FREE char *reason = text_vformat(format, arguments);
     va_end(arguments);
+    *refusal =
+        refusal_of(rule ? 403 : status_for(code), rule, "%.*s: %s", SHOWN_PATH_BYTES, *path ? path : ".", reason);
     refusal->code = code;
-    refusal->rule = rule;
-    return fail(&refusal->error, "%.*s: %s", SHOWN_PATH_BYTES, *path ? path : ".", reason);
+    return false;
+}
+
+bool refusal_from_code(struct refusal *refusal, int code, const char *path)
+{
+    return refuse(refusal, code, NULL, path, "%s", strerror(code));
 }
 
 bool refusal_from_errno(struct refusal *refusal, const char *path)
 {
-    int code = errno ? errno : EIO;
-    return refuse(refusal, code, NULL, path, "%s", strerror(code));
+    return refusal_from_code(refusal, errno ? errno : EIO, path);
 }
 
 bool gate_admit(const struct gate *gate, const char *path, mode_t type, bool writes, struct refusal *refusal)
@@ -261,7 +278,7 @@ static bool find_both(const struct gate *gate, const char *from, const char *to,
     if (!gate_find(gate, from, true, 0, source, refusal))
         return false;
     if (!source->status.st_mode)
-        return errno = ENOENT, refusal_from_errno(refusal, from);
+        return refusal_from_code(refusal, ENOENT, from);
     return gate_find(gate, to, true, source->status.st_mode, target, refusal);
 }
 

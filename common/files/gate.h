@@ -1,6 +1,7 @@
 /* Every change to the workspace by the routes, the FUSE view or `changes apply` is decided and made here. */
 #pragma once
 
+#include "base/refusal.h"
 #include "files/beneath.h"
 #include "files/content.h"
 #include "manifest/paths.h"
@@ -15,13 +16,8 @@ struct gate {
     int64_t created; /* names made, less names removed: what max_files limits */
 };
 
-struct refusal {
-    int code;         /* an errno */
-    const char *rule; /* NULL if the system refused, not a rule */
-    struct error error;
-};
-
-/* Fills in a failure from errno. Always false. */
+/* A failure with this errno, or with the present one, that no rule caused. Always false. */
+bool refusal_from_code(struct refusal *refusal, int code, const char *path);
 bool refusal_from_errno(struct refusal *refusal, const char *path);
 
 /* Judges a path alone. `type` is the S_IFMT of what the caller will put there, or 0. */

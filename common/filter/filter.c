@@ -9,13 +9,13 @@
 #define PLACEHOLDER_START "[filtered:"
 enum { KEY_BYTES = 32, TAG_BYTES = 4, LONGEST_KIND = 64, SHORTEST_EXACT = 8, LIMIT_RESCANS = 8 };
 
-static bool add_own_rule(struct filter *filter, const json_t *settings, struct error *error)
+static bool add_own_rule(struct filter *filter, const struct pattern_rule *rule, struct error *error)
 {
-    const char *name = member_text(settings, "name"), *keyword = member_text(settings, "keyword");
+    const char *name = rule->name, *keyword = rule->keyword;
     int problem;
     size_t offset;
     pcre2_code *code =
-        pcre2_compile((PCRE2_SPTR)member_text(settings, "pattern"), PCRE2_ZERO_TERMINATED,
+        pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
                       PCRE2_USE_OFFSET_LIMIT | PCRE2_MULTILINE | PCRE2_NEVER_UTF, &problem, &offset, NULL);
     if (!code)
         return fail(error, "the pattern of the filter rule %s is not a regular expression", name);
@@ -26,17 +26,16 @@ static bool add_own_rule(struct filter *filter, const json_t *settings, struct e
     return true;
 }
 
-static bool load_rules(struct filter *filter, const json_t *section, struct error *error)
+static bool load_rules(struct filter *filter, const struct filter_rules *own, struct error *error)
 {
     if (hs_valid_platform() != HS_SUCCESS)
         return fail(error, "this processor lacks the vector instructions that the secret scanner needs");
     if (hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database) ||
         hs_alloc_scratch(filter->database, &filter->scratch))
         return fail(error, "the secret rules do not suit the installed Hyperscan (%s); rebuild SHarness", hs_version());
-    member_list(section, "allow", &filter->allowed);
-    const json_t *rules = json_object_get(section, "rules");
-    for (size_t i = 0; i < json_array_size(rules); i++)
-        if (!add_own_rule(filter, json_array_get(rules, i), error))
+    list_extend(&filter->allowed, &own->allow);
+    for (size_t i = 0; i < own->rules.count; i++)
+        if (!add_own_rule(filter, &own->rules.items[i], error))
             return false;
     return true;
 }
@@ -48,7 +47,7 @@ struct filter *filter_new(const struct manifest *manifest, const unsigned char *
     filter->match = must(pcre2_match_data_create(1, NULL));
     filter->limits = must(pcre2_match_context_create(NULL));
     pcre2_set_match_limit(filter->limits, LIMIT_MATCH_STEPS);
-    if (load_rules(filter, manifest ? json_object_get(manifest->json, "filter") : NULL, error))
+    if (load_rules(filter, manifest ? &manifest->filter : &(struct filter_rules){0}, error))
         return filter;
     filter_free(filter);
     return NULL;

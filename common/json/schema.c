@@ -167,6 +167,7 @@ static void check_hash(struct inspection *inspection, const json_t *value)
         inspection_problem(inspection, "must be \"sha256:\" and 64 lower-case hex digits");
 }
 
+const struct shape shape_any = {.type = SHAPE_ANY};
 const struct shape shape_text = {.type = SHAPE_TEXT};
 const struct shape shape_texts = {.type = SHAPE_LIST, .element = &shape_text};
 const struct shape shape_free_text = {.type = SHAPE_TEXT, .free_text = true};

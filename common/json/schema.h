@@ -5,10 +5,18 @@
 
 struct shape;
 
+struct field;
+
+/* Puts a checked value, or NULL for an absent one, in its member of a struct that `owner` keeps. */
+typedef void field_store(void *owner, const struct field *field, const json_t *value, void *member);
+
 struct field {
     const char *key;
     const struct shape *shape;
     bool required;
+    /* Optional: where the value goes, in a document that is read into structs. */
+    field_store *store;
+    size_t offset, row_size;
 };
 
 /* One walk over a document. */
@@ -37,6 +45,7 @@ struct shape {
 #define OBJECT_OF(...) SHAPE(.type = SHAPE_OBJECT, .fields = FIELDS(__VA_ARGS__))
 #define ONE_OF(...) SHAPE(.type = SHAPE_TEXT, .choices = (const char *const[]){__VA_ARGS__, NULL})
 
+extern const struct shape shape_any;
 extern const struct shape shape_text;      /* not empty, and no control character */
 extern const struct shape shape_texts;     /* a list of those */
 extern const struct shape shape_free_text; /* any string */

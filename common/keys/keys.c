@@ -80,9 +80,16 @@ void keys_cancel(struct key_wait *wait)
     free(wait);
 }
 
-static void finish(struct key_wait *wait, const struct secret *value, int status, const char *refusal)
+static void deliver(struct key_wait *wait, const struct secret *value)
 {
-    wait->done(value, status, refusal, wait->context);
+    wait->done(value, NULL, wait->context);
+    keys_cancel(wait);
+}
+
+static void refuse(struct key_wait *wait, int status, const char *reason)
+{
+    struct refusal refusal = refusal_of(status, NULL, "%s", reason);
+    wait->done(NULL, &refusal, wait->context);
     keys_cancel(wait);
 }
 
@@ -91,12 +98,12 @@ static void on_reply(const struct call_result *result, void *context)
     struct key_wait *wait = context;
     wait->call = NULL;
     if (result->message)
-        return finish(wait, NULL, result->status == 403 ? 403 : 503, result->message);
+        return refuse(wait, result->status == 403 ? 403 : 503, result->message);
     AUTO_SECRET *value = unwrap_open(wait->request, wait->private_key, result->body);
     if (!value)
-        return finish(wait, NULL, 502, "the reply of sharness.kms was not sealed for this request");
+        return refuse(wait, 502, "the reply of sharness.kms was not sealed for this request");
     keep(wait->keys, wait->label, value, member_integer(result->body, "keep_s", 0));
-    finish(wait, value, 200, NULL);
+    deliver(wait, value);
 }
 
 static void on_turn(evutil_socket_t fd, short what, void *context)
@@ -106,12 +113,12 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
     struct role *role = wait->keys->role;
     const struct kept *kept = find(wait->keys, wait->label);
     if (kept)
-        return finish(wait, kept->value, 200, NULL);
+        return deliver(wait, kept->value);
     if (role->peers[ROLE_KMS].endpoint.kind == ENDPOINT_NONE)
-        return finish(wait, NULL, 403,
+        return refuse(wait, 403,
                       "this role cannot ask sharness.kms for a secret: it needs an edge to kms in the manifest, and "
                       "--peer kms=ADDRESS if it runs alone");
-    wait->request = unwrap_request(&(struct key_name){wait->secret, wait->vault, wait->op}, role->manifest.hash,
+    wait->request = unwrap_request(&(struct key_name){wait->secret, wait->vault, wait->op}, role->manifest->hash,
                                    &wait->private_key);
     int seconds = LIMIT_CALL_SECONDS + (wait->vault ? LIMIT_APPROVAL_SECONDS : 0);
     wait->call =

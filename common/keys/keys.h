@@ -13,8 +13,8 @@ struct key_name {
     const char *vault, *op;
 };
 
-/* Either `value`, borrowed for the call, or `refusal`, a sentence for the user, with the HTTP status that suits it. */
-typedef void key_done(const struct secret *value, int status, const char *refusal, void *context);
+/* Either `value` or `refusal`, borrowed for the call. The refusal has no rule: the caller knows which one asked. */
+typedef void key_done(const struct secret *value, const struct refusal *refusal, void *context);
 
 struct keys *keys_new(struct role *role);
 /* Cancels every wait. Accepts NULL. */

@@ -8,17 +8,25 @@
 /* The checks of a row, in order. A refusal is explained by the row that passed the most. */
 enum check { CHECK_HOST, CHECK_PORT, CHECK_SCHEME, CHECK_METHOD, CHECK_PATH, CHECK_CALLER, CHECK_PROFILE, CHECK_NONE };
 
-static const char *const rules[] = {"net.hosts",       "net.hosts.port",    "net.hosts.scheme",  "net.hosts.methods",
-                                    "net.hosts.paths", "net.hosts.callers", "net.hosts.profiles"};
+static const char *const rule_names[] = {"net.hosts",         "net.hosts.port",  "net.hosts.scheme",
+                                         "net.hosts.methods", "net.hosts.paths", "net.hosts.callers",
+                                         "net.hosts.profiles"};
 
-static bool row_is_https(const json_t *row)
+static bool row_is_https(const struct host_row *row)
 {
-    return !text_equal(member_text(row, "scheme"), "http");
+    return row->scheme == SCHEME_HTTPS;
 }
 
-unsigned host_row_port(const json_t *row)
+unsigned host_row_port(const struct host_row *row)
 {
-    return (unsigned)member_integer(row, "port", row_is_https(row) ? PORT_HTTPS : PORT_HTTP);
+    if (row->port != ABSENT)
+        return (unsigned)row->port;
+    return row_is_https(row) ? PORT_HTTPS : PORT_HTTP;
+}
+
+const char *host_row_credential(const struct host_row *row)
+{
+    return row->inject.secret ? row->inject.secret : row->inject.vault;
 }
 
 static bool host_matches(const char *pattern, const char *host)
@@ -31,12 +39,13 @@ static bool host_matches(const char *pattern, const char *host)
     return strncasecmp(host + length - wanted, pattern, wanted) == 0;
 }
 
-static enum check check_origin(const json_t *row, const struct url *url)
+static enum check check_origin(const struct host_row *row, const struct url *url)
 {
-    return !host_matches(member_text(row, "host"), url->host) ? CHECK_HOST
-           : host_row_port(row) != url->port                  ? CHECK_PORT
-           : row_is_https(row) != url->is_https               ? CHECK_SCHEME
-                                                              : CHECK_NONE;
+    if (!host_matches(row->host, url->host))
+        return CHECK_HOST;
+    if (host_row_port(row) != url->port)
+        return CHECK_PORT;
+    return row_is_https(row) == url->is_https ? CHECK_NONE : CHECK_SCHEME;
 }
 
 static char *path_of(const struct host_query *query)
@@ -44,16 +53,16 @@ static char *path_of(const struct host_query *query)
     return text_slice(query->url.target, strcspn(query->url.target, "?"));
 }
 
-static bool paths_allow(const json_t *patterns, const struct host_query *query)
+static bool paths_allow(const struct list *patterns, const struct host_query *query)
 {
     AUTO_FREE char *path = path_of(query);
     AUTO_READINGS asked = {0};
     if (path_readings_make(path, &asked))
         return false;
     bool literally = false, loosely = false;
-    for (size_t i = 0; i < json_array_size(patterns); i++) {
+    for (size_t i = 0; i < patterns->count; i++) {
         AUTO_READINGS pattern = {0};
-        if (path_readings_make(json_string_value(json_array_get(patterns, i)), &pattern))
+        if (path_readings_make(patterns->items[i], &pattern))
             continue;
         literally |= glob_path(pattern.literal, asked.literal);
         loosely |= glob_path(pattern.loose, asked.loose);
@@ -61,21 +70,24 @@ static bool paths_allow(const json_t *patterns, const struct host_query *query)
     return literally && loosely;
 }
 
-static bool list_allows(const json_t *row, const char *key, const char *value)
+static bool lets_through(const struct narrowing *narrowing, const char *value)
 {
-    return !json_object_get(row, key) || (value && member_has(row, key, value));
+    return !narrowing->is_given || list_has(&narrowing->allowed, value);
 }
 
-static enum check first_failure(const json_t *row, const struct host_query *query)
+static enum check first_failure(const struct host_row *row, const struct host_query *query)
 {
     enum check failure = check_origin(row, &query->url);
-    const json_t *paths = json_object_get(row, "paths");
-    return failure != CHECK_NONE                                                               ? failure
-           : !list_allows(row, "methods", query->method)                                       ? CHECK_METHOD
-           : paths && !paths_allow(paths, query)                                               ? CHECK_PATH
-           : !list_allows(row, "callers", role_name(query->caller))                            ? CHECK_CALLER
-           : !list_allows(row, "profiles", query->caller == ROLE_BASH ? query->profile : NULL) ? CHECK_PROFILE
-                                                                                               : CHECK_NONE;
+    if (failure != CHECK_NONE)
+        return failure;
+    if (!lets_through(&row->methods, query->method))
+        return CHECK_METHOD;
+    if (row->paths.is_given && !paths_allow(&row->paths.allowed, query))
+        return CHECK_PATH;
+    if (!lets_through(&row->callers, role_name(query->caller)))
+        return CHECK_CALLER;
+    return lets_through(&row->profiles, query->caller == ROLE_BASH ? query->profile : NULL) ? CHECK_NONE
+                                                                                            : CHECK_PROFILE;
 }
 
 static void add_word(struct buffer *command, const char *flag, const char *value)
@@ -84,39 +96,32 @@ static void add_word(struct buffer *command, const char *flag, const char *value
     buffer_printf(command, " %s %s", flag, word);
 }
 
-char *hosts_remedy(const struct host_query *query, const json_t *row, const char *flag)
+void hosts_suggest(struct refusal *refusal, const struct host_query *query, const struct host_row *row,
+                   const char *flag)
 {
     const struct url *url = &query->url;
-    AUTO_BUFFER command = {0};
-    buffer_append_text(&command, "sharness-ai manifest allow");
-    add_word(&command, "--host", url->host);
+    AUTO_BUFFER flags = {0};
+    add_word(&flags, "--host", url->host);
     if (url->port != (url->is_https ? PORT_HTTPS : PORT_HTTP))
-        buffer_printf(&command, " --port %u", url->port);
+        buffer_printf(&flags, " --port %u", url->port);
     if (!url->is_https)
-        buffer_append_text(&command, " --scheme http");
+        buffer_append_text(&flags, " --scheme http");
     bool only_reads = text_equal(query->method, "GET") || text_equal(query->method, "HEAD");
-    if (!only_reads || json_object_get(row, "methods"))
-        add_word(&command, "--method", query->method);
-    if (json_object_get(row, "paths")) {
+    if (!only_reads || (row && row->methods.is_given))
+        add_word(&flags, "--method", query->method);
+    if (row && row->paths.is_given) {
         AUTO_FREE char *path = path_of(query);
         /* The person would be pasting a glob of the caller's choice, or one that a manifest refuses. */
         if (strpbrk(path, "*;\\") || strcasestr(path, "%2a"))
-            return NULL;
-        add_word(&command, "--path", path);
+            return;
+        add_word(&flags, "--path", path);
     }
     if (flag)
-        buffer_printf(&command, " %s", flag);
-    return buffer_take(&command);
+        buffer_printf(&flags, " %s", flag);
+    refusal_suggest(refusal, flags.data + 1);
 }
 
-static char *describe_list(const json_t *row, const char *key)
-{
-    AUTO_LIST values = {0};
-    member_list(row, key, &values);
-    return values.count ? list_join(&values, ", ") : text_copy("none");
-}
-
-static char *explain(enum check failure, const json_t *row, const struct host_query *query)
+static char *explain(enum check failure, const struct host_row *row, const struct host_query *query)
 {
     const struct url *url = &query->url;
     if (failure == CHECK_HOST)
@@ -125,51 +130,56 @@ static char *explain(enum check failure, const json_t *row, const struct host_qu
         return text_format("net.hosts allows %s on port %u with %s, not on port %u with %s", url->host,
                            host_row_port(row), row_is_https(row) ? "https" : "http", url->port,
                            url->is_https ? "https" : "http");
-    const char *key = strrchr(rules[failure], '.') + 1;
-    AUTO_FREE char *listed = describe_list(row, key);
-    return text_format("the row for %s allows only these %s: %s%s", url->host, key, listed,
+    const struct narrowing *const narrowings[] = {[CHECK_METHOD] = &row->methods,
+                                                  [CHECK_PATH] = &row->paths,
+                                                  [CHECK_CALLER] = &row->callers,
+                                                  [CHECK_PROFILE] = &row->profiles};
+    AUTO_FREE char *listed = list_join(&narrowings[failure]->allowed, ", ");
+    return text_format("the row for %s allows only these %s: %s%s", url->host, strrchr(rule_names[failure], '.') + 1,
+                       *listed ? listed : "none",
                        failure == CHECK_PROFILE ? " (run the command with sharness-bash --profile NAME)" : "");
 }
 
-static void refuse(enum check failure, const json_t *row, const struct host_query *query, struct host_verdict *verdict)
+static struct refusal refusal_for(enum check failure, const struct host_row *row, const struct host_query *query)
 {
     AUTO_FREE char *path = path_of(query);
     AUTO_READINGS readings = {0};
     const char *unclear = path_readings_make(path, &readings);
-    verdict->rule = rules[failure];
     if (failure == CHECK_PATH && unclear)
-        verdict->reason = text_format("the row for %s has a `paths` rule, and servers disagree on what this path "
-                                      "means: %s",
-                                      query->url.host, unclear);
-    else
-        verdict->reason = explain(failure, row, query);
-    if (failure < CHECK_CALLER && !(failure >= CHECK_METHOD && unclear))
-        verdict->remedy = hosts_remedy(query, failure >= CHECK_METHOD ? row : NULL, NULL);
+        return refusal_of(403, rule_names[failure],
+                          "the row for %s has a `paths` rule, and servers disagree on what this path means: %s",
+                          query->url.host, unclear);
+    AUTO_FREE char *reason = explain(failure, row, query);
+    struct refusal refusal = refusal_of(403, rule_names[failure], "%s", reason);
+    if (failure < CHECK_METHOD)
+        hosts_suggest(&refusal, query, NULL, NULL);
+    else if (failure < CHECK_CALLER && !unclear)
+        hosts_suggest(&refusal, query, row, NULL);
+    return refusal;
 }
 
-static void allow(const json_t *row, size_t index, struct host_verdict *verdict)
+static void allow(const struct host_row *row, size_t index, struct host_verdict *verdict)
 {
-    const char *address = member_text(row, "address");
-    if (!verdict->row || (json_object_get(row, "inject") && !json_object_get(verdict->row, "inject"))) {
+    if (!verdict->row || (host_row_credential(row) && !host_row_credential(verdict->row))) {
         verdict->row = row;
         verdict->index = index;
     }
-    if (address && (!verdict->address || verdict->row == row))
-        verdict->address = address;
-    verdict->may_be_private |= member_flag(row, "private");
-    verdict->passes_secrets |= member_flag(row, "pass_secrets");
+    if (row->address && (!verdict->address || verdict->row == row))
+        verdict->address = row->address;
+    verdict->may_be_private |= row->may_be_private;
+    verdict->passes_secrets |= row->passes_secrets;
 }
 
-void hosts_decide(const json_t *section, const struct host_query *query, struct host_verdict *verdict)
+void hosts_decide(const struct net_rules *rules, const struct host_query *query, struct host_verdict *verdict)
 {
     *verdict = (struct host_verdict){0};
-    const json_t *rows = json_object_get(section, "hosts");
+    const struct host_row *rows = rules->hosts.items;
     enum check furthest = CHECK_HOST;
     size_t nearest = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        enum check failure = first_failure(json_array_get(rows, i), query);
+    for (size_t i = 0; i < rules->hosts.count; i++) {
+        enum check failure = first_failure(&rows[i], query);
         if (failure == CHECK_NONE) {
-            allow(json_array_get(rows, i), i, verdict);
+            allow(&rows[i], i, verdict);
         } else if (failure > furthest) {
             furthest = failure;
             nearest = i;
@@ -178,21 +188,13 @@ void hosts_decide(const json_t *section, const struct host_query *query, struct 
     if (verdict->row)
         return;
     verdict->index = nearest;
-    refuse(furthest, json_array_get(rows, nearest), query, verdict);
+    verdict->refusal = refusal_for(furthest, &rows[nearest], query);
 }
 
-void host_verdict_free(struct host_verdict *verdict)
+bool hosts_name_origin(const struct net_rules *rules, const struct url *url)
 {
-    free(verdict->reason);
-    free(verdict->remedy);
-    *verdict = (struct host_verdict){0};
-}
-
-bool hosts_name_origin(const json_t *section, const struct url *url)
-{
-    const json_t *rows = json_object_get(section, "hosts");
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (check_origin(json_array_get(rows, i), url) == CHECK_NONE)
+    for (size_t i = 0; i < rules->hosts.count; i++)
+        if (check_origin(&rules->hosts.items[i], url) == CHECK_NONE)
             return true;
     return false;
 }

@@ -1,6 +1,7 @@
 /* The verdict of net's host rows on one request. It is pure: nothing is looked up. */
 #pragma once
 
+#include "base/refusal.h"
 #include "manifest/manifest.h"
 #include "manifest/url.h"
 
@@ -13,24 +14,22 @@ struct host_query {
 
 /* A zeroed verdict denies. */
 struct host_verdict {
-    const json_t *row; /* the row that allows it: the first that has `inject`, else the first. NULL if refused. */
-    size_t index;      /* of that row, or of the one that came nearest */
+    const struct host_row
+        *row;     /* the row that allows it: the first that has `inject`, else the first. NULL if refused. */
+    size_t index; /* of that row, or of the one that came nearest */
     /* What any of the allowing rows grants. */
     const char *address;
     bool may_be_private, passes_secrets;
-    /* A refusal. */
-    const char *rule;
-    char *reason;
-    char *remedy; /* a shell-quoted command, or NULL */
+    struct refusal refusal;
 };
 
-/* `section` is net's part of a validated manifest, or NULL. The verdict borrows from it. */
-void hosts_decide(const json_t *section, const struct host_query *query, struct host_verdict *verdict);
-void host_verdict_free(struct host_verdict *verdict);
+/* The verdict borrows from the rules. */
+void hosts_decide(const struct net_rules *rules, const struct host_query *query, struct host_verdict *verdict);
 /* Whether some row names this scheme, host and port, whatever else it asks for. */
-bool hosts_name_origin(const json_t *section, const struct url *url);
-unsigned host_row_port(const json_t *row);
-/* The `manifest allow` command for a query, narrowed as `row` (optional) is, and ending in `flag` (optional). */
-char *hosts_remedy(const struct host_query *query, const json_t *row, const char *flag);
-
-#define AUTO_VERDICT CLEANUP(host_verdict_free) struct host_verdict
+bool hosts_name_origin(const struct net_rules *rules, const struct url *url);
+unsigned host_row_port(const struct host_row *row);
+/* The name under which kms holds the row's credential, or NULL if it adds none. */
+const char *host_row_credential(const struct host_row *row);
+/* Gives a refusal the remedy for a query, narrowed as `row` (optional) is, and ending in `flag` (optional). */
+void hosts_suggest(struct refusal *refusal, const struct host_query *query, const struct host_row *row,
+                   const char *flag);

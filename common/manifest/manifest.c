@@ -1,5 +1,6 @@
 #include "manifest/manifest.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "manifest/sections.h"
 
@@ -46,40 +47,52 @@ static void check_edge(struct inspection *inspection, const json_t *edge)
                            role_name(section(inspection->root, caller) ? callee : caller));
 }
 
-static const struct shape *const shape_manifest = OBJECT_OF(
-    {"pbp_manifest", SHAPE(.type = SHAPE_INTEGER, .minimum = 1, .maximum = 1), true}, {"id", &shape_id, true},
-    {"notes", &shape_free_text},
-    {"edges", LIST_OF(SHAPE(.type = SHAPE_LIST, .element = &shape_text, .check = check_edge)), true},
-    {"app", &shape_app, true},
-    {"components",
-     OBJECT_OF({"kms", &shape_kms}, {"llm", &shape_llm}, {"net", &shape_net}, {"fs", &shape_fs}, {"bash", &shape_bash}),
-     true},
-    {"filter", &shape_filter});
+const struct shape shape_edges = {.type = SHAPE_LIST,
+                                  .element = SHAPE(.type = SHAPE_LIST, .element = &shape_text, .check = check_edge)};
 
-bool manifest_check(const json_t *json, struct list *problems)
+const struct manifest *manifest_read(json_t *json, const struct shape *shape, struct error *error)
 {
-    return schema_check(shape_manifest, json, problems);
-}
-
-bool manifest_from_json(json_t *json, struct manifest *manifest, struct error *error)
-{
-    *manifest = (struct manifest){0};
     AUTO_LIST problems = {0};
-    if (!manifest_check(json, &problems))
-        return fail(error, "%s", problems.items[0]);
-    if (!document_hash(json, manifest->hash, error))
-        return false;
+    AUTO_FREE struct manifest *manifest = allocate(sizeof *manifest);
+    if (!schema_check(shape, json, &problems))
+        error_set(error, "%s", problems.items[0]);
+    if (problems.count || !document_hash(json, manifest->hash, error))
+        return NULL;
+    manifest->json = json_incref(json);
+    manifest->holders = 1;
+    for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++)
+        manifest->has[role] = section(json, role) != NULL;
     const json_t *edges = json_object_get(json, "edges");
     for (size_t i = 0; i < json_array_size(edges); i++)
         manifest->edges[edge_end(json_array_get(edges, i), 0)][edge_end(json_array_get(edges, i), 1)] = true;
-    manifest->json = json_incref(json);
-    return true;
+    store_object(manifest, &(struct field){.shape = shape}, json, manifest);
+    return TAKE(manifest);
 }
 
-bool manifest_load(const char *path, struct manifest *manifest, bool *unreadable, struct error *error)
+const struct manifest *manifest_read_file(const char *path, const struct shape *shape, bool *unreadable,
+                                          struct error *error)
 {
     AUTO(json_t) *json = document_load(path, unreadable, error);
-    return json && (manifest_from_json(json, manifest, error) || fail_within(error, "%s", path));
+    const struct manifest *manifest = json ? manifest_read(json, shape, error) : NULL;
+    if (json && !manifest)
+        error_prefix(error, "%s", path);
+    return manifest;
+}
+
+const struct manifest *manifest_hold(const struct manifest *manifest)
+{
+    ((struct manifest *)manifest)->holders++;
+    return manifest;
+}
+
+void manifest_release(const struct manifest *manifest)
+{
+    struct manifest *own = (struct manifest *)manifest;
+    if (!own || --own->holders)
+        return;
+    store_free(own);
+    json_decref(own->json);
+    free(own);
 }
 
 bool manifest_expect(const struct manifest *manifest, const char *hash, struct error *error)
@@ -88,19 +101,19 @@ bool manifest_expect(const struct manifest *manifest, const char *hash, struct e
            fail(error, "the manifest's hash is %s, not the expected %s", manifest->hash, hash);
 }
 
-void manifest_free(struct manifest *manifest)
-{
-    json_decref(TAKE(manifest->json));
-}
-
-const json_t *manifest_section(const struct manifest *manifest, enum role_id role)
-{
-    return section(manifest->json, role);
-}
-
 bool manifest_allows(const struct manifest *manifest, enum role_id caller, enum role_id callee)
 {
     if (caller == ROLE_LAUNCHER)
-        return callee >= ROLE_KMS && manifest_section(manifest, callee);
+        return callee >= ROLE_KMS && manifest->has[callee];
     return manifest->edges[caller][callee];
+}
+
+const struct daemon_rules *manifest_daemon(const struct manifest *manifest, enum role_id role)
+{
+    const struct daemon_rules *daemons[ROLE_COUNT] = {[ROLE_KMS] = &manifest->kms.daemon,
+                                                      [ROLE_NET] = &manifest->net.daemon,
+                                                      [ROLE_FS] = &manifest->fs.daemon,
+                                                      [ROLE_BASH] = &manifest->bash.daemon,
+                                                      [ROLE_LLM] = &manifest->llm.daemon};
+    return manifest->has[role] ? daemons[role] : NULL;
 }

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 
 /* A glob for all of a folder's contents becomes the folder, which a mount can cover before they exist. */
-static void load_globs(const json_t *section, const char *key, struct list *globs)
+static void load_globs(const struct list *written, struct list *globs)
 {
-    member_list(section, key, globs);
+    list_extend(globs, written);
     for (size_t i = 0; i < globs->count; i++) {
         char *glob = globs->items[i];
         while (text_ends(glob, "/") || text_ends(glob, "/**"))
@@ -18,31 +18,35 @@ static void load_globs(const json_t *section, const char *key, struct list *glob
     }
 }
 
-void path_rules_load(const json_t *section, struct path_rules *rules)
+void path_rules_load(const struct manifest *manifest, struct path_rules *rules)
 {
-    *rules = (struct path_rules){.exec_bits = !section || member_flag(section, "exec_bits"),
-                                 .max_file_mb = member_integer(section, "max_file_mb", -1),
-                                 .max_files = member_integer(section, "max_files", -1)};
-    load_globs(section, "protect", &rules->protect);
-    load_globs(section, "hide", &rules->hide);
-    load_globs(section, "allow_secrets", &rules->allow_secrets);
-    member_list(section, "tracked", &rules->tracked);
+    const struct fs_rules *fs = &manifest->fs;
+    *rules = (struct path_rules){.exec_bits = !manifest->has[ROLE_FS] || fs->exec_bits,
+                                 .max_file_mb = fs->max_file_mb,
+                                 .max_files = fs->max_files};
+    load_globs(&fs->protect, &rules->lists.protect);
+    load_globs(&fs->hide, &rules->lists.hide);
+    load_globs(&fs->allow_secrets, &rules->allow_secrets);
 }
 
-json_t *path_rules_save(const struct path_rules *rules)
+void path_lists_extend(struct path_lists *lists, const struct path_lists *more)
 {
-    return must(json_pack("{s:o, s:o, s:o, s:o, s:b, s:I, s:I}", "protect", json_list(&rules->protect), "hide",
-                          json_list(&rules->hide), "allow_secrets", json_list(&rules->allow_secrets), "tracked",
-                          json_list(&rules->tracked), "exec_bits", rules->exec_bits, "max_file_mb",
-                          (json_int_t)rules->max_file_mb, "max_files", (json_int_t)rules->max_files));
+    list_extend(&lists->protect, &more->protect);
+    list_extend(&lists->hide, &more->hide);
+    list_extend(&lists->exempt, &more->exempt);
+}
+
+void path_lists_free(struct path_lists *lists)
+{
+    list_free(&lists->protect);
+    list_free(&lists->hide);
+    list_free(&lists->exempt);
 }
 
 void path_rules_free(struct path_rules *rules)
 {
-    list_free(&rules->protect);
-    list_free(&rules->hide);
+    path_lists_free(&rules->lists);
     list_free(&rules->allow_secrets);
-    list_free(&rules->tracked);
 }
 
 /* Every name in the workspace is judged at launch, so a glob is tried only on a path that holds its literal end. */
@@ -79,8 +83,8 @@ const char *glob_beyond(const char *pattern, const char *folder)
 static bool is_exempt(const struct path_rules *rules, const char *path, mode_t type)
 {
     AUTO_FREE char *as_folder = text_format("%s%s", path, !type || S_ISDIR(type) ? "/" : "");
-    for (size_t i = 0; i < rules->tracked.count; i++) {
-        const char *exempt = rules->tracked.items[i];
+    for (size_t i = 0; i < rules->lists.exempt.count; i++) {
+        const char *exempt = rules->lists.exempt.items[i];
         if (text_ends(exempt, "/") ? text_starts(as_folder, exempt) : text_equal(path, exempt))
             return true;
     }
@@ -91,14 +95,14 @@ struct path_verdict path_judge(const struct path_rules *rules, const char *path,
 {
     if (!*path)
         return (struct path_verdict){PATH_OPEN, NULL};
-    const char *pattern = first_match(&rules->hide, path);
+    const char *pattern = first_match(&rules->lists.hide, path);
     if (pattern && !is_exempt(rules, path, type))
         return (struct path_verdict){PATH_HIDDEN, pattern};
-    pattern = first_match(&rules->protect, path);
+    pattern = first_match(&rules->lists.protect, path);
     bool redirects = S_ISLNK(type) || (S_ISREG(type) && text_equal(path_name(path), ".git"));
-    for (size_t i = 0; !pattern && redirects && i < rules->protect.count; i++)
-        if (glob_beyond(rules->protect.items[i], path))
-            pattern = rules->protect.items[i];
+    for (size_t i = 0; !pattern && redirects && i < rules->lists.protect.count; i++)
+        if (glob_beyond(rules->lists.protect.items[i], path))
+            pattern = rules->lists.protect.items[i];
     return (struct path_verdict){pattern ? PATH_PROTECTED : PATH_OPEN, pattern};
 }
 

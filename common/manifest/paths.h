@@ -1,16 +1,22 @@
 /* The manifest's rules for the workspace, and the pure verdict on a path. Paths are relative to the workspace. */
 #pragma once
 
-#include "json/document.h"
+#include "manifest/manifest.h"
 
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Which paths `protect` and `hide` reach. It owns its lists. */
+struct path_lists {
+    struct list protect, hide; /* globs */
+    struct list exempt;        /* what `hide` leaves alone; a folder ends with '/' */
+};
+
 struct path_rules {
-    struct list protect, hide, allow_secrets; /* globs; a survey adds what symlinks and git's config point to */
-    struct list tracked;                      /* what `hide` leaves alone; a folder ends with '/' */
+    struct path_lists lists; /* the manifest's, and what a survey has added */
+    struct list allow_secrets;
     bool exec_bits;
-    int64_t max_file_mb, max_files; /* negative for no limit */
+    int64_t max_file_mb, max_files; /* or ABSENT */
 };
 
 struct path_verdict {
@@ -18,9 +24,10 @@ struct path_verdict {
     const char *pattern; /* the glob that decided; NULL for an open path. It lives as long as the rules. */
 };
 
-/* From the manifest's fs section, or from what path_rules_save gave. NULL gives rules that allow everything. */
-void path_rules_load(const json_t *section, struct path_rules *rules);
-json_t *path_rules_save(const struct path_rules *rules);
+/* A copy of the manifest's rules, which allow everything if it has no fs. */
+void path_rules_load(const struct manifest *manifest, struct path_rules *rules);
+void path_lists_extend(struct path_lists *lists, const struct path_lists *more);
+void path_lists_free(struct path_lists *lists);
 void path_rules_free(struct path_rules *rules);
 
 /*

@@ -5,15 +5,12 @@ enum { MOST_PROFILES = 64, LONGEST_SECONDS = 30 * 24 * 3600 };
 static const struct shape shape_seconds = {.type = SHAPE_INTEGER, .minimum = 1, .maximum = LONGEST_SECONDS};
 
 static const struct field profile_fields[] = {
-    {"policy", &shape_offline_layers, true},
-    {"notes", &shape_free_text},
-    {"net", &shape_boolean},
-    {"keep_background", &shape_boolean},
-    {"approve", &shape_boolean},
-    {"approve_timeout_s", &shape_seconds},
-    {"timeout_s", &shape_seconds},
-    {"env", &shape_environment},
-    {"grants", &shape_grants},
+    GUEST_FIELDS(struct profile_rules),
+    {"net", &shape_boolean, INTO(struct profile_rules, net)},
+    {"keep_background", &shape_boolean, INTO(struct profile_rules, keep_background)},
+    {"approve", &shape_boolean, INTO(struct profile_rules, approve)},
+    {"approve_timeout_s", &shape_seconds, INTO(struct profile_rules, approve_timeout_s)},
+    {"timeout_s", &shape_seconds, INTO(struct profile_rules, timeout_s)},
     {0},
 };
 
@@ -35,9 +32,10 @@ static void check_profiles(struct inspection *inspection, const json_t *bash)
 }
 
 static const struct field bash_fields[] = {
-    DAEMON_FIELDS,
-    {"default_profile", &shape_name},
-    {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields, .check = check_profile))},
+    DAEMON_FIELDS(struct bash_rules),
+    {"default_profile", &shape_name, INTO(struct bash_rules, default_profile)},
+    {"profiles", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = profile_fields, .check = check_profile)),
+     INTO_ROWS(struct bash_rules, profiles)},
     {0},
 };
 const struct shape shape_bash = {.type = SHAPE_OBJECT, .fields = bash_fields, .check = check_profiles};

@@ -27,16 +27,18 @@ static void check_rule_count(struct inspection *inspection, const json_t *value)
 }
 
 static const struct field rule_fields[] = {
-    {"name", &shape_name, true},
-    {"keyword", &shape_text},
-    {"pattern", SHAPE(.type = SHAPE_TEXT, .check = check_pattern), true},
+    {"name", &shape_name, true, INTO(struct pattern_rule, name)},
+    {"keyword", &shape_text, INTO(struct pattern_rule, keyword)},
+    {"pattern", SHAPE(.type = SHAPE_TEXT, .check = check_pattern), true, INTO(struct pattern_rule, pattern)},
     {0},
 };
 
 static const struct field filter_fields[] = {
-    {"rules", SHAPE(.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_OBJECT, .fields = rule_fields),
-                    .check = check_rule_count)},
-    {"allow", &shape_texts},
+    {"rules",
+     SHAPE(.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_OBJECT, .fields = rule_fields),
+           .check = check_rule_count),
+     INTO_ROWS(struct filter_rules, rules)},
+    {"allow", &shape_texts, INTO(struct filter_rules, allow)},
     {0},
 };
 const struct shape shape_filter = {.type = SHAPE_OBJECT, .fields = filter_fields};

@@ -19,14 +19,15 @@ static void check_glob(struct inspection *inspection, const json_t *value)
 static const struct shape shape_globs = {.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_TEXT, .check = check_glob)};
 
 static const struct field fs_fields[] = {
-    DAEMON_FIELDS,
-    {"mount", ONE_OF("fuse", "bind", "readonly")},
-    {"hide", &shape_globs},
-    {"protect", &shape_globs},
-    {"allow_secrets", &shape_globs},
-    {"exec_bits", &shape_boolean},
-    {"max_file_mb", &shape_count},
-    {"max_files", &shape_count},
+    DAEMON_FIELDS(struct fs_rules),
+    {"mount", ONE_OF([MOUNT_READONLY] = "readonly", [MOUNT_BIND] = "bind", [MOUNT_FUSE] = "fuse"),
+     INTO(struct fs_rules, mount)},
+    {"hide", &shape_globs, INTO(struct fs_rules, hide)},
+    {"protect", &shape_globs, INTO(struct fs_rules, protect)},
+    {"allow_secrets", &shape_globs, INTO(struct fs_rules, allow_secrets)},
+    {"exec_bits", &shape_boolean, INTO(struct fs_rules, exec_bits)},
+    {"max_file_mb", &shape_count, INTO(struct fs_rules, max_file_mb)},
+    {"max_files", &shape_count, INTO(struct fs_rules, max_files)},
     {0},
 };
 const struct shape shape_fs = {.type = SHAPE_OBJECT, .fields = fs_fields};

@@ -38,22 +38,42 @@ static void check_vault_id(struct inspection *inspection, const json_t *value)
 
 static const struct shape operations = {.type = SHAPE_LIST, .element = ONE_OF("read", "write")};
 
-static const struct shape secret = {
-    .type = SHAPE_OBJECT,
-    .fields =
-        FIELDS({"for", LIST_OF(ONE_OF("llm", "net"))}, {"max_uses", &shape_count}, {"seal_to_anyone", &shape_boolean}),
+static const struct field secret_fields[] = {
+    {"for", LIST_OF(ONE_OF("llm", "net")), INTO(struct secret_rules, roles)},
+    {"max_uses", &shape_count, INTO(struct secret_rules, max_uses)},
+    {"seal_to_anyone", &shape_boolean, INTO(struct secret_rules, seal_to_anyone)},
+    {0},
 };
 
-static const struct shape vault = {
-    .type = SHAPE_OBJECT,
-    .fields = FIELDS({"ops", &operations}, {"approve", &operations}, {"max_uses", &shape_count}),
+static const struct field vault_fields[] = {
+    {"ops", &operations, INTO(struct secret_rules, ops)},
+    {"approve", &operations, INTO(struct secret_rules, approve)},
+    {"max_uses", &shape_count, INTO(struct secret_rules, max_uses)},
+    {0},
 };
 
 static const struct field kms_fields[] = {
-    DAEMON_FIELDS,
-    {"secrets", MAP_OF(&shape_name, &secret)},
-    {"senders", LIST_OF(SHAPE(.type = SHAPE_TEXT, .check = check_sender))},
-    {"vaults", MAP_OF(SHAPE(.type = SHAPE_TEXT, .check = check_vault_id), &vault)},
+    DAEMON_FIELDS(struct kms_rules),
+    {"secrets", MAP_OF(&shape_name, SHAPE(.type = SHAPE_OBJECT, .fields = secret_fields)),
+     INTO_ROWS(struct kms_rules, secrets)},
+    {"senders", LIST_OF(SHAPE(.type = SHAPE_TEXT, .check = check_sender)), INTO(struct kms_rules, senders)},
+    {"vaults",
+     MAP_OF(SHAPE(.type = SHAPE_TEXT, .check = check_vault_id), SHAPE(.type = SHAPE_OBJECT, .fields = vault_fields)),
+     INTO_ROWS(struct kms_rules, vaults)},
     {0},
 };
+
 const struct shape shape_kms = {.type = SHAPE_OBJECT, .fields = kms_fields};
+
+static const struct field head_and_kms_fields[] = {
+    HEAD_FIELDS,
+    {"app", &shape_any, true},
+    {"components",
+     OBJECT_OF({"kms", &shape_kms, INTO_OBJECT(struct manifest, kms)}, {"llm", &shape_any}, {"net", &shape_any},
+               {"fs", &shape_any}, {"bash", &shape_any}),
+     true, store_object},
+    {"filter", &shape_any},
+    {0},
+};
+
+const struct shape shape_manifest_for_kms = {.type = SHAPE_OBJECT, .fields = head_and_kms_fields};

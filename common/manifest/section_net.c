@@ -107,36 +107,38 @@ static void check_row(struct inspection *inspection, const json_t *row)
 #define TEXT_THAT(function) SHAPE(.type = SHAPE_TEXT, .check = (function))
 
 static const struct field inject_fields[] = {
-    {"secret", &shape_name},
-    {"vault", &shape_name},
-    {"op", ONE_OF("read", "write")},
-    {"header", TEXT_THAT(check_header)},
-    {"prefix", SHAPE(.type = SHAPE_TEXT, .free_text = true, .check = check_prefix)},
-    {"user", TEXT_THAT(check_user)},
-    {"env", &shape_variable},
+    {"secret", &shape_name, INTO(struct inject_rules, secret)},
+    {"vault", &shape_name, INTO(struct inject_rules, vault)},
+    {"op", ONE_OF("read", "write"), INTO(struct inject_rules, op)},
+    {"header", TEXT_THAT(check_header), INTO(struct inject_rules, header)},
+    {"prefix", SHAPE(.type = SHAPE_TEXT, .free_text = true, .check = check_prefix), INTO(struct inject_rules, prefix)},
+    {"user", TEXT_THAT(check_user), INTO(struct inject_rules, user)},
+    {"env", &shape_variable, INTO(struct inject_rules, env)},
     {0},
 };
 
 static const struct field host_fields[] = {
-    {"host", TEXT_THAT(check_host), true},
+    {"host", TEXT_THAT(check_host), true, INTO(struct host_row, host)},
     {"notes", &shape_free_text},
-    {"port", &shape_port},
-    {"scheme", ONE_OF("https", "http")},
-    {"methods", LIST_OF(TEXT_THAT(check_method))},
-    {"paths", LIST_OF(TEXT_THAT(check_path))},
-    {"callers", LIST_OF(ONE_OF("app", "bash"))},
-    {"profiles", LIST_OF(TEXT_THAT(check_profile))},
-    {"private", &shape_boolean},
-    {"address", TEXT_THAT(check_address)},
-    {"pass_secrets", &shape_boolean},
-    {"inject", SHAPE(.type = SHAPE_OBJECT, .fields = inject_fields, .check = check_inject)},
+    {"port", &shape_port, INTO(struct host_row, port)},
+    {"scheme", ONE_OF([SCHEME_HTTPS] = "https", [SCHEME_HTTP] = "http"), INTO(struct host_row, scheme)},
+    {"methods", LIST_OF(TEXT_THAT(check_method)), INTO(struct host_row, methods)},
+    {"paths", LIST_OF(TEXT_THAT(check_path)), INTO(struct host_row, paths)},
+    {"callers", LIST_OF(ONE_OF("app", "bash")), INTO(struct host_row, callers)},
+    {"profiles", LIST_OF(TEXT_THAT(check_profile)), INTO(struct host_row, profiles)},
+    {"private", &shape_boolean, INTO(struct host_row, may_be_private)},
+    {"address", TEXT_THAT(check_address), INTO(struct host_row, address)},
+    {"pass_secrets", &shape_boolean, INTO(struct host_row, passes_secrets)},
+    {"inject", SHAPE(.type = SHAPE_OBJECT, .fields = inject_fields, .check = check_inject),
+     INTO_OBJECT(struct host_row, inject)},
     {0},
 };
 
 static const struct field net_fields[] = {
-    DAEMON_FIELDS,
-    {"ca_file", &shape_path},
-    {"hosts", LIST_OF(SHAPE(.type = SHAPE_OBJECT, .fields = host_fields, .check = check_row))},
+    DAEMON_FIELDS(struct net_rules),
+    {"ca_file", &shape_path, INTO(struct net_rules, ca_file)},
+    {"hosts", LIST_OF(SHAPE(.type = SHAPE_OBJECT, .fields = host_fields, .check = check_row)),
+     INTO_ROWS(struct net_rules, hosts)},
     {0},
 };
 const struct shape shape_net = {.type = SHAPE_OBJECT, .fields = net_fields};

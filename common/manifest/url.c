@@ -10,7 +10,7 @@
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 
-enum { LONGEST_LABEL = 63 };
+enum { LONGEST_LABEL = 63, LONGEST_NAME = 253 };
 
 const char url_is_address[] = "it is an IP address, and rules name hosts";
 
@@ -27,7 +27,7 @@ const char *url_parse_host(const char *text, size_t length, char host[HOST_SIZE]
     if (length && (*text == '[' || memchr(text, ':', length) != memrchr(text, ':', length)))
         return url_is_address;
     length -= length && text[length - 1] == '.';
-    if (!length || length >= HOST_SIZE)
+    if (!length || length > LONGEST_NAME)
         return "a host name has 1 to 253 characters";
     char name[HOST_SIZE] = "";
     for (size_t i = 0; i < length; i++)
@@ -47,34 +47,75 @@ const char *url_parse_host(const char *text, size_t length, char host[HOST_SIZE]
     return NULL;
 }
 
-const char *url_parse_authority(const char *text, size_t length, struct url *url)
+static struct url_parts split_authority(const char *text, size_t length)
 {
-    if (memchr(text, '@', length))
-        return "a user name or password belongs in an Authorization header, not before the host";
-    const char *colon = memrchr(text, ':', length);
-    if (colon != memchr(text, ':', length))
-        return url_is_address;
-    const char *problem = url_parse_host(text, colon ? (size_t)(colon - text) : length, url->host);
-    if (problem || !colon)
-        return problem;
-    AUTO_FREE char *digits = text_slice(colon + 1, length - (size_t)(colon + 1 - text));
+    const char *end = text + length, *at = memrchr(text, '@', length), *host = at ? at + 1 : text;
+    struct url_parts parts = {.host = {host, (size_t)(end - host)}, .has_user = at != NULL, .target = end};
+    const char *colon = memrchr(host, ':', parts.host.length);
+    if (colon && (colon == memchr(host, ':', parts.host.length) || (*host == '[' && colon[-1] == ']'))) {
+        parts.host.length = (size_t)(colon - host);
+        parts.port = (struct span){colon + 1, (size_t)(end - colon - 1)};
+    }
+    return parts;
+}
+
+struct url_parts url_split(const char *text)
+{
+    size_t scheme_length = strcspn(text, ":/?#");
+    bool has_scheme = text_starts(text + scheme_length, "://");
+    const char *authority = has_scheme ? text + scheme_length + strlen("://") : text;
+    struct url_parts parts = split_authority(authority, strcspn(authority, "/?#"));
+    if (has_scheme)
+        parts.scheme = (struct span){text, scheme_length};
+    return parts;
+}
+
+static bool has_scheme(const struct url_parts *parts, const char *scheme)
+{
+    return parts->scheme.length == strlen(scheme) && strncasecmp(parts->scheme.text, scheme, strlen(scheme)) == 0;
+}
+
+const char *url_read_scheme(const struct url_parts *parts, struct url *url)
+{
+    *url = (struct url){.is_https = has_scheme(parts, "https"), .target = ""};
+    if (!url->is_https && !has_scheme(parts, "http"))
+        return "a URL starts with https:// or http://";
+    url->port = url->is_https ? PORT_HTTPS : PORT_HTTP;
+    url->target = parts->target;
+    return NULL;
+}
+
+const char *url_read_port(const struct url_parts *parts, struct url *url)
+{
+    if (!parts->port.text)
+        return NULL;
+    AUTO_FREE char *digits = text_slice(parts->port.text, parts->port.length);
     uint64_t port;
-    if (memchr(text, '\0', length) || !text_to_number(digits, UINT16_MAX, &port) || !port)
+    if (strlen(digits) != parts->port.length || !text_to_number(digits, UINT16_MAX, &port) || !port)
         return "a port is a number from 1 to 65535";
     url->port = (unsigned)port;
     return NULL;
 }
 
+static const char *read_authority(const struct url_parts *parts, struct url *url)
+{
+    if (parts->has_user)
+        return "a user name or password belongs in an Authorization header, not before the host";
+    const char *problem = url_parse_host(parts->host.text, parts->host.length, url->host);
+    return problem ? problem : url_read_port(parts, url);
+}
+
+const char *url_parse_authority(const char *text, size_t length, struct url *url)
+{
+    struct url_parts parts = split_authority(text, length);
+    return read_authority(&parts, url);
+}
+
 const char *url_parse(const char *text, struct url *url)
 {
-    *url = (struct url){.is_https = strncasecmp(text, "https://", strlen("https://")) == 0, .target = ""};
-    if (!url->is_https && strncasecmp(text, "http://", strlen("http://")) != 0)
-        return "a URL starts with https:// or http://";
-    url->port = url->is_https ? PORT_HTTPS : PORT_HTTP;
-    const char *authority = strchr(text, '/') + 2;
-    size_t length = strcspn(authority, "/?#");
-    url->target = authority + length;
-    return url_parse_authority(authority, length, url);
+    struct url_parts parts = url_split(text);
+    const char *problem = url_read_scheme(&parts, url);
+    return problem ? problem : read_authority(&parts, url);
 }
 
 const char *url_check_target(const char *target)

@@ -6,14 +6,34 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { HOST_SIZE = 254, PORT_HTTP = 80, PORT_HTTPS = 443, LIMIT_URL_DECODINGS = 4 };
+enum { HOST_SIZE = 256, PORT_HTTP = 80, PORT_HTTPS = 443, LIMIT_URL_DECODINGS = 4 };
 
 struct url {
     bool is_https;
-    char host[HOST_SIZE]; /* lower case, with no final dot; never an IP address */
+    char host[HOST_SIZE]; /* from url_parse: lower case, with no final dot, and never an IP address */
     unsigned port;
     const char *target; /* what follows the authority; it points into the parsed text */
 };
+
+/* A stretch of a longer text. An absent one has no text. */
+struct span {
+    const char *text;
+    size_t length;
+};
+
+/* Where the parts of [SCHEME://][USER@]HOST[:PORT][TARGET] lie. An IPv6 host keeps its brackets. */
+struct url_parts {
+    struct span scheme, host, port;
+    bool has_user;
+    const char *target;
+};
+
+/* The one place that takes a URL apart. It judges nothing; the functions below do. */
+struct url_parts url_split(const char *text);
+/* Begins a URL with the scheme, its usual port, and the target. */
+MUST_CHECK const char *url_read_scheme(const struct url_parts *parts, struct url *url);
+/* Without a port, url->port is left as it was. */
+MUST_CHECK const char *url_read_port(const struct url_parts *parts, struct url *url);
 
 /* The refusal of an IP address in any spelling, to compare by address. */
 extern const char url_is_address[];

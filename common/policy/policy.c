@@ -104,12 +104,6 @@ static int compare_paths(const void *left, const void *right)
     return (*a == '/' ? 1 : *a) - (*b == '/' ? 1 : *b);
 }
 
-static void add_all(struct list *paths, const struct list *more)
-{
-    for (size_t i = 0; i < more->count; i++)
-        list_add(paths, more->items[i]);
-}
-
 void paths_sort(struct list *paths)
 {
     if (paths->count)
@@ -124,8 +118,8 @@ void paths_intersect(const struct list *left, const struct list *right, struct l
 {
     AUTO_LIST first = {0};
     AUTO_LIST second = {0};
-    add_all(&first, left);
-    add_all(&second, right);
+    list_extend(&first, left);
+    list_extend(&second, right);
     paths_sort(&first);
     paths_sort(&second);
     const char *outermost[2] = {NULL, NULL}, *last = NULL;
@@ -149,8 +143,8 @@ static void narrow_paths(struct list *paths, const struct list *layer)
 
 static void spell_out_reads(struct policy *policy)
 {
-    add_all(&policy->read, &policy->write);
-    add_all(&policy->read, &policy->exec);
+    list_extend(&policy->read, &policy->write);
+    list_extend(&policy->read, &policy->exec);
 }
 
 static int64_t tighter_cap(int64_t left, int64_t right)
@@ -182,8 +176,7 @@ void policy_from_json(const json_t *layers, struct policy *policy)
         read_layer(json_array_get(layers, i), &layer);
         narrow(policy, &layer);
     }
-    if (json_array_size(layers) > 1)
-        policy->layers = json_incref((json_t *)layers);
+    policy->written = json_incref((json_t *)layers);
     struct error error;
     if (!document_hash(layers, policy->hash, &error))
         abort(); /* shape_layers admits nothing that has no canonical form */
@@ -229,7 +222,7 @@ json_t *policy_to_json(const struct policy *policy)
 void policy_free(struct policy *policy)
 {
     free(TAKE(policy->id));
-    json_decref(TAKE(policy->layers));
+    json_decref(TAKE(policy->written));
     list_free(&policy->read);
     list_free(&policy->write);
     list_free(&policy->exec);

@@ -26,7 +26,7 @@ struct policy {
     bool network;                  /* false for "none" */
     struct port_set ports;
     int64_t max_memory_mb, max_pids; /* or NO_CAP */
-    json_t *layers;                  /* the list that it was composed from, or NULL for a single policy */
+    json_t *written;                 /* the policy, or the list that it was composed from */
 };
 
 extern const struct shape shape_policy;

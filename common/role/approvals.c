@@ -54,13 +54,15 @@ void approval_cancel(struct approval *approval)
     unlink_first(place);
 }
 
-static void conclude(struct approval *approval, const char *refusal)
+static void conclude(struct approval *approval, const char *reason)
 {
-    if (refusal)
-        audit_refuse("approval", "approve", refusal, json_copy(approval->shown));
-    else
+    if (reason) {
+        struct refusal refusal = refusal_of(403, "approve", "%s", reason);
+        audit_refuse("approval", &refusal, json_copy(approval->shown));
+    } else {
         audit_allow("approval", json_copy(approval->shown));
-    approval->done(refusal, approval->context);
+    }
+    approval->done(reason, approval->context);
     approval_cancel(approval);
 }
 

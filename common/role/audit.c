@@ -144,11 +144,13 @@ void audit_allow(const char *event, json_t *details)
     record(event, "allow", details);
 }
 
-void audit_refuse(const char *event, const char *rule, const char *message, json_t *details)
+void audit_refuse(const char *event, const struct refusal *refusal, json_t *details)
 {
     details = details ? details : json_object();
-    json_object_set_new(details, "rule", json_text(rule));
-    json_object_set_new(details, "message", json_text(message));
+    if (*refusal->remedy)
+        json_object_set_new(details, "remedy", json_text(refusal->remedy));
+    json_object_set_new(details, "rule", json_text(refusal->rule));
+    json_object_set_new(details, "message", json_text(refusal->error.text));
     record(event, "refuse", details);
 }
 

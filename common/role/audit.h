@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/refusal.h"
 #include "manifest/manifest.h"
 
 /* Appends `text` to `filtered` with its secrets replaced. */
@@ -19,7 +20,7 @@ void audit_note(const char *event, json_t *details);
 void audit_allow(const char *event, json_t *details);
 /* Beyond LIMIT_AUDIT_REFUSAL_BURST, refusals are written at a bounded rate; the next line says how many were "skipped".
  */
-void audit_refuse(const char *event, const char *rule, const char *message, json_t *details);
+void audit_refuse(const char *event, const struct refusal *refusal, json_t *details);
 /* Writes the count of skipped refusals, if there are any. */
 void audit_flush(void);
 /* The latest lines, as a new array. */

@@ -57,7 +57,7 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct argu
 /* Alone, a role can only check itself: that catches the wrong release, not a changed program. */
 static bool check_code(const struct role *role, struct error *error)
 {
-    const char *pinned = member_text(role->section, "code");
+    const char *pinned = role->rules ? role->rules->code : NULL;
     AUTO_BUFFER program = {0};
     if (!pinned || role->session)
         return true;
@@ -72,20 +72,16 @@ static bool check_code(const struct role *role, struct error *error)
 static bool load(struct role *role, const struct arguments *arguments, struct error *error)
 {
     enum role_id id = role->definition->id;
-    if (!manifest_load(role->manifest_path, &role->manifest, NULL, error) ||
-        !manifest_expect(&role->manifest, arguments->hash, error))
+    role->manifest = manifest_read_file(role->manifest_path, role->definition->manifest_shape, NULL, error);
+    if (!role->manifest || !manifest_expect(role->manifest, arguments->hash, error))
         return false;
-    if (!(role->section = manifest_section(&role->manifest, id)))
+    if (!role->manifest->has[id])
         return fail(error, "the manifest has no component %s", role_name(id));
+    role->rules = manifest_daemon(role->manifest, id);
     if (arguments->session && !(role->session = document_load(arguments->session, NULL, error)))
         return false;
     if (arguments->workspace && !(role->workspace = realpath(arguments->workspace, NULL)))
         return fail_errno(error, "cannot use the workspace %s", arguments->workspace);
-    /* The bridge speaks for the app and needs none of the app's files. */
-    if (id == ROLE_APP)
-        role->policy = (struct policy){.max_memory_mb = NO_CAP, .max_pids = NO_CAP};
-    else
-        policy_from_json(json_object_get(role->section, "policy"), &role->policy);
     return check_code(role, error);
 }
 
@@ -108,7 +104,7 @@ static bool add_peer(struct role *role, const char *argument, struct error *erro
     const char *address = strchr(argument, '=');
     AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
     struct peer *peer = &role->peers[role_from_name(name)];
-    if (!address || !manifest_allows(&role->manifest, role->definition->id, peer->role))
+    if (!address || !manifest_allows(role->manifest, role->definition->id, peer->role))
         return fail(error, "--peer %s: write ROLE=ADDRESS, for a role that the manifest lets %s call", argument,
                     role_name(role->definition->id));
     if (!endpoint_parse(address + 1, &peer->endpoint, error))
@@ -123,10 +119,17 @@ static bool add_peer(struct role *role, const char *argument, struct error *erro
     return true;
 }
 
+/* The bridge speaks for the app and needs none of the app's files. */
+static const struct policy *policy_of(const struct role *role)
+{
+    static const struct policy nothing = {.max_memory_mb = NO_CAP, .max_pids = NO_CAP};
+    return role->rules ? &role->rules->policy : &nothing;
+}
+
 static bool plan(struct role *role, const struct arguments *arguments, struct error *error)
 {
     struct sandbox *sandbox = &role->sandbox;
-    sandbox_plan(sandbox, &role->policy);
+    sandbox_plan(sandbox, policy_of(role));
     sandbox->daemon = true;
     sandbox->without_namespaces = arguments->outer_sandbox;
     sandbox->best_effort = arguments->best_effort;
@@ -157,7 +160,7 @@ static bool plan_files(struct role *role, struct error *error)
     AUTO_LIST except = {0};
     if (!role->workspace)
         list_add(&except, POLICY_WORKSPACE);
-    return view_grant_policy(view, &role->policy, &except, error);
+    return role->definition->id == ROLE_KMS || view_grant_policy(view, policy_of(role), &except, error);
 }
 
 static bool listen_on(const char *address, int *listener, struct error *error)
@@ -208,8 +211,7 @@ int role_main(int argc, char **argv, const struct role_definition *definition, v
     int status = run(argc, argv, &role, &arguments);
     list_free(&arguments.peers);
     sandbox_free(&role.sandbox);
-    policy_free(&role.policy);
-    manifest_free(&role.manifest);
+    manifest_release(role.manifest);
     json_decref(role.session);
     free(role.workspace);
     return status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/refusal.h"
 #include "confine/sandbox.h"
 #include "http/client.h"
 #include "http/server.h"
@@ -23,9 +24,10 @@ struct route {
 
 /* Every hook is optional. */
 struct role_definition {
-    enum role_id id;          /* ROLE_APP is the bridge, which has no policy, routes or --listen */
-    const char *usage;        /* of the role's own flags */
-    const struct flag *flags; /* its own */
+    enum role_id id;                    /* ROLE_APP is the bridge, which has no policy, routes or --listen */
+    const char *usage;                  /* of the role's own flags */
+    const struct flag *flags;           /* its own */
+    const struct shape *manifest_shape; /* what it reads of the manifest; required */
     const struct route *routes;
     /*
      * Unconfined, with no key in memory: adds to role->sandbox and opens files. What it opens stays open in the
@@ -43,9 +45,8 @@ struct role_definition {
 struct role {
     const struct role_definition *definition;
     void *context; /* the role's own */
-    struct manifest manifest;
-    const json_t *section; /* its part of the manifest */
-    struct policy policy;
+    const struct manifest *manifest;
+    const struct daemon_rules *rules; /* NULL for the bridge */
     struct sandbox sandbox;
 
     const char *manifest_path, *identity_source; /* as given; each may be "fd:N" */
@@ -81,8 +82,6 @@ int role_main(int argc, char **argv, const struct role_definition *definition, v
 MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
 
 /* Answers with the protocol's error and writes the audit line, with the caller added. Takes over `details`. */
-PRINTF_LIKE(6)
-void role_refuse(struct request *request, int status, const char *event, const char *rule, json_t *details,
-                 const char *format, ...);
+void role_refuse(struct request *request, const char *event, json_t *details, struct refusal refusal);
 /* For role.c: the server's handler. Its context is the role. */
 void role_route(struct request *request, void *context);

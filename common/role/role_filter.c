@@ -13,7 +13,7 @@ bool role_start_filter(struct role *role, struct error *error)
 {
     unsigned char key[FILTER_KEY_BYTES];
     if (identity_filter_key(role->identity, key, error))
-        role->filter = filter_new(&role->manifest, key, error);
+        role->filter = filter_new(role->manifest, key, error);
     sodium_memzero(key, sizeof key);
     if (role->filter)
         audit_use_filter(filter_audit_text, role->filter);

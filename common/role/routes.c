@@ -5,29 +5,24 @@
 #include "role/approvals.h"
 #include "role/health.h"
 
-void role_refuse(struct request *request, int status, const char *event, const char *rule, json_t *details,
-                 const char *format, ...)
+void role_refuse(struct request *request, const char *event, json_t *details, struct refusal refusal)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *message = text_vformat(format, arguments);
-    va_end(arguments);
     details = details ? details : json_object();
     json_object_set_new(details, "caller", json_string(role_name(request->caller)));
-    audit_refuse(event, rule, message, details);
-    reply_error(request, status, rule, "%s", message);
+    audit_refuse(event, &refusal, details);
+    reply_error(request, refusal.status, refusal.rule, "%s", refusal.error.text);
 }
 
 static void get_hello(struct role *role, struct request *request)
 {
     reply_json(request, 200,
-               json_pack("{s:s, s:s}", "role", role_name(role->definition->id), "manifest", role->manifest.hash));
+               json_pack("{s:s, s:s}", "role", role_name(role->definition->id), "manifest", role->manifest->hash));
 }
 
 static void get_policy(struct role *role, struct request *request)
 {
     reply_json(request, 200,
-               json_pack("{s:O, s:s}", "policy", json_object_get(role->section, "policy"), "hash", role->policy.hash));
+               json_pack("{s:O, s:s}", "policy", role->rules->policy.written, "hash", role->rules->policy.hash));
 }
 
 static void get_log(struct role *role, struct request *request)
@@ -114,14 +109,16 @@ void role_route(struct request *request, void *context)
     route = find(for_operator, request);
     route = route ? route : find(role->definition->routes, request);
     if (!route)
-        return role_refuse(request, 404, "route", "routes",
+        return role_refuse(request, "route",
                            json_pack("{s:s, s:o}", "method", request->message.method, "path", json_text(request->path)),
-                           "sharness.%s has no route for this method and path", name);
+                           refusal_of(404, "routes", "sharness.%s has no route for this method and path", name));
     if (route->for_operator != (request->caller == ROLE_LAUNCHER))
-        return role_refuse(request, 403, "route", "operator", json_pack("{s:o}", "path", json_text(request->path)),
-                           route->for_operator ? "this route of sharness.%s is for the person, outside the session"
-                                               : "the launcher may use only the operator routes of sharness.%s",
-                           name);
+        return role_refuse(request, "route", json_pack("{s:o}", "path", json_text(request->path)),
+                           refusal_of(403, "operator",
+                                      route->for_operator
+                                          ? "this route of sharness.%s is for the person, outside the session"
+                                          : "the launcher may use only the operator routes of sharness.%s",
+                                      name));
     if (route->handle)
         return route->handle(role, request);
     struct pending *pending = allocate(sizeof *pending);

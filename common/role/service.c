@@ -13,8 +13,8 @@
 static void on_refusal(void *context, enum role_id claimed, const char *reason)
 {
     (void)context;
-    AUTO_FREE char *message = text_format("a connection was refused: %s", reason);
-    audit_refuse("handshake", "edges", message, json_pack("{s:s}", "caller", role_name(claimed)));
+    struct refusal refusal = refusal_of(403, "edges", "a connection was refused: %s", reason);
+    audit_refuse("handshake", &refusal, json_pack("{s:s}", "caller", role_name(claimed)));
 }
 
 static void on_drained(void *role)
@@ -69,7 +69,7 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
     if (accepted && (!role->definition->reload || role->definition->reload(role, &error)))
         audit_allow("reload", NULL);
     else
-        audit_refuse("reload", "identity", error.text, NULL);
+        audit_refuse("reload", &(struct refusal){.rule = "identity", .error = error}, NULL);
     identity_wipe(TAKE(role->identity));
 }
 
@@ -77,7 +77,7 @@ static bool start(struct role *role, int keeper, struct error *error)
 {
     const struct role_definition *definition = role->definition;
     role->identity = keeper_receive(keeper, definition->id, error);
-    role->mutual = role->identity ? mutual_new(&role->manifest, definition->id, role->identity, error) : NULL;
+    role->mutual = role->identity ? mutual_new(role->manifest, definition->id, role->identity, error) : NULL;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
     if (role->mutual)
@@ -106,8 +106,8 @@ static void serve(struct role *role, struct service_sockets sockets)
         role->server = server_new(
             &(struct server_options){role->loop, sockets.listener, role->mutual, role_route, on_refusal, role});
     struct server *health = sockets.health >= 0 ? health_serve(role, sockets.health) : NULL;
-    audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest.hash, "policy",
-                                  role->policy.id ? role->policy.hash : NULL));
+    audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest->hash, "policy",
+                                  role->rules ? role->rules->policy.hash : NULL));
     keeper_notify(sockets.keeper, NOTICE_READY);
     event_base_dispatch(role->loop);
     server_free(health);

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #define KIND "pki.sgit.ai/message/v1"
-#define REFUSE(name, ...) (*rule = (name), fail(error, __VA_ARGS__))
 
 static void wipe_and_free(void *memory)
 {
@@ -127,56 +126,60 @@ static bool is_signed_inside(json_t *letter, const struct keyset *sender)
 }
 
 static bool check_inside(json_t *letter, const struct envelope *envelope, const struct keyset *sender, time_t now,
-                         const char **rule, struct error *error)
+                         struct refusal *refusal)
 {
     if (json_integer_value(json_object_get(letter, "v")) != 1 || !text_equal(member_text(letter, "kind"), KIND))
-        return REFUSE("letter", "the message does not hold version 1 of " KIND);
+        return deny(refusal, 403, "letter", "the message does not hold version 1 of " KIND);
     if (!is_signed_inside(letter, sender))
-        return REFUSE("signature", "the inner signature is missing or wrong: %s did not write this message",
-                      envelope->from);
+        return deny(refusal, 403, "signature", "the inner signature is missing or wrong: %s did not write this message",
+                    envelope->from);
     /* Else a recipient could pass a signed letter on as if it had been written to someone else. */
     if (!text_equal(member_text(letter, "to"), envelope->to))
-        return REFUSE("recipient", "the message was written to another recipient than its code names");
+        return deny(refusal, 403, "recipient", "the message was written to another recipient than its code names");
     if (!text_equal(member_text(letter, "from"), envelope->from))
-        return REFUSE("senders", "the message names another sender than its code does");
+        return deny(refusal, 403, "senders", "the message names another sender than its code does");
     const json_t *expires = json_object_get(letter, "expires");
     if (!expires || json_is_null(expires))
         return true;
     time_t end;
     if (!letter_time(json_string_value(expires), &end))
-        return REFUSE("letter", "the message's \"expires\" is not an ISO 8601 time");
-    return now < end || REFUSE("expired", "the message expired %lld s ago: ask for a new one", (long long)(now - end));
+        return deny(refusal, 403, "letter", "the message's \"expires\" is not an ISO 8601 time");
+    return now < end ||
+           deny(refusal, 403, "expired", "the message expired %lld s ago: ask for a new one", (long long)(now - end));
 }
 
 static bool check_outside(const struct envelope *envelope, const struct keyset *recipient, const struct keyset *sender,
-                          const char **rule, struct error *error)
+                          struct refusal *refusal)
 {
     if (!text_equal(envelope->to, recipient->fingerprint))
-        return REFUSE("recipient", "the message is sealed for another recipient, %s, and this one is %s", envelope->to,
-                      recipient->fingerprint);
+        return deny(refusal, 403, "recipient", "the message is sealed for another recipient, %s, and this one is %s",
+                    envelope->to, recipient->fingerprint);
     if (!sender)
-        return REFUSE("senders", "the message is from %s, who is not among the accepted senders", envelope->from);
+        return deny(refusal, 403, "senders", "the message is from %s, who is not among the accepted senders",
+                    envelope->from);
     if (!keyset_has_signed(sender, envelope->ciphertext.data, envelope->ciphertext.length, &envelope->signature))
-        return REFUSE("signature", "the outer signature is wrong: the code was changed, or %s did not seal it",
-                      envelope->from);
+        return deny(refusal, 403, "signature",
+                    "the outer signature is wrong: the code was changed, or %s did not seal it", envelope->from);
     return true;
 }
 
 json_t *letter_open(const struct envelope *envelope, const struct keyset *recipient, const struct keyset *senders,
-                    size_t sender_count, time_t now, const char **rule, struct error *error)
+                    size_t sender_count, time_t now, struct refusal *refusal)
 {
     const struct keyset *sender = NULL;
     for (size_t i = 0; i < sender_count; i++)
         if (text_equal(senders[i].fingerprint, envelope->from))
             sender = &senders[i];
-    if (!check_outside(envelope, recipient, sender, rule, error))
+    if (!check_outside(envelope, recipient, sender, refusal))
         return NULL;
     AUTO_SECRET *plaintext = envelope_decrypt(envelope, recipient);
-    if (!plaintext)
-        return REFUSE("decryption", "the message cannot be decrypted"), NULL;
+    if (!plaintext) {
+        *refusal = refusal_of(403, "decryption", "the message cannot be decrypted");
+        return NULL;
+    }
     AUTO(json_t) *letter =
         json_loadb((const char *)secret_bytes(plaintext), secret_length(plaintext), JSON_REJECT_DUPLICATES, NULL);
-    return check_inside(letter, envelope, sender, now, rule, error) ? TAKE(letter) : NULL;
+    return check_inside(letter, envelope, sender, now, refusal) ? TAKE(letter) : NULL;
 }
 
 static size_t find_files(const json_t *letter, const char *pattern, const json_t **found)

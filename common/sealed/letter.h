@@ -1,6 +1,7 @@
 /* The inside of a sealed message: signed JSON that holds a secret. */
 #pragma once
 
+#include "base/refusal.h"
 #include "sealed/envelope.h"
 
 #include <time.h>
@@ -26,7 +27,7 @@ MUST_CHECK bool letter_seal(const struct keyset *sender, const struct keyset *re
  * "recipient", "senders", "signature", "decryption", "letter" or "expired". No error quotes what was encrypted.
  */
 json_t *letter_open(const struct envelope *envelope, const struct keyset *recipient, const struct keyset *senders,
-                    size_t sender_count, time_t now, const char **rule, struct error *error);
+                    size_t sender_count, time_t now, struct refusal *refusal);
 /*
  * The secret of an opened letter: its file vault-key-<id>.txt if it has one, else its text. `name` (optional) chooses
  * among several such files. NULL on failure.

@@ -28,17 +28,11 @@ static void close_carrier(struct carrier *carrier)
     list_free(&carrier->argv);
 }
 
-static unsigned port_at(const json_t *ports, size_t index)
+void carriers_addresses(const struct grants *grants, struct list *addresses)
 {
-    return (unsigned)json_integer_value(json_array_get(ports, index));
-}
-
-void carriers_addresses(const json_t *grants, struct list *addresses)
-{
-    const json_t *ports = json_object_get(grants, "host_ports");
-    for (size_t i = 0; i < json_array_size(ports); i++)
-        list_printf(addresses, "tcp:127.0.0.1:%u", port_at(ports, i));
-    if (json_array_size(json_object_get(grants, "publish_ports")))
+    for (size_t i = 0; i < grants->host_ports.count; i++)
+        list_printf(addresses, "tcp:127.0.0.1:%u", grants->host_ports.items[i]);
+    if (grants->publish_ports.count)
         list_add(addresses, ANCHOR);
 }
 
@@ -68,27 +62,27 @@ static bool start(struct carrier *carrier, int lifeline, bool best_effort, struc
     return process_wait(pid) == 0 || fail(error, "%s could not carry the granted ports", carrier->argv.items[0]);
 }
 
-bool carriers_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline, struct error *error)
+bool carriers_open(const struct grants *grants, const int *listeners, bool best_effort, int *lifeline,
+                   struct error *error)
 {
-    const json_t *granted = json_object_get(grants, "host_ports"),
-                 *published = json_object_get(grants, "publish_ports");
+    const struct port_list *granted = &grants->host_ports, *published = &grants->publish_ports;
     CLEANUP(close_carrier) struct carrier outward = {0};
     CLEANUP(close_carrier) struct carrier inward = {0};
     *lifeline = -1;
-    for (size_t i = 0; i < json_array_size(granted); i++)
-        pass(&outward, "port", listeners[i], port_at(granted, i));
-    if (json_array_size(published))
-        pass(&inward, "inside", listeners[json_array_size(granted)], 0);
-    for (size_t i = 0; i < json_array_size(published); i++) {
-        for (size_t j = 0; j < json_array_size(granted); j++)
-            if (port_at(granted, j) == port_at(published, i))
+    for (size_t i = 0; i < granted->count; i++)
+        pass(&outward, "port", listeners[i], granted->items[i]);
+    if (published->count)
+        pass(&inward, "inside", listeners[granted->count], 0);
+    for (size_t i = 0; i < published->count; i++) {
+        for (size_t j = 0; j < granted->count; j++)
+            if (granted->items[j] == published->items[i])
                 return fail(error, "port %u is in both host_ports and publish_ports, so it would lead to itself",
-                            port_at(granted, j));
-        AUTO_FREE char *address = text_format("tcp:127.0.0.1:%u", port_at(published, i));
+                            granted->items[j]);
+        AUTO_FREE char *address = text_format("tcp:127.0.0.1:%u", published->items[i]);
         int listener = socket_listen(address, error);
         if (listener < 0)
             return fail_within(error, "grants.publish_ports");
-        pass(&inward, "port", listener, port_at(published, i));
+        pass(&inward, "port", listener, published->items[i]);
     }
     if (!outward.count && !inward.count)
         return true;

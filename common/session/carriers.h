@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "json/document.h"
+#include "manifest/rules.h"
 
-/* Appends the addresses on which to listen inside the guest's network. `grants` may be NULL. */
-void carriers_addresses(const json_t *grants, struct list *addresses);
+/* Appends the addresses on which to listen inside the guest's network. */
+void carriers_addresses(const struct grants *grants, struct list *addresses);
 /*
  * Starts the carriers, from the host's network. It takes over `listeners`, one for each of those addresses in order.
  * They run until *lifeline (-1 if none was needed) is closed in every process, and are not the caller's children.
  */
-MUST_CHECK bool carriers_open(const json_t *grants, const int *listeners, bool best_effort, int *lifeline,
+MUST_CHECK bool carriers_open(const struct grants *grants, const int *listeners, bool best_effort, int *lifeline,
                               struct error *error);

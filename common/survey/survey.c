@@ -64,7 +64,7 @@ static bool hide(struct survey *survey, const char *path, const struct place *pl
     if (tracked == GIT_TRACKED && (survey->is_settled || (survey->once_hidden && list_has(survey->once_hidden, path))))
         tracked = GIT_UNTRACKED;
     if (list_has(&survey->yielding, pattern) && (tracked || is_virtual_environment(survey, path, place))) {
-        list_printf(&survey->rules.tracked, "%s%s", path, S_ISDIR(place->status.st_mode) ? "/" : "");
+        list_printf(&survey->rules.lists.exempt, "%s%s", path, S_ISDIR(place->status.st_mode) ? "/" : "");
         if (json_object_del(survey->marks, path) == 0)
             list_add(&survey->unmarked, path);
         return false;
@@ -170,7 +170,7 @@ static void walk_beneath(struct survey *survey, const char *start, bool is_wante
             survey->on_folder(survey->context, folder, &place);
         /* A folder that cannot be listed may still be searched, or be made readable later. */
         if (!place_list(&place, on_entry, &(struct walk){survey, folder, &folders, is_wanted}) && errno == EACCES &&
-            *folder && survey->rules.hide.count && !survey->is_settled)
+            *folder && survey->rules.lists.hide.count && !survey->is_settled)
             mark(survey, folder, MARK_HIDDEN);
     }
 }
@@ -214,19 +214,19 @@ static void add_guarded_files(struct survey *survey)
     AUTO_FREE char *real = survey->manifest_path ? realpath(survey->manifest_path, NULL) : NULL;
     AUTO_FREE char *manifest = real ? path_follow(survey->paths[AREA_WORKSPACE], "", real) : NULL;
     if (manifest)
-        list_add_once(&survey->rules.protect, manifest);
+        list_add_once(&survey->rules.lists.protect, manifest);
     AUTO_LIST paths = {0};
     list_split(&paths, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "", '\n');
     for (size_t i = 0; i < paths.count; i++) {
         AUTO_FREE char *inside = path_follow(survey->paths[AREA_WORKSPACE], "", paths.items[i]);
         if (inside && *inside)
-            list_add_once(&survey->rules.hide, inside);
+            list_add_once(&survey->rules.lists.hide, inside);
     }
 }
 
-void survey_start(struct survey *survey, const json_t *section)
+void survey_start(struct survey *survey, const struct manifest *manifest)
 {
-    path_rules_load(section, &survey->rules);
+    path_rules_load(manifest, &survey->rules);
     add_guarded_files(survey);
     survey->marks = must(json_object());
     survey->inodes = must(json_object());
@@ -237,7 +237,7 @@ void survey_start(struct survey *survey, const json_t *section)
     git_config_of_person(git_folder, &survey->person);
     if (git_folder && !text_equal(top, survey->paths[AREA_WORKSPACE]))
         survey_widen_from_above(survey, git_folder, top);
-    if (survey->rules.protect.count || survey->rules.hide.count)
+    if (survey->rules.lists.protect.count || survey->rules.lists.hide.count)
         survey_again(survey, "");
     if (json_object_size(survey->inodes))
         survey_again(survey, "");

@@ -41,7 +41,7 @@ struct survey {
 };
 
 /* The first look. Afterwards a protected path that is new is listed in `appeared`, and not marked. */
-void survey_start(struct survey *survey, const json_t *section);
+void survey_start(struct survey *survey, const struct manifest *manifest);
 /* Looks again at one path and all beneath it, or with "" at everything. */
 void survey_again(struct survey *survey, const char *path);
 /* Unmarks a hidden file if git has since recorded it as it is, as after a checkout. */

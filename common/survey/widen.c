@@ -14,7 +14,7 @@ enum { MOST_GLOBS = 2000, MOST_INCLUDES = 64 };
 
 void survey_add_glob(struct survey *survey, const char *glob, struct path_verdict like)
 {
-    struct list *globs = like.class == PATH_HIDDEN ? &survey->rules.hide : &survey->rules.protect;
+    struct list *globs = like.class == PATH_HIDDEN ? &survey->rules.lists.hide : &survey->rules.lists.protect;
     if (!glob || !*glob || like.class == PATH_OPEN || globs->count >= MOST_GLOBS || strlen(glob) >= PATH_MAX ||
         list_has(globs, glob))
         return;
@@ -57,8 +57,8 @@ static void widen_link(struct survey *survey, const char *path, const struct pla
     if (path_judge(&survey->rules, path, 0).class != PATH_OPEN || verdict.class == PATH_HIDDEN)
         return survey_add_glob(survey, target, verdict);
     /* It stands for a folder on the way to protected names, which therefore lie beneath its target. */
-    for (size_t i = 0, count = survey->rules.protect.count; i < count; i++) {
-        const char *rest = glob_beyond(survey->rules.protect.items[i], path);
+    for (size_t i = 0, count = survey->rules.lists.protect.count; i < count; i++) {
+        const char *rest = glob_beyond(survey->rules.lists.protect.items[i], path);
         AUTO_FREE char *glob = rest ? path_join(target, rest) : NULL;
         survey_add_glob(survey, glob, verdict);
     }
@@ -120,8 +120,8 @@ static void widen_pointer(struct survey *survey, const char *path, const struct 
     AUTO_FREE char *inside = git_folder ? locate(survey, git_folder) : NULL;
     if (!inside || path_in_git(inside))
         return;
-    for (size_t i = 0, count = survey->rules.protect.count; i < count; i++) {
-        const char *rest = glob_beyond(survey->rules.protect.items[i], path);
+    for (size_t i = 0, count = survey->rules.lists.protect.count; i < count; i++) {
+        const char *rest = glob_beyond(survey->rules.lists.protect.items[i], path);
         AUTO_FREE char *glob = rest ? path_join(inside, rest) : NULL;
         survey_add_glob(survey, glob, (struct path_verdict){PATH_PROTECTED, NULL});
     }

@@ -38,7 +38,7 @@ json_t *identity_issue(const struct manifest *manifest, const char *session, lon
     credential_export(&authority, "ca", false, files);
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
         AUTO_CREDENTIAL issued = {0};
-        if (role != ROLE_LAUNCHER && !manifest_section(manifest, role))
+        if (role != ROLE_LAUNCHER && !manifest->has[role])
             continue;
         if (!credential_issue_role(&authority, session, role, manifest->hash, seconds, &issued, error))
             return NULL;

@@ -149,7 +149,7 @@ struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, co
     if (check_index < 0)
         check_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_check);
     AUTO_FREE struct mutual *mutual = allocate(sizeof *mutual);
-    mutual->manifest = manifest;
+    mutual->manifest = manifest_hold(manifest);
     mutual->own.role = role;
     return mutual_reload(mutual, files, error) ? TAKE(mutual) : NULL;
 }
@@ -158,6 +158,7 @@ void mutual_free(struct mutual *mutual)
 {
     if (mutual)
         SSL_CTX_free(mutual->context);
+    manifest_release(mutual->manifest);
     free(mutual);
 }
 

@@ -18,7 +18,7 @@ MUST_CHECK bool claim_read(X509 *certificate, struct claim *claim);
 const char *claim_refusal(const struct manifest *manifest, const struct claim *own, const struct claim *peer,
                           enum role_id callee);
 
-/* Refuses files that are expired or were issued for another role or manifest. The manifest must outlive it. */
+/* Refuses files that are expired or were issued for another role or manifest. It holds the manifest. */
 struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, const json_t *files, struct error *error);
 /* New connections use the new files. On failure nothing changes. */
 MUST_CHECK bool mutual_reload(struct mutual *mutual, const json_t *files, struct error *error);

@@ -25,7 +25,8 @@ static bool read_url(const char *lower, const char *upper, char **url, struct po
     const char *value = variable(lower, upper);
     if (!value)
         return true;
-    *url = strstr(value, "://") ? text_copy(value) : text_format("http://%s", value);
+    *url = url_split(value).scheme.text ? text_copy(value) : text_format("http://%s", value);
+    /* libcurl dials it, so the port to open is the one that libcurl reads. */
     AUTO(CURLU) *parsed = must(curl_url());
     if (curl_url_set(parsed, CURLUPART_URL, *url, CURLU_NON_SUPPORT_SCHEME) != CURLUE_OK)
         return fail(error, "%s is not a proxy's URL, such as http://user:password@proxy.example:3128", lower);

@@ -61,25 +61,20 @@ static bool set_protocol(struct transfer *transfer)
 
 static bool set_destination(struct transfer *transfer, const struct transfer_request *request)
 {
-    bool is_https = text_starts(request->origin, "https://");
-    if (!is_https && !text_starts(request->origin, "http://"))
-        return false;
-    const char *host = strstr(request->origin, "//") + 2;
-    size_t length = *host == '[' ? strcspn(host, "]") + (strchr(host, ']') != NULL) : strcspn(host, ":");
-    transfer->host = text_slice(host, length);
-    uint64_t port = is_https ? PORT_HTTPS : PORT_HTTP;
-    if (host[length] && !text_to_number(host + length + 1, UINT16_MAX, &port))
-        return false;
+    bool is_https = request->url->is_https;
+    AUTO_FREE char *origin = url_origin(request->url);
+    transfer->host = text_copy(request->url->host);
     if (request->address) {
         AUTO_FREE char *route = text_format(strchr(request->address, ':') ? "::[%s]:" : "::%s:", request->address);
         transfer->pinned = must(curl_slist_append(NULL, route));
     }
-    const char *proxy =
-        request->address ? NULL : company_proxy_choose(&transfer->upstream->proxy, is_https, transfer->host, port);
+    const char *proxy = request->address ? NULL
+                                         : company_proxy_choose(&transfer->upstream->proxy, is_https, transfer->host,
+                                                                request->url->port);
     transfer->is_proxied = proxy;
     /* The target bypasses libcurl's URL parser, which would rewrite it after it was checked. */
-    AUTO_FREE char *target = text_format("%s%s", proxy && !is_https ? request->origin : "", request->target);
-    return SET(URL, request->origin) && SET(REQUEST_TARGET, target) && SET(CONNECT_TO, transfer->pinned) &&
+    AUTO_FREE char *target = text_format("%s%s", proxy && !is_https ? origin : "", request->target);
+    return SET(URL, origin) && SET(REQUEST_TARGET, target) && SET(CONNECT_TO, transfer->pinned) &&
            SET(PROXY, proxy ? proxy : "") && SET(NOPROXY, "") && SET(OPENSOCKETFUNCTION, open_socket) &&
            SET(OPENSOCKETDATA, transfer);
 }
@@ -150,5 +145,5 @@ void transfer_configure(struct transfer *transfer, const struct transfer_request
     bool is_set = set_protocol(transfer) && set_destination(transfer, request) && set_headers(transfer, request) &&
                   set_method(transfer, request);
     if (!is_set && !*transfer->failure.text)
-        error_set(&transfer->failure, "cannot make a request to %s", request->origin);
+        error_set(&transfer->failure, "cannot make a request to %s", request->url->host);
 }

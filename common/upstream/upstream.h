@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/secret.h"
+#include "manifest/url.h"
 #include "role/role.h"
 
 struct upstream;
@@ -25,7 +26,7 @@ void upstream_free(struct upstream *upstream);
 /* Copied by transfer_start, except `body`. The certificate is verified and no redirect is followed. */
 struct transfer_request {
     const char *method;
-    const char *origin;                                /* scheme://host:port */
+    const struct url *url;                             /* its scheme, host and port */
     const char *target;                                /* the path and query, sent as they are */
     const struct headers *headers;                     /* Host and the hop-by-hop ones are dropped */
     const char *credential_header, *credential_prefix; /* optional: one more header, whose value ends in `credential` */

@@ -50,14 +50,10 @@ static char *new_path(const struct audit_log_options *options)
 }
 
 /* A guest's /tmp is private, so listing it grants nothing of the host's. */
-static bool section_writes(const json_t *section, const char *path)
+static bool policy_writes(const struct policy *policy, const char *path)
 {
-    if (!section)
-        return false;
-    AUTO_POLICY policy = {0};
-    policy_from_json(json_object_get(section, "policy"), &policy);
-    for (size_t i = 0; i < policy.write.count; i++) {
-        const char *granted = policy.write.items[i];
+    for (size_t i = 0; i < policy->write.count; i++) {
+        const char *granted = policy->write.items[i];
         if (!text_equal(granted, "/tmp") && !path_within(granted, POLICY_WORKSPACE) && path_within(path, granted))
             return true;
     }
@@ -66,16 +62,17 @@ static bool section_writes(const json_t *section, const char *path)
 
 static bool within_reach(const struct audit_log_options *options, const char *path)
 {
+    const struct manifest *manifest = options->manifest;
     if (path_within(path, options->state))
         return false;
-    bool reached = options->workspace && path_within(path, options->workspace);
-    for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++)
-        reached = reached || section_writes(manifest_section(options->manifest, role), path);
-    const char *name;
-    json_t *profile;
-    json_object_foreach (json_object_get(manifest_section(options->manifest, ROLE_BASH), "profiles"), name, profile)
-        reached = reached || section_writes(profile, path);
-    return reached;
+    for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
+        if (manifest->has[role] && policy_writes(&manifest_daemon(manifest, role)->policy, path))
+            return true;
+    for (size_t i = 0; i < manifest->bash.profiles.count; i++)
+        if (policy_writes(&manifest->bash.profiles.items[i].guest.policy, path))
+            return true;
+    return policy_writes(&manifest->app.guest.policy, path) ||
+           (options->workspace && path_within(path, options->workspace));
 }
 
 static bool check_place(const struct audit_log_options *options, struct error *error)
@@ -155,10 +152,10 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
         return NULL;
     char key[AUDIT_KEY_TEXT_SIZE];
     audit_key_format(&public, key);
-    json_t *start = json_pack(
-        "{s:i, s:s, s:s, s:O, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session", options->session, "manifest",
-        options->manifest->hash, "manifest_id", json_object_get(options->manifest->json, "id"), "manifest_path",
-        json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
+    json_t *start =
+        json_pack("{s:i, s:s, s:s, s:s, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session", options->session,
+                  "manifest", options->manifest->hash, "manifest_id", options->manifest->id, "manifest_path",
+                  json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
     return audit_log_event(log, "start", start, error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
 }
 

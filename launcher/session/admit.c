@@ -8,10 +8,10 @@ static bool is_authorised(const struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
     if (!launch->hash && !launch->root_key)
-        return trust_check(&session->manifest, launch->manifest, error);
-    if (launch->hash && !manifest_expect(&session->manifest, launch->hash, error))
+        return trust_check(session->manifest, launch->manifest, error);
+    if (launch->hash && !manifest_expect(session->manifest, launch->hash, error))
         return fail_within(error, "%s", launch->manifest);
-    return !launch->root_key || signature_check(&session->manifest, launch->manifest, launch->root_key, error);
+    return !launch->root_key || signature_check(session->manifest, launch->manifest, launch->root_key, error);
 }
 
 static bool check_workspace(const char *workspace, struct error *error)
@@ -31,7 +31,7 @@ static bool check_workspace(const char *workspace, struct error *error)
 bool admit_session(struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
-    if (!manifest_load(launch->manifest, &session->manifest, NULL, error) || !is_authorised(session, error))
+    if (!(session->manifest = manifest_load(launch->manifest, NULL, error)) || !is_authorised(session, error))
         return false;
     session->manifest_path = realpath(launch->manifest, NULL);
     const char *workspace = launch->workspace ? launch->workspace : ".";

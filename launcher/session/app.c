@@ -17,17 +17,7 @@
 
 static bool calls(const struct session *session, enum role_id callee)
 {
-    return manifest_allows(&session->manifest, ROLE_APP, callee);
-}
-
-static const json_t *app_section(const struct session *session)
-{
-    return manifest_section(&session->manifest, ROLE_APP);
-}
-
-static bool is_claude(const struct session *session)
-{
-    return text_equal(member_text(app_section(session), "kind"), "claude-code");
+    return manifest_allows(session->manifest, ROLE_APP, callee);
 }
 
 /* The path as it is executed inside, where the shell client lies over the system's shells. */
@@ -62,7 +52,7 @@ static void add_shell(const struct session *session, struct view *view, struct l
     view_add(view, VIEW_PRIVATE, GUEST_BIN "/" SHELL_CLIENT, client, RIGHT_READ | RIGHT_EXEC);
     list_add(replaced, GUEST_BIN "/" SHELL_CLIENT);
     AUTO_LIST names = {0};
-    member_list(app_section(session), "forward", &names);
+    list_extend(&names, &session->manifest->app.forward);
     list_add(&names, "sh");
     list_add(&names, "bash");
     for (size_t i = 0; i < names.count; i++) {
@@ -81,11 +71,14 @@ static void add_shell(const struct session *session, struct view *view, struct l
     }
 }
 
-static void plan_environment(const struct session *session, const struct policy *policy,
-                             const struct list *interpreter_folders, struct list *environment)
+static void plan_environment(const struct session *session, const struct list *interpreter_folders,
+                             struct list *environment)
 {
-    guest_environment_apply(json_object_get(app_section(session), "env"), environment);
-    guest_app_environment(&session->manifest, policy, GUEST_BIN "/" SHELL_CLIENT, environment);
+    const struct variable_rules *rules = &session->manifest->app.guest.env;
+    AUTO_LIST passed = {0};
+    guest_variables_take(rules, &passed);
+    guest_variables_apply(rules, &passed, environment);
+    guest_app_environment(session->manifest, GUEST_BIN "/" SHELL_CLIENT, environment);
     AUTO_LIST folders = {0};
     list_add(&folders, GUEST_BIN);
     list_add(&folders, environment_get(environment, "PATH") ? environment_get(environment, "PATH") : SYSTEM_PATH);
@@ -97,12 +90,9 @@ static void plan_environment(const struct session *session, const struct policy 
 
 static bool plan(const struct session *session, struct sandbox *sandbox, struct list *environment, struct error *error)
 {
-    AUTO_POLICY policy = {0};
-    policy_from_json(json_object_get(app_section(session), "policy"), &policy);
     AUTO_FREE char *tmp = path_join(session->folder, "tmp");
     AUTO_FREE char *home = path_join(session->state, "homes/app");
-    struct guest guest = {.policy = &policy,
-                          .grants = json_object_get(app_section(session), "grants"),
+    struct guest guest = {.rules = &session->manifest->app.guest,
                           .account = session->guest,
                           .workspace = session->workspace_path,
                           .workspace_source = workspace_source(session->workspace, ROLE_APP),
@@ -120,9 +110,10 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
     if (calls(session, ROLE_BASH))
         add_shell(session, &sandbox->view, &replaced);
     if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error) ||
-        (is_claude(session) && !claude_prepare_home(home, session->workspace_path, &sandbox->view, error)))
+        (session->manifest->app.kind == APP_CLAUDE_CODE &&
+         !claude_prepare_home(home, session->workspace_path, &sandbox->view, error)))
         return false;
-    plan_environment(session, &policy, &interpreter_folders, environment);
+    plan_environment(session, &interpreter_folders, environment);
     if (!caps_prepare(&sandbox->caps, NULL))
         say(CAPS_RLIMIT_NOTICE);
     return true;
@@ -140,7 +131,7 @@ static void plan_listeners(const struct session *session, struct list *addresses
         list_add(addresses, GUEST_SHELL_SOCKET);
         list_add(flags, "listen=shell");
     }
-    carriers_addresses(json_object_get(app_section(session), "grants"), addresses);
+    carriers_addresses(&session->manifest->app.guest.grants, addresses);
 }
 
 static bool start_bridge(struct session *session, struct foreground *app, const struct list *flags, struct error *error)
@@ -158,8 +149,8 @@ static bool open_ports(const struct session *session, struct foreground *app, si
     int listeners[LIMIT_MESSAGE_FDS];
     for (size_t i = first; i < end; i++)
         listeners[i - first] = foreground_take_listener(app, i);
-    return carriers_open(json_object_get(app_section(session), "grants"), listeners, session->launch->best_effort,
-                         lifeline, error);
+    return carriers_open(&session->manifest->app.guest.grants, listeners, session->launch->best_effort, lifeline,
+                         error);
 }
 
 int app_run(struct session *session)
@@ -172,8 +163,7 @@ int app_run(struct session *session)
     plan_listeners(session, &addresses, &flags);
     AUTO_FREE char *here = realpath(".", NULL);
     /* A FUSE view cannot be looked into before fs serves it. */
-    if (text_equal(member_text(manifest_section(&session->manifest, ROLE_FS), "mount"), "fuse") &&
-        !daemons_await(session, ROLE_FS))
+    if (manifest_app_mount(session->manifest) == MOUNT_FUSE && !daemons_await(session, ROLE_FS))
         return session->failure;
     struct foreground *app = NULL;
     if (plan(session, &sandbox, &environment, &error)) {

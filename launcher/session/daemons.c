@@ -110,10 +110,16 @@ static int open_output(struct daemon *daemon, struct output *output)
     return ends[1];
 }
 
+static const char *pinned_code(const struct manifest *manifest, enum role_id role)
+{
+    const struct daemon_rules *rules = manifest_daemon(manifest, role);
+    return rules ? rules->code : NULL;
+}
+
 /* The hash is taken of the open file that is then executed. */
 static int open_program(const struct session *session, enum role_id role, const char *path, struct error *error)
 {
-    const char *pinned = member_text(manifest_section(&session->manifest, role), "code");
+    const char *pinned = pinned_code(session->manifest, role);
     AUTO_CLOSE int program = file_open(path, error);
     AUTO_BUFFER code = {0};
     if (program < 0 || (pinned && !fd_read_all(program, LIMIT_BUFFER_BYTES, &code, error)))
@@ -128,13 +134,11 @@ static int open_program(const struct session *session, enum role_id role, const 
     return fd_take(&program);
 }
 
-static void pass_profile_variables(const json_t *bash, struct list *environment)
+static void pass_profile_variables(const struct bash_rules *bash, struct list *environment)
 {
     AUTO_LIST names = {0};
-    const char *name;
-    json_t *profile;
-    json_object_foreach (json_object_get(bash, "profiles"), name, profile)
-        member_list(json_object_get(profile, "env"), "pass", &names);
+    for (size_t i = 0; i < bash->profiles.count; i++)
+        list_extend(&names, &bash->profiles.items[i].guest.env.pass);
     /* They are for commands, and must not steer the loader of sharness.bash itself, which is not yet confined. */
     for (size_t i = 0; i < names.count; i++)
         if (getenv(names.items[i]) && !text_starts(names.items[i], "LD_"))
@@ -156,10 +160,10 @@ static void daemon_environment(enum role_id role, struct list *environment)
 static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments,
                    const struct inheritance *inheritance, struct error *error)
 {
-    const struct manifest *manifest = &daemon->session->manifest;
+    const struct manifest *manifest = daemon->session->manifest;
     AUTO_LIST environment = {0};
     if (daemon->role == ROLE_BASH)
-        pass_profile_variables(manifest_section(manifest, ROLE_BASH), &environment);
+        pass_profile_variables(&manifest->bash, &environment);
     daemon_environment(daemon->role, &environment);
     AUTO_CLOSE int audit = open_output(daemon, &daemon->audit);
     AUTO_CLOSE int messages = open_output(daemon, &daemon->messages);
@@ -170,7 +174,7 @@ static pid_t spawn(struct daemon *daemon, int program, const struct list *argume
     /* Only a pinned program is run by descriptor: before Linux 6.14 that number becomes its name. */
     const struct child child = {.argv = arguments->items,
                                 .environment = environment.items ? environment.items : (char *[]){NULL},
-                                .program = member_text(manifest_section(manifest, daemon->role), "code") ? program : 0,
+                                .program = pinned_code(manifest, daemon->role) ? program : 0,
                                 .streams = {STREAM_NULL, audit, messages},
                                 .fds = inheritance->fds,
                                 .fd_count = inheritance->fd_count,

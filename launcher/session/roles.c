@@ -69,18 +69,18 @@ static json_t *describe_session(const struct session *session, enum role_id role
 
 bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance, struct error *error)
 {
-    list_printf(&inheritance->arguments, "--expect-hash=%s", session->manifest.hash);
+    list_printf(&inheritance->arguments, "--expect-hash=%s", session->manifest->hash);
     if (session->launch->best_effort)
         list_add(&inheritance->arguments, "--best-effort");
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
-        if (manifest_allows(&session->manifest, role, callee))
+        if (manifest_allows(session->manifest, role, callee))
             list_printf(&inheritance->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder,
                         role_name(callee));
     AUTO(json_t) *description = describe_session(session, role, inheritance);
     if (!description)
         return fail(error, "the paths of the manifest and the state folder must be valid UTF-8");
     return inheritance_add(inheritance, "identity", fd_take(&session->identities[role])) &&
-           inheritance_add(inheritance, "manifest", pack(session->manifest.json, error)) &&
+           inheritance_add(inheritance, "manifest", pack(session->manifest->json, error)) &&
            inheritance_add(inheritance, "session", pack(description, error)) &&
            daemon_start(session, role, inheritance, error);
 }
@@ -101,12 +101,12 @@ bool roles_start(struct session *session, struct error *error)
     session->secrets = (struct inheritance){0};
     bool started = true;
     for (enum role_id role = ROLE_KMS; started && role < ROLE_COUNT; role++)
-        if (manifest_section(&session->manifest, role))
+        if (session->manifest->has[role])
             started = inheritance_add(&inheritances[role], "listen", listen_for(session, role, error));
     /* fs is first because the app's sandbox waits for it. */
     static const enum role_id order[] = {ROLE_FS, ROLE_BASH, ROLE_NET, ROLE_LLM, ROLE_KMS};
     for (size_t i = 0; i < COUNT(order); i++) {
-        if (started && manifest_section(&session->manifest, order[i]))
+        if (started && session->manifest->has[order[i]])
             started = role_launch(session, order[i], &inheritances[order[i]], error);
         inheritance_free(&inheritances[order[i]]);
     }

@@ -69,12 +69,10 @@ static bool open_secret(struct session *session, const char *argument, struct er
 {
     const char *source = strchr(argument, '=');
     AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
-    const json_t *kms = manifest_section(&session->manifest, ROLE_KMS);
     if (!source++ || !(text_starts(source, "env:") || text_starts(source, "file:") || text_starts(source, "cmd:")))
         return fail(error,
                     "--secret takes NAME=env:VAR, NAME=file:PATH or NAME=cmd:COMMAND, and never the value itself");
-    if (!json_object_get(json_object_get(kms, "secrets"), name) &&
-        !json_object_get(json_object_get(kms, "vaults"), name))
+    if (!manifest_secret(session->manifest, name, false) && !manifest_secret(session->manifest, name, true))
         return fail(error, "--secret %s: the manifest has no $.components.kms.secrets.%s", name, name);
     const char *place = strchr(source, ':') + 1;
     int fd = source[0] == 'e'   ? from_variable(place, error)

@@ -77,7 +77,7 @@ static bool write_file(int folder, const char *name, const char *text, struct er
 /* What `status`, `approve` and `kms` need in order to call the roles as the person. */
 static bool write_control_files(const struct session *session, const json_t *identity, struct error *error)
 {
-    AUTO_FREE char *manifest = must(json_dumps(session->manifest.json, JSON_COMPACT));
+    AUTO_FREE char *manifest = must(json_dumps(session->manifest->json, JSON_COMPACT));
     AUTO_IDENTITY *files = identity_select(identity, ROLE_LAUNCHER);
     const char *name;
     json_t *text;
@@ -93,15 +93,15 @@ static bool issue_identities(struct session *session, struct error *error)
     unsigned char key[FILTER_KEY_BYTES];
     char hex[2 * FILTER_KEY_BYTES + 1];
     tls_initialise();
-    AUTO_IDENTITY *identity = identity_issue(&session->manifest, session->id, CERTIFICATE_SECONDS, error);
+    AUTO_IDENTITY *identity = identity_issue(session->manifest, session->id, CERTIFICATE_SECONDS, error);
     if (!identity || !state_filter_key(session->state, key, error))
         return false;
     json_object_set_new(identity, "filter.key", json_string(sodium_bin2hex(hex, sizeof hex, key, sizeof key)));
-    if (manifest_section(&session->manifest, ROLE_NET))
+    if (session->manifest->has[ROLE_NET])
         session->trust = text_copy(member_text(identity, "intercept.pem"));
     for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++) {
         AUTO_IDENTITY *files = identity_select(identity, role);
-        if (manifest_section(&session->manifest, role) && (session->identities[role] = identity_pack(files, error)) < 0)
+        if (session->manifest->has[role] && (session->identities[role] = identity_pack(files, error)) < 0)
             return false;
     }
     return write_control_files(session, identity, error);
@@ -131,7 +131,7 @@ static bool start(struct session *session, struct error *error)
     const struct launch *launch = session->launch;
     session->log =
         audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
-                                                   session->manifest_path, &session->manifest},
+                                                   session->manifest_path, session->manifest},
                        error);
     if (!session->log || (launch->audit && !view_guard_also(launch->audit, error)))
         return false;
@@ -140,7 +140,7 @@ static bool start(struct session *session, struct error *error)
     if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) ||
         !app_make_folders(session, error))
         return false;
-    session->workspace = workspace_open(&(struct workspace_options){&session->manifest, session->workspace_path,
+    session->workspace = workspace_open(&(struct workspace_options){session->manifest, session->workspace_path,
                                                                     session->state, session->scratch, session->guest,
                                                                     launch->stage, launch->best_effort},
                                         error);
@@ -197,7 +197,7 @@ int session_run(const struct launch *launch)
     inheritance_free(&session.secrets);
     if (session.loop)
         event_base_free(session.loop);
-    manifest_free(&session.manifest);
+    manifest_release(session.manifest);
     char *texts[] = {session.manifest_path, session.workspace_path, session.program, session.state,
                      session.folder,        session.trust,          session.cause,   session.scratch};
     for (size_t i = 0; i < COUNT(texts); i++)

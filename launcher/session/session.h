@@ -35,7 +35,7 @@ struct daemon {
 
 struct session {
     const struct launch *launch;
-    struct manifest manifest;
+    const struct manifest *manifest;
     char *manifest_path, *workspace_path, *program, *state, *folder, *scratch;
     char id[SESSION_ID_SIZE];
     struct account guest;

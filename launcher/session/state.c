@@ -145,8 +145,8 @@ bool control_open_deployment(const char *manifest, const char *identity, const s
     tls_initialise();
     signal(SIGPIPE, SIG_IGN);
     AUTO_IDENTITY *files = identity_load(identity, ROLE_LAUNCHER, error);
-    if (!files || !manifest_load(manifest, &control->manifest, NULL, error) ||
-        !(control->mutual = mutual_new(&control->manifest, ROLE_LAUNCHER, files, error)))
+    if (!files || !(control->manifest = manifest_load(manifest, NULL, error)) ||
+        !(control->mutual = mutual_new(control->manifest, ROLE_LAUNCHER, files, error)))
         return false;
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
         control->peers[role] = (struct peer){control->mutual, role};
@@ -177,5 +177,5 @@ bool control_open(const char *state, const char *id, struct control *control, st
 void control_close(struct control *control)
 {
     mutual_free(TAKE(control->mutual));
-    manifest_free(&control->manifest);
+    manifest_release(control->manifest);
 }

@@ -22,9 +22,9 @@ int state_begin_session(const char *state, const char *id, struct error *error);
 
 /* The person's connection to a running session, with the launcher's identity. */
 struct control {
-    struct manifest manifest;
+    const struct manifest *manifest;
     struct mutual *mutual;
-    struct peer peers[ROLE_COUNT]; /* for call_wait; a role is present if manifest_section says so */
+    struct peer peers[ROLE_COUNT]; /* for call_wait; a role is present if the manifest has it */
 };
 
 /* With a NULL `id` there must be exactly one running session. */

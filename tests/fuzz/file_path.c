@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     AUTO_FREE char *same = path_follow("/w", "", path);
     require(text_equal(same, path));
-    const struct path_rules rules = {.protect = {(char *[]){"**/.git/hooks", NULL}, 1}};
+    const struct path_rules rules = {.lists.protect = {(char *[]){"**/.git/hooks", NULL}, 1}};
     AUTO_FREE char *framed = text_format("/%s/", path);
     bool is_hook = strstr(framed, "/.git/hooks/");
     require((path_judge(&rules, path, S_IFDIR).class == PATH_PROTECTED) == is_hook);

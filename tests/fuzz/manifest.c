@@ -10,19 +10,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error;
     AUTO(json_t) *json = document_parse((const char *)data, size, &error);
-    AUTO_MANIFEST manifest = {0};
-    if (!json || !manifest_from_json(json, &manifest, &error))
+    AUTO_MANIFEST *manifest = json ? manifest_from_json(json, &error) : NULL;
+    if (!manifest)
         return 0;
-    assert(!manifest_allows(&manifest, ROLE_APP, ROLE_KMS) && !manifest_allows(&manifest, ROLE_BASH, ROLE_KMS));
-    AUTO_POLICY app = {0};
-    policy_from_json(json_object_get(manifest_section(&manifest, ROLE_APP), "policy"), &app);
-    assert(!app.network);
+    assert(!manifest_allows(manifest, ROLE_APP, ROLE_KMS) && !manifest_allows(manifest, ROLE_BASH, ROLE_KMS));
+    assert(!manifest->app.guest.policy.network);
 
     AUTO_BUFFER canonical = {0};
     bool written = document_canonical(json, &canonical, &error);
     AUTO(json_t) *again = document_parse(canonical.data, canonical.length, &error);
-    AUTO_MANIFEST copy = {0};
-    bool accepted = again && manifest_from_json(again, &copy, &error);
-    assert(written && accepted && strcmp(manifest.hash, copy.hash) == 0);
+    AUTO_MANIFEST *copy = again ? manifest_read(again, &shape_manifest_for_kms, &error) : NULL;
+    assert(written && copy && strcmp(manifest->hash, copy->hash) == 0);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Whatever a `paths` rule allows, a server resolves beneath it, whichever of the usual liberties the server takes. */
 #include "base/text.h"
 #include "manifest/hosts.h"
+#include "tests/support/manifests.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -47,10 +48,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_FREE char *target = text_slice((const char *)data, size);
     if (url_check_target(target))
         return 0;
-    AUTO(json_t) *section = json_pack("{s:[{s:s, s:[s]}]}", "hosts", "host", "a.test", "paths", "/a/b/**");
-    AUTO_VERDICT verdict = {0};
-    hosts_decide(section, &(struct host_query){{true, "a.test", PORT_HTTPS, target}, "GET", ROLE_APP}, &verdict);
-    require(verdict.row || (verdict.rule && verdict.reason));
+    static const struct manifest *manifest;
+    if (!manifest)
+        manifest = manifest_with("{'components': {'net': {'hosts': [{'host': 'a.test', 'paths': ['/a/b/**']}]}}}");
+    struct host_verdict verdict;
+    hosts_decide(&manifest->net, &(struct host_query){{true, "a.test", PORT_HTTPS, target}, "GET", ROLE_APP}, &verdict);
+    require(verdict.row || (verdict.refusal.rule && *verdict.refusal.error.text));
     for (unsigned liberties = 0; verdict.row && liberties < 16; liberties++)
         serve(target, liberties);
     return 0;

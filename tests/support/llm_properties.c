@@ -5,6 +5,7 @@
 #include "llm/meter.h"
 #include "llm/redact.h"
 #include "llm/verdict.h"
+#include "tests/support/manifests.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -28,10 +29,10 @@ struct filter *shared_filter(void)
 {
     static struct filter *filter;
     if (!filter && sodium_init() >= 0) {
-        AUTO(json_t) *json = json_pack("{s{s[{ssssss}]}}", "filter", "rules", "name", "corp", "keyword", "corp_",
-                                       "pattern", "corp_\\d{8}");
+        AUTO_MANIFEST *manifest =
+            manifest_with("{'filter': {'rules': [{'name': 'corp', 'keyword': 'corp_', 'pattern': 'corp_[0-9]{8}'}]}}");
         struct error error;
-        filter = filter_new(&(struct manifest){json}, (const unsigned char[32]){1}, &error);
+        filter = filter_new(manifest, (const unsigned char[32]){1}, &error);
     }
     return must(filter);
 }
@@ -101,10 +102,12 @@ void check_request(const char *text, size_t length)
     require(is_valid || outline.is_too_large || !strict, "accepting what jansson does", text, length);
     if (!is_valid)
         return;
-    AUTO(json_t) *section = json_pack("{s[s]s{ss}si}", "models", "m*", "tools", "*", "*", "max_tokens", 9);
+    static const struct manifest *manifest;
+    if (!manifest)
+        manifest = manifest_with("{'components': {'llm': {'models': ['m*'], 'tools': {'*': '*'}, 'max_tokens': 9}}}");
     AUTO_VERDICT verdict = {0};
     redact_inspect(&outline);
-    verdict_judge(&verdict, section, &outline, true);
+    verdict_judge(&verdict, &manifest->llm, &outline, true);
     if (verdict.is_allowed && strict)
         require(text_starts(member_text(strict, "model"), "m"), "allowing only the listed model", text, length);
     if (!node_is(outline.nodes, NODE_OBJECT))

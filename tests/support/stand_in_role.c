@@ -152,6 +152,7 @@ static const struct route routes[] = {
 
 int main(int argc, char **argv)
 {
-    const struct role_definition definition = {.id = role_from_name(getenv("STAND_IN_ROLE")), .routes = routes};
+    const struct role_definition definition = {
+        .id = role_from_name(getenv("STAND_IN_ROLE")), .manifest_shape = &shape_manifest, .routes = routes};
     return role_main(argc, argv, &definition, NULL);
 }

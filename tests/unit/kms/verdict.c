@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "keys/unwrap.h"
 #include "kms/verdict.h"
+#include "tests/support/manifests.h"
 
 #include <string.h>
 
@@ -48,9 +49,9 @@ TEST(unwrap_verdicts)
         {"both", NULL, ROLE_NET, 0, NONCE_NEW, "kms.secrets"},
         {"shut", "read", ROLE_NET, 0, NONCE_NEW, "kms.vaults.ops"},
     };
-    AUTO(json_t) *section = json_loads(section_text, 0, NULL);
+    AUTO_MANIFEST *manifest = manifest_with("{'components': {'kms': %s}}", section_text);
     CLEANUP(store_close) struct store store;
-    store_open(&store, section);
+    store_open(&store, &manifest->kms);
     for (size_t i = 0; i < store.count; i++)
         if (!text_equal(store.slots[i].name, "later"))
             pages_set(&store.slots[i].value, "v", 1);
@@ -60,7 +61,8 @@ TEST(unwrap_verdicts)
         struct question question = {request, rows[i].caller, HASH,
                                     NOW,     rows[i].nonce,  store_find(&store, rows[i].name)};
         struct verdict verdict = verdict_unwrap(&question);
-        assert_row(rows[i].rule ? !verdict.allowed && text_equal(verdict.rule, rows[i].rule) : verdict.allowed, i);
+        assert_row(rows[i].rule ? !verdict.allowed && text_equal(verdict.refusal.rule, rows[i].rule) : verdict.allowed,
+                   i);
         assert_row(verdict.needs_approval == rows[i].needs_approval, i);
         assert_row(verdict.keep_seconds == rows[i].keep_seconds, i);
     }

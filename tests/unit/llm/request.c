@@ -7,6 +7,7 @@
 #include "llm/verdict.h"
 #include "manifest/models.h"
 #include "tests/support/llm_properties.h"
+#include "tests/support/manifests.h"
 
 #include <string.h>
 
@@ -99,10 +100,12 @@ static const struct {
 
 TEST(verdicts)
 {
-    AUTO_FREE char *rules = json_of("{'models':['m*'],'max_tokens':9,'server_tools':['code_*'],"
-                                    "'tools':{'Bash':'*','mcp__*':'*','mcp__pinned':'sha256:0'},"
-                                    "'mcp_servers':['https://mcp.test'],'url_sources':['https://*.img.test/pub']}");
-    AUTO(json_t) *section = json_loads(rules, 0, NULL);
+    AUTO_MANIFEST *empty = manifest_with("{}");
+    AUTO_MANIFEST *manifest =
+        manifest_with("{'components':{'llm':{'models':['m*'],'max_tokens':9,'server_tools':['code_*'],"
+                      "'tools':{'Bash':'*','mcp__*':'*','mcp__pinned':'sha256:%064d'},"
+                      "'mcp_servers':['https://mcp.test'],'url_sources':['https://*.img.test/pub']}}}",
+                      0);
     for (size_t row = 0; row < COUNT(requests); row++) {
         AUTO_FREE char *text = json_of(requests[row].form);
         AUTO_OUTLINE outline = {0};
@@ -111,11 +114,11 @@ TEST(verdicts)
         struct error error;
         assert_row(outline_parse(&outline, text, strlen(text), &error), row);
         redact_inspect(&outline);
-        verdict_judge(&verdict, section, &outline, true);
-        assert_row(requests[row].rule ? !verdict.is_allowed && text_equal(verdict.rule, requests[row].rule)
+        verdict_judge(&verdict, &manifest->llm, &outline, true);
+        assert_row(requests[row].rule ? !verdict.is_allowed && text_equal(verdict.refusal.rule, requests[row].rule)
                                       : verdict.is_allowed,
                    row);
-        verdict_judge(&without_rules, NULL, &outline, true);
+        verdict_judge(&without_rules, &empty->llm, &outline, true);
         assert_row(!without_rules.is_allowed, row);
     }
 }
@@ -192,7 +195,7 @@ TEST(upstreams)
 {
     static const char *const rows[][2] = {
         {"https://api.test", "https://api.test:443"},
-        {"https://gw.test:8443/a/b/", "https://gw.test:8443/a/b"},
+        {"https://gw.test:8443/a/b/", "https://gw.test:8443/a/b/"},
         {"http://127.0.0.2:81", "http://127.0.0.2:81"},
         {"http://[::1]", "http://[::1]:80"},
         {"http://api.test"},
@@ -206,9 +209,11 @@ TEST(upstreams)
         {"api.test"},
     };
     for (size_t row = 0; row < COUNT(rows); row++) {
-        struct provider_url url;
+        struct url url;
         AUTO_FREE char *parsed =
-            llm_parse_upstream(rows[row][0], &url) ? NULL : text_format("%s%s", url.origin, url.prefix);
+            llm_parse_upstream(rows[row][0], &url)
+                ? NULL
+                : text_format("%s://%s:%u%s", url.is_https ? "https" : "http", url.host, url.port, url.target);
         assert_row(rows[row][1] ? text_equal(parsed, rows[row][1]) : !parsed, row);
     }
 }

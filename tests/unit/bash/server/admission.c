@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "bash/bounds.h"
 #include "shell/frame.h"
+#include "tests/support/manifests.h"
 
 #include <setjmp.h>
 #include <string.h>
@@ -59,10 +60,9 @@ static void test_only_a_plain_wrapper_is_unwrapped(void **state)
 
 static const char *decide(size_t running, const char *profile, const char *program, const char *argument)
 {
-    AUTO(json_t) *json = json_loads("{\"app\": {\"forward\": [\"git\"]}, \"approve\": true}", 0, NULL);
-    struct role role = {.manifest.json = json};
-    struct profile profiles[] = {{.name = "develop"}, {.name = "admin", .rules = json}};
-    struct service service = {.role = &role, .profiles = profiles, .profile_count = 2, .job_count = running};
+    AUTO_MANIFEST *manifest = manifest_with("{'app': {'forward': ['git']}}");
+    struct profile profiles[] = {{manifest_profile(manifest, "develop")}, {manifest_profile(manifest, "admin")}};
+    struct service service = {.manifest = manifest, .profiles = profiles, .profile_count = 2, .job_count = running};
     AUTO_INVOCATION invocation = {.profile = profile ? text_copy(profile) : NULL,
                                   .program = program ? text_copy(program) : NULL};
     list_add(&invocation.arguments, "name");

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "filter/scanner.h"
 #include "tests/support/llm_properties.h"
+#include "tests/support/manifests.h"
 
 #include <ctype.h>
 #include <sodium.h>
@@ -198,10 +199,10 @@ TEST(a_tag_depends_on_the_value_and_the_key_alone)
 
 TEST(a_manifest_pattern_sees_one_line_and_fails_closed)
 {
-    AUTO(json_t) *json = json_pack("{s{s[{ssss}{ssss}]s[s]}}", "filter", "rules", "name", "pin", "pattern",
-                                   "pin\\s+\\K\\d+", "name", "slow", "pattern", "(a|aa)+$", "allow", "0000");
+    AUTO_MANIFEST *manifest = manifest_with("{'filter': {'rules': [{'name': 'pin', 'pattern': 'pin\\\\s+\\\\K\\\\d+'},"
+                                            "{'name': 'slow', 'pattern': '(a|aa)+$'}], 'allow': ['0000']}}");
     struct error error;
-    struct filter *filter = filter_new(&(struct manifest){json}, (const unsigned char[32]){0}, &error);
+    struct filter *filter = filter_new(manifest, (const unsigned char[32]){0}, &error);
     AUTO_FREE char *pins = filtered(filter, "pin 1234, pin 0000, pin\n5678");
     assert_string_equal(pins, "pin [pin], pin 0000, pin\n5678");
     AUTO_FREE char *costly = filtered(filter, "x\naaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!\ny");

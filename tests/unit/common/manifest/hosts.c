@@ -3,9 +3,11 @@
 #include "base/text.h"
 #include "manifest/hosts.h"
 #include "manifest/sections.h"
+#include "tests/support/manifests.h"
 
 #include <string.h>
 
+#define WITH_ROWS "{'components': {'net': {'hosts': [%s]}}}"
 #define ALLOW "sharness-ai manifest allow --host "
 
 /* Rows are written with ' for ". */
@@ -20,11 +22,11 @@ static json_t *section_of(const char *rows)
     return section;
 }
 
-static void decide(const json_t *section, const char *method, const char *url, struct host_verdict *verdict)
+static void decide(const struct manifest *manifest, const char *method, const char *url, struct host_verdict *verdict)
 {
     struct host_query query = {.method = method, .caller = ROLE_BASH, .profile = "develop"};
     assert_null(url_parse(url, &query.url));
-    hosts_decide(section, &query, verdict);
+    hosts_decide(&manifest->net, &query, verdict);
 }
 
 TEST(each_key_narrows_a_row)
@@ -64,24 +66,25 @@ TEST(each_key_narrows_a_row)
          "net.hosts.profiles"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        AUTO(json_t) *section = section_of(cases[i].rows);
-        AUTO_VERDICT verdict = {0};
-        decide(section, cases[i].method, cases[i].url, &verdict);
+        AUTO_MANIFEST *manifest = manifest_with(WITH_ROWS, cases[i].rows);
+        struct host_verdict verdict;
+        decide(manifest, cases[i].method, cases[i].url, &verdict);
         assert_row(!verdict.row != !cases[i].rule, i);
-        assert_string_equal(verdict.rule ? verdict.rule : "", cases[i].rule ? cases[i].rule : "");
-        assert_string_equal(verdict.remedy ? verdict.remedy : "", cases[i].remedy ? cases[i].remedy : "");
+        assert_string_equal(verdict.refusal.rule ? verdict.refusal.rule : "", cases[i].rule ? cases[i].rule : "");
+        assert_string_equal(verdict.refusal.remedy, cases[i].remedy ? cases[i].remedy : "");
     }
 }
 
 TEST(only_allowing_rows_grant_and_the_one_that_injects_wins)
 {
-    AUTO(json_t) *section = section_of("{'host': 'a.test'}, {'host': 'a.test', 'paths': ['/i'], 'inject': {}},"
-                                       "{'host': 'a.test', 'paths': ['/i/p'], 'private': true, 'pass_secrets': true}");
+    AUTO_MANIFEST *manifest = manifest_with(
+        WITH_ROWS, "{'host': 'a.test'}, {'host': 'a.test', 'paths': ['/i'], 'inject': {'secret': 'token'}},"
+                   "{'host': 'a.test', 'paths': ['/i/p'], 'private': true, 'pass_secrets': true}");
     static const char *const urls[] = {"https://a.test/", "https://a.test/i", "https://a.test/i/p"};
     for (size_t i = 0; i < COUNT(urls); i++) {
-        AUTO_VERDICT verdict = {0};
-        decide(section, "GET", urls[i], &verdict);
-        assert_ptr_equal(verdict.row, json_array_get(json_object_get(section, "hosts"), i > 0));
+        struct host_verdict verdict;
+        decide(manifest, "GET", urls[i], &verdict);
+        assert_ptr_equal(verdict.row, &manifest->net.hosts.items[i > 0]);
         assert_true(verdict.may_be_private == (i == 2) && verdict.passes_secrets == (i == 2));
     }
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "files/gate.h"
 #include "fs/target.h"
+#include "tests/support/manifests.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,11 +14,10 @@
 
 EMBEDDED(fs_defaults_json);
 
-static void load(const char *text, struct path_rules *rules)
+static void load(const char *section, struct path_rules *rules)
 {
-    AUTO(json_t) *section = json_loads(text, 0, NULL);
-    assert_non_null(section);
-    path_rules_load(section, rules);
+    AUTO_MANIFEST *manifest = manifest_with("{'components': {'fs': %s}}", section);
+    path_rules_load(manifest, rules);
 }
 
 static void test_the_defaults(void **state)
@@ -54,7 +54,7 @@ static void test_the_defaults(void **state)
     };
     AUTO_PATH_RULES rules;
     load(embedded_fs_defaults_json, &rules);
-    list_split(&rules.tracked, "tracked/.env venv/.env/", ' ');
+    list_split(&rules.lists.exempt, "tracked/.env venv/.env/", ' ');
     for (size_t i = 0; i < COUNT(rows); i++)
         if (path_judge(&rules, rows[i].path, rows[i].type).class != rows[i].class)
             fail_msg("row %zu: %s", i, rows[i].path);
@@ -76,7 +76,7 @@ static void test_the_shortcut_agrees_with_the_glob(void **state)
         char glob[8], path[10];
         fill(glob, sizeof glob, "ab/**", &seed);
         fill(path, sizeof path, "aab/", &seed);
-        const struct path_rules rules = {.hide = {(char *[]){glob, NULL}, 1}};
+        const struct path_rules rules = {.lists.hide = {(char *[]){glob, NULL}, 1}};
         matched += glob_path(glob, path);
         if ((path_judge(&rules, path, S_IFREG).class == PATH_HIDDEN) != glob_path(glob, path))
             fail_msg("%s on %s", glob, path);

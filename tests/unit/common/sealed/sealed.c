@@ -38,9 +38,12 @@ static json_t *open_code(const char *code, const char *when, const char **rule)
     time_t now;
     assert_true(letter_time(when, &now));
     AUTO_ENVELOPE envelope = {0};
-    return envelope_parse(code, strlen(code), &envelope, &error)
-               ? letter_open(&envelope, &recipient, &sender, 1, now, rule, &error)
-               : NULL;
+    if (!envelope_parse(code, strlen(code), &envelope, &error))
+        return NULL;
+    struct refusal refusal = {0};
+    json_t *letter = letter_open(&envelope, &recipient, &sender, 1, now, &refusal);
+    *rule = refusal.rule;
+    return letter;
 }
 
 TEST(sgits_message_opens_until_it_expires)

@@ -8,7 +8,7 @@
 #define DIGITS "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define POLICY "{\"policy\": {\"pbp\": 1, \"id\": \"p\", \"files\": {}, \"network\": \"none\"}}"
 
-static void make_manifest(const char *id, struct manifest *manifest)
+static const struct manifest *make_manifest(const char *id)
 {
     AUTO_FREE char *text = text_format(
         "{\"pbp_manifest\": 1, \"id\": \"%s\", \"edges\": [[\"app\", \"fs\"], [\"net\", \"kms\"]],"
@@ -16,7 +16,9 @@ static void make_manifest(const char *id, struct manifest *manifest)
         id);
     struct error error;
     AUTO(json_t) *json = document_parse(text, strlen(text), &error);
-    assert_true(json && manifest_from_json(json, manifest, &error));
+    const struct manifest *manifest = manifest_from_json(json, &error);
+    assert_non_null(manifest);
+    return manifest;
 }
 
 TEST(a_claim_needs_one_role_name_and_one_hash)
@@ -63,29 +65,27 @@ static struct claim claim_of(const struct manifest *manifest, enum role_id role)
 
 TEST(both_ends_allow_exactly_the_edges)
 {
-    AUTO_MANIFEST manifest = {0};
-    make_manifest("m", &manifest);
+    AUTO_MANIFEST *manifest = make_manifest("m");
     for (enum role_id from = ROLE_LAUNCHER; from < ROLE_COUNT; from++)
         for (enum role_id to = ROLE_LAUNCHER; to < ROLE_COUNT; to++) {
-            struct claim caller = claim_of(&manifest, from), callee = claim_of(&manifest, to);
+            struct claim caller = claim_of(manifest, from), callee = claim_of(manifest, to);
             bool allowed = (from == ROLE_APP && to == ROLE_FS) || (from == ROLE_NET && to == ROLE_KMS) ||
                            (from == ROLE_LAUNCHER && (to == ROLE_FS || to == ROLE_NET || to == ROLE_KMS));
-            assert_int_equal(!claim_refusal(&manifest, &callee, &caller, ROLE_NONE), allowed);
-            assert_int_equal(!claim_refusal(&manifest, &caller, &callee, to), allowed);
+            assert_int_equal(!claim_refusal(manifest, &callee, &caller, ROLE_NONE), allowed);
+            assert_int_equal(!claim_refusal(manifest, &caller, &callee, to), allowed);
         }
 }
 
 TEST(another_session_manifest_or_role_is_refused)
 {
-    AUTO_MANIFEST manifest = {0};
-    make_manifest("m", &manifest);
-    struct claim own = claim_of(&manifest, ROLE_LAUNCHER), peer = claim_of(&manifest, ROLE_FS);
-    assert_null(claim_refusal(&manifest, &own, &peer, ROLE_FS));
-    assert_non_null(strstr(claim_refusal(&manifest, &own, &peer, ROLE_KMS), "another role"));
+    AUTO_MANIFEST *manifest = make_manifest("m");
+    struct claim own = claim_of(manifest, ROLE_LAUNCHER), peer = claim_of(manifest, ROLE_FS);
+    assert_null(claim_refusal(manifest, &own, &peer, ROLE_FS));
+    assert_non_null(strstr(claim_refusal(manifest, &own, &peer, ROLE_KMS), "another role"));
     peer.manifest[10] ^= 1;
-    assert_non_null(strstr(claim_refusal(&manifest, &own, &peer, ROLE_FS), "another manifest"));
+    assert_non_null(strstr(claim_refusal(manifest, &own, &peer, ROLE_FS), "another manifest"));
     peer.session[0] ^= 1;
-    assert_non_null(strstr(claim_refusal(&manifest, &own, &peer, ROLE_FS), "another session"));
+    assert_non_null(strstr(claim_refusal(manifest, &own, &peer, ROLE_FS), "another session"));
 }
 
 TEST(a_role_holds_no_key_but_its_own)
@@ -99,10 +99,9 @@ TEST(a_role_holds_no_key_but_its_own)
         {ROLE_FS, "ca.pem filter.key fs.key fs.pem"},
         {ROLE_NET, "ca.pem filter.key intercept.key intercept.pem net.key net.pem"},
     };
-    AUTO_MANIFEST manifest = {0};
-    make_manifest("m", &manifest);
+    AUTO_MANIFEST *manifest = make_manifest("m");
     struct error error;
-    AUTO_IDENTITY *files = identity_issue(&manifest, "s", 60, &error);
+    AUTO_IDENTITY *files = identity_issue(manifest, "s", 60, &error);
     assert_null(json_object_get(files, "ca.key"));
     for (size_t i = 0; i < COUNT(rows); i++) {
         AUTO_IDENTITY *selected = identity_select(files, rows[i].role);
@@ -124,25 +123,23 @@ static void assert_identity_refused(const struct manifest *manifest, const json_
 
 TEST(unfit_identity_files_are_refused_with_the_cause)
 {
-    AUTO_MANIFEST manifest = {0};
-    AUTO_MANIFEST other = {0};
-    make_manifest("m", &manifest);
-    make_manifest("other", &other);
+    AUTO_MANIFEST *manifest = make_manifest("m");
+    AUTO_MANIFEST *other = make_manifest("other");
     struct error error;
-    AUTO(json_t) *files = identity_issue(&manifest, "s", 60, &error);
-    AUTO(json_t) *expired = identity_issue(&manifest, "s", -60, &error);
-    struct mutual *mutual = mutual_new(&manifest, ROLE_FS, files, &error);
+    AUTO(json_t) *files = identity_issue(manifest, "s", 60, &error);
+    AUTO(json_t) *expired = identity_issue(manifest, "s", -60, &error);
+    struct mutual *mutual = mutual_new(manifest, ROLE_FS, files, &error);
     assert_non_null(mutual);
     mutual_free(mutual);
 
-    assert_identity_refused(&other, files, "issued for the manifest");
-    assert_identity_refused(&manifest, expired, "has expired");
+    assert_identity_refused(other, files, "issued for the manifest");
+    assert_identity_refused(manifest, expired, "has expired");
     json_object_set(files, "ca.pem", json_object_get(expired, "ca.pem"));
-    assert_identity_refused(&manifest, files, "not issued by ca.pem");
+    assert_identity_refused(manifest, files, "not issued by ca.pem");
     json_object_set(files, "fs.key", json_object_get(files, "kms.key"));
-    assert_identity_refused(&manifest, files, "not the certificate's own");
+    assert_identity_refused(manifest, files, "not the certificate's own");
     json_object_set(files, "fs.pem", json_object_get(files, "kms.pem"));
-    assert_identity_refused(&manifest, files, "not a certificate for the role fs");
+    assert_identity_refused(manifest, files, "not a certificate for the role fs");
 }
 
 int main(void)

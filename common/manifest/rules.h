@@ -1,0 +1,137 @@
+/*
+ * The manifest's sections as structs. Each belongs to its manifest and never changes. An absent key reads as NULL,
+ * false, an empty list, an enum's first value, or for a number ABSENT.
+ */
+#pragma once
+
+#include "policy/policy.h"
+
+#define ABSENT (-1)
+#define ROWS_OF(type)                                                                                                  \
+    struct {                                                                                                           \
+        const type *items;                                                                                             \
+        size_t count;                                                                                                  \
+    }
+
+/* A list that allows everything when it is absent, and nothing when it is empty. */
+struct narrowing {
+    bool is_given;
+    struct list allowed;
+};
+
+/* The app and the profiles. */
+
+struct variable_rules {
+    struct list set; /* NAME=value */
+    struct list pass;
+};
+
+struct port_list {
+    const unsigned *items;
+    size_t count;
+};
+
+struct grants {
+    struct port_list host_ports, publish_ports;
+    struct list sockets, devices;
+};
+
+struct guest_rules {
+    struct policy policy;
+    struct variable_rules env;
+    struct grants grants;
+    const json_t *notes; /* free text, which may hold U+0000 */
+};
+
+struct app_rules {
+    struct guest_rules guest;
+    enum app_kind { APP_GENERIC, APP_CLAUDE_CODE } kind;
+    struct list forward;
+};
+
+struct profile_rules {
+    const char *name;
+    struct guest_rules guest;
+    bool net; /* decide with manifest_reaches_net */
+    bool keep_background, approve;
+    int64_t approve_timeout_s, timeout_s;
+};
+
+/* The daemons. */
+
+struct daemon_rules {
+    struct policy policy;
+    const char *code;
+    const json_t *notes;
+};
+
+struct bash_rules {
+    struct daemon_rules daemon;
+    const char *default_profile;
+    ROWS_OF(struct profile_rules) profiles;
+};
+
+/* A secret has `roles` and `seal_to_anyone`; a vault has `ops` and `approve`. */
+struct secret_rules {
+    const char *name;
+    struct list roles, ops, approve;
+    int64_t max_uses;
+    bool seal_to_anyone;
+};
+
+struct kms_rules {
+    struct daemon_rules daemon;
+    ROWS_OF(struct secret_rules) secrets, vaults;
+    struct list senders;
+};
+
+struct tool_rules {
+    const char *name; /* or a glob */
+    struct list pins; /* hashes, or "*" */
+};
+
+struct llm_rules {
+    struct daemon_rules daemon;
+    const char *upstream, *ca_file, *secret;
+    enum llm_auth { AUTH_API_KEY, AUTH_BEARER } auth;
+    struct list models, server_tools, mcp_servers, url_sources;
+    ROWS_OF(struct tool_rules) tools;
+    int64_t max_tokens, token_budget;
+};
+
+/* It has `secret`, or `vault` and `op`; or neither, on a row that adds no credential. */
+struct inject_rules {
+    const char *secret, *vault, *op, *header, *prefix, *user, *env;
+};
+
+struct host_row {
+    const char *host, *address;
+    int64_t port; /* decide with host_row_port */
+    enum host_scheme { SCHEME_HTTPS, SCHEME_HTTP } scheme;
+    struct narrowing methods, paths, callers, profiles;
+    bool may_be_private, passes_secrets;
+    struct inject_rules inject;
+};
+
+struct net_rules {
+    struct daemon_rules daemon;
+    const char *ca_file;
+    ROWS_OF(struct host_row) hosts;
+};
+
+struct fs_rules {
+    struct daemon_rules daemon;
+    enum app_mount { MOUNT_READONLY, MOUNT_BIND, MOUNT_FUSE } mount; /* decide with manifest_app_mount */
+    struct list hide, protect, allow_secrets;
+    bool exec_bits;
+    int64_t max_file_mb, max_files;
+};
+
+struct pattern_rule {
+    const char *name, *keyword, *pattern;
+};
+
+struct filter_rules {
+    ROWS_OF(struct pattern_rule) rules;
+    struct list allow;
+};

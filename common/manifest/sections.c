@@ -1,0 +1,17 @@
+#include "manifest/sections.h"
+
+static const struct field component_fields[] = {
+    {"kms", &shape_kms, INTO_OBJECT(struct manifest, kms)},    {"llm", &shape_llm, INTO_OBJECT(struct manifest, llm)},
+    {"net", &shape_net, INTO_OBJECT(struct manifest, net)},    {"fs", &shape_fs, INTO_OBJECT(struct manifest, fs)},
+    {"bash", &shape_bash, INTO_OBJECT(struct manifest, bash)}, {0},
+};
+
+static const struct field manifest_fields[] = {
+    HEAD_FIELDS,
+    {"app", &shape_app, true, INTO_OBJECT(struct manifest, app)},
+    {"components", SHAPE(.type = SHAPE_OBJECT, .fields = component_fields), true, store_object},
+    {"filter", &shape_filter, INTO_OBJECT(struct manifest, filter)},
+    {0},
+};
+
+const struct shape shape_manifest = {.type = SHAPE_OBJECT, .fields = manifest_fields};
