@@ -1,11 +1,11 @@
 bash = declare_dependency(
   link_with: static_library(
-    'bash', 'invocation.c', 'server/admission.c', 'server/channels.c', 'server/command_text.c', 'server/covers.c',
-    'server/job.c', 'server/profiles.c', 'server/routes.c', 'server/run.c', 'server/running.c', 'server/shell.c',
-    'server/site.c', 'spawn/leader.c', 'spawn/spawner.c', 'spawn/streams.c', 'spawn/supervisor.c', 'spawn/tree.c',
-    dependencies: [role, filter, shell, workspace],
+    'bash', 'invocation.c', 'server/admission.c', 'server/channels.c', 'server/command_text.c', 'server/job.c',
+    'server/profiles.c', 'server/routes.c', 'server/run.c', 'server/running.c', 'server/shell.c', 'server/site.c',
+    'spawn/leader.c', 'spawn/spawner.c', 'spawn/streams.c', 'spawn/supervisor.c', 'spawn/tree.c',
+    dependencies: [role, filter, shell],
   ),
-  dependencies: [role, filter, shell, workspace],
+  dependencies: [role, filter, shell],
 )
 programs += {'sharness.bash': {'sources': files('server/main.c'), 'dependencies': bash}}
 

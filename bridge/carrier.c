@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "bridge/bridge.h"
 #include "confine/sandbox.h"
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 struct passage {
     int listener;
@@ -59,6 +61,13 @@ static void on_lifeline(evutil_socket_t fd, short what, void *context)
     _exit(0);
 }
 
+/* It holds no terminal or log, so a byte on the lifeline asks its starter to say so. */
+static void on_full(void *carrier, const struct refusal *refusal)
+{
+    (void)refusal;
+    send(((struct carrier *)carrier)->lifeline, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 /* Writes a byte to `ready` once it is confined and no longer ends with its parent. */
 static _Noreturn void carry(struct carrier *carrier, int ready)
 {
@@ -67,6 +76,7 @@ static _Noreturn void carry(struct carrier *carrier, int ready)
     prctl(PR_SET_PDEATHSIG, 0);
     prctl(PR_SET_DUMPABLE, 0);
     signal(SIGPIPE, SIG_IGN);
+    process_raise_descriptor_limit();
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (!sandbox_lock(&carrier->sandbox, &error))
         _exit(report(&error, EXIT_UNENFORCEABLE));
@@ -75,7 +85,8 @@ static _Noreturn void carry(struct carrier *carrier, int ready)
             _exit(EXIT_UNENFORCEABLE);
     struct event_base *loop = must(event_base_new());
     for (size_t i = 0; i < carrier->count; i++)
-        relay_new_plain(loop, carrier->passages[i].listener, &carrier->passages[i].target);
+        relay_on_full(relay_new_plain(loop, carrier->passages[i].listener, &carrier->passages[i].target), on_full,
+                      carrier);
     if (event_base_once(loop, carrier->lifeline, EV_READ, on_lifeline, NULL, NULL) == 0 && write(ready, "", 1) == 1)
         event_base_dispatch(loop);
     _exit(EXIT_UNENFORCEABLE);

@@ -1,9 +1,9 @@
 /* sharness.bridge: listens in the app's network namespace and speaks for it over mutual TLS. */
 #include "base/text.h"
 #include "bridge/bridge.h"
-#include "confine/guest.h"
 #include "http/relay.h"
 #include "role/role.h"
+#include "session/guest.h"
 
 /* The shell client's socket takes the slot that no role uses. */
 #define SHELL ROLE_NONE
@@ -43,8 +43,10 @@ static bool start(struct role *role, struct error *error)
     if (bridge->listeners[SHELL] >= 0)
         bridge->shell_pool = shell_pool_new(role->loop, bridge->listeners[SHELL], &role->peers[ROLE_BASH]);
     for (enum role_id slot = SHELL + 1; slot < ROLE_COUNT; slot++)
-        if (bridge->listeners[slot] >= 0)
+        if (bridge->listeners[slot] >= 0) {
             bridge->relays[slot] = relay_new(role->loop, bridge->listeners[slot], &role->peers[slot], NULL);
+            relay_on_full(bridge->relays[slot], audit_refuse_connection, (void *)role_name(slot));
+        }
     return true;
 }
 

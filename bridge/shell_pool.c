@@ -3,6 +3,7 @@
 #include "bridge/bridge.h"
 #include "http/message.h"
 #include "io/acceptor.h"
+#include "role/audit.h"
 #include "shell/queue.h"
 
 enum { MOST_IDLE = 8 };
@@ -60,12 +61,17 @@ static void dismiss(struct half *client)
     stream_finish(client->stream);
 }
 
-static void give_up(struct half *client, const char *reason)
+static void turn_away(struct half *client, const char *message)
 {
-    AUTO_FREE char *message = text_format("cannot reach sharness.bash: %s", reason);
     frame_add_notice(stream_output(client->stream), message);
     frame_add_number(stream_output(client->stream), FRAME_EXIT, EXIT_UNENFORCEABLE);
     dismiss(client);
+}
+
+static void give_up(struct half *client, const char *reason)
+{
+    AUTO_FREE char *message = text_format("cannot reach sharness.bash: %s", reason);
+    turn_away(client, message);
 }
 
 static void retire(struct half *server)
@@ -181,13 +187,18 @@ static struct half *find_server(struct shell_pool *pool, struct error *error)
 static void on_connection(int fd, void *context)
 {
     struct shell_pool *pool = context;
-    if (pool->clients >= LIMIT_CONNECTIONS_PER_CALLER) {
+    bool is_full = pool->clients >= LIMIT_CONNECTIONS_PER_CALLER;
+    if (is_full)
+        audit_refuse_connection("shell", &too_many_connections);
+    if (pool->clients >= LIMIT_CONNECTIONS_PER_CALLER + LIMIT_TURNED_AWAY) {
         close(fd);
         return;
     }
     struct error error;
     struct half *client = open_half(pool, stream_new(pool->loop, fd, NULL), true);
-    if ((client->partner = find_server(pool, &error)))
+    if (is_full)
+        turn_away(client, too_many_connections.error.text);
+    else if ((client->partner = find_server(pool, &error)))
         client->partner->partner = client;
     else
         give_up(client, error.text);

@@ -31,11 +31,12 @@ cli = declare_dependency(
     'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c', 'policy/translate.c',
     'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c', 'scan/scan.c',
     'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
-    'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c', 'why/why.c',
+    'session/homes.c', 'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c',
+    'why/why.c',
     cli_data,
-    dependencies: [launcher, pki],
+    dependencies: [launcher, pki, workspace],
   ),
-  dependencies: [launcher, pki],
+  dependencies: [launcher, pki, workspace],
 )
 
 # Loading OpenSSL takes as long as building a sandbox. So sharness-ai holds only `launch` and the policy tools,

@@ -33,30 +33,29 @@ void fs_audit_refuse(const char *op, const char *path, const char *to, const str
     audit_refuse("file", &complete, fs_details(op, path, to));
 }
 
-/* In a session the launcher has looked at the workspace already. */
+/* In a session sharness.workspace has looked through the workspace already. */
 static bool prepare(struct role *role, struct error *error)
 {
     struct fs_service *service = role->context;
+    const struct session_info *session = &role->session;
     if (!role->workspace)
         return fail(error, "--workspace is required");
-    const json_t *rules = json_object_get(json_object_get(role->session, "workspace"), "rules");
-    if (rules) {
+    if (session->has_launcher) {
+        role->sandbox.account.file_uid = session->guest.file_uid;
+        role->sandbox.account.file_gid = session->guest.file_gid;
+    } else {
+        role->sandbox.account = account_for_folder(role->workspace);
+    }
+    if (session->mounts.commands.source) {
         path_rules_load(role->manifest, &service->gate.rules);
-        member_list(rules, "protect", &service->gate.rules.lists.protect);
-        member_list(rules, "hide", &service->gate.rules.lists.hide);
-        member_list(rules, "exempt", &service->gate.rules.lists.exempt);
+        path_lists_extend(&service->gate.rules.lists, &session->mounts.additions);
         return true;
     }
     AUTO_CLOSE int root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return fail_errno(error, "cannot use the workspace %s", role->workspace);
-    if (!role->session)
-        role->sandbox.account = account_for_folder(role->workspace);
-    AUTO_SURVEY survey = {.paths = {role->workspace}, .roots = {root}};
-    survey_start(&survey, role->manifest);
-    service->gate.rules = survey.rules;
-    survey.rules = (struct path_rules){0};
-    return true;
+    const struct survey_options options = {role->manifest, {{role->workspace}, {root, -1}}, .hidden = &session->hidden};
+    return survey_once(&options, &service->gate.rules, error);
 }
 
 static bool start(struct role *role, struct error *error)
@@ -70,8 +69,8 @@ static bool start(struct role *role, struct error *error)
     service->gate.root_path = role->workspace;
     if ((service->gate.root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(error, "fs's policy must let it read and write /work: cannot open %s", role->workspace);
-    int device = (int)member_integer(json_object_get(role->session, "workspace"), "fuse", -1);
-    return device < 0 || (service->fuse = fuse_server_start(&service->gate, device, role->loop, error));
+    int device = (int)role->session.fuse;
+    return !device || (service->fuse = fuse_server_start(&service->gate, device, role->loop, error));
 }
 
 static void stop(struct role *role)

@@ -1,11 +1,12 @@
 launcher = declare_dependency(
   link_with: static_library(
-    'launcher', 'audit/chain.c', 'audit/key.c', 'audit/log.c', 'audit/summary.c', 'audit/verify.c',
+    'launcher', 'audit/chain.c', 'audit/key.c', 'audit/log.c', 'audit/summary.c', 'audit/tail.c', 'audit/verify.c',
     'foreground/foreground.c', 'foreground/init.c', 'foreground/terminal.c', 'session/admit.c', 'session/app.c',
-    'session/claude.c', 'session/daemons.c', 'session/loader.c', 'session/roles.c', 'session/secrets.c',
-    'session/session.c', 'session/state.c', 'trust/kept.c', 'trust/signature.c', 'trust/trust.c',
-    dependencies: [http, sealed, workspace],
+    'session/claude.c', 'session/daemons.c', 'session/homes.c', 'session/loader.c', 'session/needs.c',
+    'session/roles.c', 'session/secrets.c', 'session/session.c', 'session/state.c', 'trust/kept.c',
+    'trust/signature.c', 'trust/trust.c',
+    dependencies: [files, http, sealed, session],
   ),
-  dependencies: [http, sealed, workspace],
+  dependencies: [files, http, sealed, session],
 )
 programs += {'sharness.launcher': {'sources': files('session/main.c'), 'dependencies': launcher}}

@@ -66,20 +66,33 @@ static void refuse_size(struct model_call *call)
     admit_refuse(call, refusal_of(413, "limit.body", "SHarness refused the request: its body is larger than 64 MiB"));
 }
 
+/* Counts a body of this size against all that the gateway holds, and only then makes room for it. */
+static bool make_room(struct model_call *call, size_t size)
+{
+    struct buffer *text = &call->body->text;
+    if (size > LIMIT_BUFFER_BYTES)
+        return refuse_size(call), false;
+    if (size > call->held_bytes) {
+        call->gateway->held_bytes += size - call->held_bytes;
+        call->held_bytes = size;
+    }
+    if (call->gateway->held_bytes > LIMIT_HELD_BYTES) {
+        admit_let_go(call);
+        admit_refuse(call,
+                     refusal_of(503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again"));
+        return false;
+    }
+    return buffer_reserve(text, size - text->length) || (refuse_size(call), false);
+}
+
 static void on_body(struct request *request, void *context)
 {
     struct model_call *call = context;
     struct buffer *text = &call->body->text;
     size_t length = evbuffer_get_length(request->message.body);
-    call->held_bytes += length;
-    call->gateway->held_bytes += length;
-    if (call->gateway->held_bytes > LIMIT_HELD_BYTES)
-        return admit_refuse(
-            call, refusal_of(503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again"));
-    char *room = buffer_reserve(text, length);
-    if (!room)
-        return refuse_size(call);
-    if (evbuffer_remove(request->message.body, room, length) != (int)length)
+    if (!make_room(call, text->length + length))
+        return;
+    if (evbuffer_remove(request->message.body, text->data + text->length, length) != (int)length)
         abort();
     buffer_commit(text, length);
     if (!request->message.is_complete)
@@ -104,6 +117,6 @@ void admit_start(struct role *role, struct request *request, enum purpose purpos
     if (purpose == FOR_MODEL_LIST)
         return forward_start(call);
     call->body = body_new();
-    if (request->message.length > 0 && !buffer_reserve(&call->body->text, (size_t)request->message.length))
-        refuse_size(call);
+    if (request->message.length > 0)
+        make_room(call, (size_t)request->message.length);
 }

@@ -88,6 +88,11 @@ static void send_request(struct model_call *call, const struct secret *key)
         .may_be_private = true, /* the manifest names this one host, which may be a company's gateway */
         .decompress = true,
     };
+    if (call->purpose == FOR_MESSAGE) {
+        call->id = ++gateway->started_count;
+        audit_note("model_start", json_pack("{s:o, s:I, s:I}", "model", json_text(call->verdict.model), "id", call->id,
+                                            "bytes", (json_int_t)call->sent_bytes));
+    }
     call->was_sent = true;
     call->transfer = transfer_start(gateway->upstream, &request, &reply_events, call);
 }

@@ -18,6 +18,7 @@ struct gateway {
     struct keys *keys;
     struct recent recent;
     uint64_t tokens_spent;
+    json_int_t started_count;
     size_t held_bytes; /* of the bodies that the provider has not yet answered */
 };
 
@@ -38,6 +39,7 @@ struct model_call {
     struct transfer *transfer;
     size_t held_bytes, sent_bytes, filtered;
     bool was_sent;
+    json_int_t id; /* joins a message's two audit lines; 0 for any other call */
 
     int status; /* the provider's; 0 until it answers */
     struct meter meter;

@@ -131,11 +131,11 @@ void reply_settle(struct model_call *call)
     metric_add("tokens", call->charged);
     metric_add("secrets_filtered", call->filtered);
     audit_allow(events[call->purpose],
-                json_pack("{s:o, s:i, s:O*, s:I, s:I, s:I, s:I, s:I, s:I, s:o*, s:o*}", "model",
+                json_pack("{s:o, s:i, s:O*, s:I, s:I, s:I, s:I, s:I, s:I, s:o*, s:o*, s:o*}", "model",
                           json_text(call->verdict.model), "status", call->status, "tools", call->verdict.tools,
                           "filtered", (json_int_t)call->filtered, "tokens", (json_int_t)call->charged, "input_tokens",
                           (json_int_t)usage->input, "output_tokens", (json_int_t)usage->output,
                           "cache_creation_input_tokens", (json_int_t)usage->cache_written, "cache_read_input_tokens",
                           (json_int_t)usage->cache_read, "estimated", is_estimate ? json_true() : NULL, "failure",
-                          failure ? json_text(failure) : NULL));
+                          failure ? json_text(failure) : NULL, "id", call->id ? json_integer(call->id) : NULL));
 }

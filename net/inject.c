@@ -1,7 +1,7 @@
 #include "net/inject.h"
 
 #include "base/text.h"
-#include "confine/guest.h"
+#include "session/guest.h"
 #include "net/screen.h"
 
 #include <sodium.h>

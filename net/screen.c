@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "confine/guest.h"
+#include "session/guest.h"
 
 #include <sodium.h>
 #include <string.h>

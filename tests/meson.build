@@ -39,6 +39,7 @@ endforeach
 
 fuzzers = {
   'audit_log': launcher,
+  'elf': launcher,
   'file_path': fs,
   'git_config': survey,
   'git_index': survey,

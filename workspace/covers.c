@@ -77,16 +77,23 @@ bool covers_seal(const struct covers *covers)
 
 static bool pin_parents(const struct covers *covers, int area, const char *path)
 {
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        AUTO_FREE char *parent = text_slice(path, (size_t)(slash - path));
-        AUTO_CLOSE int place = mount_open(covers->pins[area], parent);
+    AUTO_LIST names = {0};
+    list_split(&names, path, '/');
+    AUTO_CLOSE int pinned = fcntl(covers->pins[area], F_DUPFD_CLOEXEC, 0);
+    AUTO_CLOSE int plain = fcntl(covers->plain[area], F_DUPFD_CLOEXEC, 0);
+    for (size_t i = 0; i + 1 < names.count; i++) {
+        AUTO_CLOSE int pinned_above = pinned;
+        AUTO_CLOSE int plain_above = plain;
+        plain = mount_open(plain_above, names.items[i]);
+        pinned = plain < 0 ? -1 : mount_open(pinned_above, names.items[i]);
         struct statx status;
-        if (place < 0 || statx(place, "", AT_EMPTY_PATH, 0, &status) < 0)
+        if (pinned < 0 || statx(pinned, "", AT_EMPTY_PATH, 0, &status) < 0)
             return false;
         if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
             continue;
-        AUTO_CLOSE int pin = clone_at(covers->plain[area], parent, MOUNT_ATTR_RDONLY | INERT);
-        if (pin < 0 || !mount_attach(pin, place))
+        AUTO_CLOSE int place = pinned;
+        pinned = clone_at(plain, ".", MOUNT_ATTR_RDONLY | INERT);
+        if (pinned < 0 || !mount_attach(pinned, place))
             return false;
     }
     return true;
@@ -101,7 +108,7 @@ static int make_cover(const struct covers *covers, int area, const char *path, e
     return clone_at(covers->scratch, blank, MOUNT_ATTR_RDONLY);
 }
 
-static bool cover(const struct covers *covers, int area, const char *path, enum mark mark, bool *placed)
+bool covers_place(const struct covers *covers, int area, const char *path, enum mark mark, bool *placed)
 {
     AUTO_CLOSE int place = mount_open(covers->shown[area], path);
     struct stat status;
@@ -117,36 +124,9 @@ static bool cover(const struct covers *covers, int area, const char *path, enum 
     return pin_parents(covers, area, path);
 }
 
-bool covers_apply(const struct covers *covers, const struct survey *survey, struct list *placed, struct error *error)
-{
-    if (json_object_size(survey->marks) > LIMIT_COVERS)
-        return fail(error, "fs.protect and fs.hide match %zu paths and the limit is %d: name their folders instead",
-                    json_object_size(survey->marks), LIMIT_COVERS);
-    /* A folder comes before its contents, whose covers would otherwise lie beneath its own. */
-    AUTO_LIST paths = {0};
-    const char *path;
-    json_t *mark;
-    json_object_foreach (survey->marks, path, mark)
-        list_add(&paths, path);
-    list_sort(&paths);
-    for (size_t i = 0; i < paths.count; i++) {
-        bool is_new = false;
-        int area = survey_area(survey, paths.items[i], &path);
-        mark = json_object_get(survey->marks, paths.items[i]);
-        /* A path that has gone, or changed its kind meanwhile, is announced again when something takes its name. */
-        if (!cover(covers, area, path, (enum mark)json_integer_value(mark), &is_new) && errno != ENOENT &&
-            errno != ENOTDIR && errno != ELOOP)
-            return fail_errno(error, "cannot cover %s", paths.items[i]);
-        if (is_new)
-            list_add(placed, paths.items[i]);
-    }
-    return true;
-}
-
-bool covers_lift(const struct covers *covers, const struct survey *survey, const char *path)
+bool covers_lift(const struct covers *covers, int area, const char *path)
 {
     AUTO_PLACE(place);
-    int area = survey_area(survey, path, &path);
     if (!place_find(covers->shown[area], path, &place))
         return false;
     AUTO_FREE char *handle = text_format("/proc/self/fd/%d/%s", place.folder, place.name);

@@ -34,9 +34,8 @@ MUST_CHECK bool covers_add_area(struct covers *covers, int area, int plain);
 /* Makes the scratch file system read-only. Sets errno. */
 MUST_CHECK bool covers_seal(const struct covers *covers);
 
-/* Covers every marked path that is there and is not covered, and adds those to `placed`. */
-MUST_CHECK bool covers_apply(const struct covers *covers, const struct survey *survey, struct list *placed,
-                             struct error *error);
-bool covers_lift(const struct covers *covers, const struct survey *survey, const char *path);
+/* Covers a path within an area, unless it is covered. *placed says whether that took a new mount. Sets errno. */
+MUST_CHECK bool covers_place(const struct covers *covers, int area, const char *path, enum mark mark, bool *placed);
+bool covers_lift(const struct covers *covers, int area, const char *path);
 /* Unmounts everything. */
 void covers_end(struct covers *covers);

@@ -1,7 +1,8 @@
 workspace = declare_dependency(
   link_with: static_library(
-    'workspace', 'covers.c', 'record.c', 'stage.c', 'stage_compare.c', 'watch.c', 'workspace.c',
+    'workspace', 'covers.c', 'mounter.c', 'mounts.c', 'record.c', 'stage.c', 'stage_compare.c', 'watcher.c',
     dependencies: [session, survey],
   ),
   dependencies: [session, survey],
 )
+programs += {'sharness.workspace': {'sources': files('main.c'), 'dependencies': workspace}}

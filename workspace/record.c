@@ -4,9 +4,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "manifest/paths.h"
 #include "survey/git.h"
 #include "json/document.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,6 +50,12 @@ bool record_save_hidden(const char *state, const struct list *paths, struct erro
     return !path || record_save(path, paths, error);
 }
 
+bool record_may_move(const char *path)
+{
+    return path_in_git(path) &&
+           (text_equal(path_name(path), "commondir") || text_equal(path_name(path), "config.worktree"));
+}
+
 char *record_move_away(const char *state, const struct place *place, struct error *error)
 {
     AUTO_FREE char *name = text_format("%s.refused-%08x", place->name, randombytes_random());
@@ -57,31 +65,22 @@ char *record_move_away(const char *state, const struct place *place, struct erro
     AUTO_FREE char *folder = state ? path_join(state, "moved") : NULL;
     AUTO_FREE char *kept = folder ? path_join(folder, name) : NULL;
     AUTO_BUFFER content = {0};
-    if (!kept || !git_read(place->folder, name, LIMIT_GIT_CONFIG_BYTES, &content) ||
+    AUTO_CLOSE int file = beneath_open(place->folder, name);
+    if (!kept || file < 0 || !fd_read_all(file, LIMIT_GIT_CONFIG_BYTES, &content, error) ||
         !folder_make(folder, 0700, error) || !file_replace(kept, buffer_text(&content), content.length, 0600, error))
         return TAKE(name);
     unlinkat(place->folder, name, 0);
     return TAKE(kept);
 }
 
-static void add_entry(void *listing, const struct git_entry *entry, size_t hash_size)
-{
-    buffer_printf(listing, "%o %u %s%c", entry->mode, entry->stage, entry->path, 0);
-    buffer_append(listing, entry->object, hash_size);
-}
-
 char *record_stamp(const struct place *place)
 {
     const struct stat *status = &place->status;
-    AUTO_BUFFER index = {0};
-    AUTO_BUFFER listing = {0};
     /* An editor's `git status` rewrites the index all the time, with the same entries. */
-    if (text_equal(place->name, "index") && git_read(place->folder, place->name, LIMIT_GIT_INDEX_BYTES, &index) &&
-        git_index_parse(buffer_text(&index), index.length, add_entry, &listing) && !listing.overflowed) {
-        char hash[HASH_SIZE];
-        hash_bytes(buffer_text(&listing), listing.length, hash);
-        return text_copy(hash);
-    }
+    AUTO_CLOSE int index = text_equal(place->name, "index") ? place_open(place, O_RDONLY) : -1;
+    char *digest = index >= 0 ? git_index_digest(index) : NULL;
+    if (digest)
+        return digest;
     if (S_ISDIR(status->st_mode))
         return text_copy("folder");
     return text_format("%llu %lld %lld.%09ld", (unsigned long long)status->st_ino, (long long)status->st_size,

@@ -63,8 +63,11 @@ void stage_close(struct stage *stage)
 
 static bool open_areas(struct stage *stage, const char *workspace, struct error *error)
 {
+    CLEANUP(git_facts_free) struct git_facts git = {0};
+    if (!git_facts_find(workspace, &git, error))
+        return false;
     stage->real.paths[AREA_WORKSPACE] = stage->workspace = text_copy(workspace);
-    stage->real.paths[AREA_GIT] = stage->git_folder = git_outside_folder(workspace);
+    stage->real.paths[AREA_GIT] = stage->git_folder = TAKE(git.outside_folder);
     for (int area = 0; area < AREA_COUNT; area++) {
         AUTO_FREE char *upper = text_format("%s/upper-%d", stage->folder, area);
         const char *path = stage->real.paths[area];
@@ -120,7 +123,7 @@ bool stage_discard(const char *state, const struct stage *held, struct error *er
 void stage_restamp(struct stage *stage, const char *path)
 {
     AUTO_PLACE(place);
-    AUTO_FREE char *stamp = survey_find(&stage->real, path, &place) ? record_stamp(&place) : NULL;
+    AUTO_FREE char *stamp = areas_find(&stage->real, path, &place) ? record_stamp(&place) : NULL;
     if (stamp)
         json_object_set_new_nocheck(stage->baseline, path, json_string(stamp));
     else
@@ -140,37 +143,14 @@ bool stage_save_baseline(const struct stage *stage, struct error *error)
     return record_save(file, &stamps, error);
 }
 
-typedef void tree_visitor(void *context, const char *path, const struct place *place);
-
-/* Visits all beneath a folder. `prefix` starts each path. */
-static void walk(int root, const char *prefix, tree_visitor *visit, void *context)
+static bool add_stamp(void *stamps, const struct walk_entry *entry)
 {
-    AUTO_LIST folders = {0};
-    list_add(&folders, "");
-    for (size_t i = 0; i < folders.count; i++) {
-        AUTO_PLACE(folder);
-        AUTO_PLACE(entry);
-        AUTO_LIST names = {0};
-        if (!place_find(root, folders.items[i], &folder) || !place_names(&folder, &names))
-            continue;
-        entry.folder = openat(folder.folder, folder.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-        for (size_t j = 0; j < names.count; j++) {
-            entry.name = names.items[j];
-            if (fstatat(entry.folder, entry.name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
-                continue;
-            AUTO_FREE char *inner = path_join(folders.items[i], entry.name);
-            AUTO_FREE char *path = path_join(prefix, inner);
-            visit(context, path, &entry);
-            if (S_ISDIR(entry.status.st_mode))
-                list_adopt(&folders, TAKE(inner));
-        }
-    }
-}
-
-static void add_stamp(void *stamps, const char *path, const struct place *place)
-{
-    list_add(stamps, path);
-    list_adopt(stamps, record_stamp(place));
+    struct place place = entry->place;
+    if (!place_look(&place))
+        return false;
+    list_add(stamps, entry->path);
+    list_adopt(stamps, record_stamp(&place));
+    return true;
 }
 
 static bool create(struct stage *stage, const char *state, const char *workspace, struct error *error)
@@ -180,7 +160,8 @@ static bool create(struct stage *stage, const char *state, const char *workspace
         return false;
     AUTO_LIST stamps = {0};
     for (int area = 0; area < AREA_COUNT && stage->real.paths[area]; area++)
-        walk(stage->real.roots[area], area == AREA_GIT ? ".git" : "", add_stamp, &stamps);
+        place_walk(&(struct place){stage->real.roots[area], "."}, area == AREA_GIT ? ".git" : "",
+                   &(struct walk){add_stamp, .context = &stamps});
     AUTO_FREE char *file = path_join(stage->folder, "baseline");
     return record_save(file, &stamps, error);
 }
@@ -210,12 +191,12 @@ bool stage_begin(const char *state, const char *workspace, const struct manifest
     return record_save(file, &about, error);
 }
 
-static void give_to(void *context, const char *path, const struct place *place)
+static bool give_to(void *context, const struct walk_entry *entry)
 {
-    (void)path;
     const struct account *account = context;
-    if (fchownat(place->folder, place->name, account->file_uid, account->file_gid, AT_SYMLINK_NOFOLLOW) < 0)
-        say("cannot give the staged %s to the sandbox's user", place->name);
+    if (fchownat(entry->place.folder, entry->place.name, account->file_uid, account->file_gid, AT_SYMLINK_NOFOLLOW) < 0)
+        say("cannot give the staged %s to the sandbox's user", entry->path);
+    return true;
 }
 
 int stage_mount(const struct stage *stage, int area, int lower, const struct account *account, struct error *error)
@@ -228,8 +209,9 @@ int stage_mount(const struct stage *stage, int area, int lower, const struct acc
         return error_set_errno(error, "cannot prepare %s", stage->folder), -1;
     /* Root's sessions each have an account of their own. */
     if (account_is_root()) {
-        give_to((void *)account, "", &(struct place){upper, "."});
-        walk(upper, "", give_to, (void *)account);
+        const struct walk_entry top = {"", {upper, "."}};
+        give_to((void *)account, &top);
+        place_walk(&top.place, "", &(struct walk){give_to, .context = (void *)account});
     }
     AUTO_FREE char *lower_name = text_format("/proc/self/fd/%d", lower);
     AUTO_FREE char *upper_name = text_format("/proc/self/fd/%d", upper);

@@ -9,7 +9,7 @@
 
 #include "confine/account.h"
 #include "manifest/manifest.h"
-#include "survey/survey.h"
+#include "survey/areas.h"
 
 struct stage {
     char *folder;
@@ -18,7 +18,7 @@ struct stage {
     const struct manifest *manifest;
     json_t *baseline; /* path: stamp */
     int uppers[AREA_COUNT];
-    struct survey real; /* only its paths and roots are set: the person's own files */
+    struct areas real; /* the person's own files */
 };
 
 bool stage_exists(const char *state);

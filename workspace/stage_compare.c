@@ -3,11 +3,13 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "workspace/record.h"
 #include "workspace/stage.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/xattr.h>
 
@@ -19,7 +21,7 @@ struct comparison {
 
 bool stage_find(const struct stage *stage, const char *path, struct place *place)
 {
-    int area = survey_area(&stage->real, path, &path);
+    int area = areas_split(&stage->real, path, &path);
     return place_find(stage->uppers[area], path, place) && place->status.st_mode;
 }
 
@@ -47,7 +49,7 @@ static bool person_changed(const struct stage *stage, const char *path, const st
 bool stage_would_overwrite(const struct stage *stage, const char *path)
 {
     AUTO_PLACE(real);
-    return survey_find(&stage->real, path, &real) && !S_ISDIR(real.status.st_mode) &&
+    return areas_find(&stage->real, path, &real) && !S_ISDIR(real.status.st_mode) &&
            person_changed(stage, path, &real);
 }
 
@@ -76,24 +78,34 @@ static bool is_same(const struct stage *stage, const struct place *staged, const
            same_content(staged, real);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the limit on a path's length bounds the depth */
-static bool delete_tree(struct comparison *work, const char *path)
+/* -1 unless the place is a folder. */
+static int enter(const struct place *place)
 {
-    AUTO_PLACE(real);
+    return openat(place->folder, place->name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+static struct place look_up(int folder, const char *name)
+{
+    struct place place = {folder, name};
+    return place_look(&place) ? place : (struct place){-1, name};
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the limit on a path's length bounds the depth */
+static bool delete_tree(struct comparison *work, const char *path, struct place real)
+{
     AUTO_LIST names = {0};
-    if (!survey_find(&work->stage->real, path, &real))
+    if (!real.status.st_mode || strlen(path) >= PATH_MAX)
         return true;
     if (S_ISDIR(real.status.st_mode) && !place_names(&real, &names))
         return fail_errno(work->error, "cannot list %s", path);
-    struct staged change = {NULL, STAGED_DELETED, real.status.st_mode, person_changed(work->stage, path, &real)};
-    place_close(&real);
+    AUTO_CLOSE int folder = enter(&real);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
-        if (!delete_tree(work, child))
+        if (!delete_tree(work, child, look_up(folder, names.items[i])))
             return false;
     }
-    change.path = text_copy(path);
-    append(&work->deletions, change);
+    append(&work->deletions, (struct staged){text_copy(path), STAGED_DELETED, real.status.st_mode,
+                                             person_changed(work->stage, path, &real)});
     return true;
 }
 
@@ -104,20 +116,19 @@ static bool is_opaque(const struct place *place)
     return fgetxattr(fd, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
 }
 
-static bool compare_entry(struct comparison *work, const char *path, bool *is_folder)
+static bool compare_entry(struct comparison *work, const char *path, struct place staged, struct place real)
 {
-    AUTO_PLACE(staged);
-    AUTO_PLACE(real);
-    if (!stage_find(work->stage, path, &staged))
-        return fail_errno(work->error, "cannot read the staged %s", path);
+    if (strlen(path) >= PATH_MAX)
+        return fail(work->error, "a staged path is longer than %d bytes: %s", PATH_MAX, path);
     mode_t mode = staged.status.st_mode;
-    *is_folder = S_ISDIR(mode);
+    if (!mode)
+        return fail(work->error, "cannot read the staged %s", path);
     /* A whiteout. A pipe or a socket is never applied, but what it replaced has gone too. */
     if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
-        return delete_tree(work, path);
-    bool exists = survey_find(&work->stage->real, path, &real);
+        return delete_tree(work, path, real);
+    bool exists = real.status.st_mode != 0;
     bool changes_kind = exists && S_ISDIR(mode) != S_ISDIR(real.status.st_mode);
-    if (changes_kind && !delete_tree(work, path))
+    if (changes_kind && !delete_tree(work, path, real))
         return false;
     if (exists && !changes_kind && (S_ISDIR(mode) || is_same(work->stage, &staged, &real)))
         return true;
@@ -131,27 +142,30 @@ static bool compare_entry(struct comparison *work, const char *path, bool *is_fo
 
 /* An opaque folder was removed and made again: it replaces all that the real one holds, at every depth. */
 /* NOLINTNEXTLINE(misc-no-recursion): as above */
-static bool compare_folder(struct comparison *work, const char *path, bool opaque)
+static bool compare_folder(struct comparison *work, const char *path, struct place staged, struct place real,
+                           bool opaque)
 {
-    AUTO_PLACE(place);
     AUTO_LIST names = {0};
     AUTO_LIST real_names = {0};
-    if (!stage_find(work->stage, path, &place) || !place_names(&place, &names))
+    AUTO_CLOSE int staged_folder = enter(&staged);
+    if (staged_folder < 0 || !place_names(&staged, &names))
         return fail_errno(work->error, "cannot list the staged %s", path);
-    opaque = opaque || is_opaque(&place);
-    if (opaque && survey_find(&work->stage->real, path, &place) && S_ISDIR(place.status.st_mode) &&
-        !place_names(&place, &real_names))
+    opaque = opaque || is_opaque(&staged);
+    AUTO_CLOSE int real_folder = enter(&real);
+    if (S_ISDIR(real.status.st_mode) && (real_folder < 0 || (opaque && !place_names(&real, &real_names))))
         return fail_errno(work->error, "cannot list %s", path);
     for (size_t i = 0; i < real_names.count; i++) {
         AUTO_FREE char *child = path_join(path, real_names.items[i]);
-        if (!stage_find(work->stage, child, &place) && !delete_tree(work, child))
+        if (!look_up(staged_folder, real_names.items[i]).status.st_mode &&
+            !delete_tree(work, child, look_up(real_folder, real_names.items[i])))
             return false;
     }
-    place_close(&place);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
-        bool is_folder;
-        if (!compare_entry(work, child, &is_folder) || (is_folder && !compare_folder(work, child, opaque)))
+        staged = look_up(staged_folder, names.items[i]);
+        real = look_up(real_folder, names.items[i]);
+        if (!compare_entry(work, child, staged, real) ||
+            (S_ISDIR(staged.status.st_mode) && !compare_folder(work, child, staged, real, opaque)))
             return false;
     }
     return true;
@@ -160,7 +174,12 @@ static bool compare_folder(struct comparison *work, const char *path, bool opaqu
 bool stage_compare(const struct stage *stage, struct staged_list *changes, struct error *error)
 {
     struct comparison work = {.stage = stage, .error = error};
-    bool compared = compare_folder(&work, "", false) && (!stage->git_folder || compare_folder(&work, ".git/", false));
+    /* It holds two descriptors for each level. */
+    process_raise_descriptor_limit();
+    bool compared = true;
+    for (int area = 0; compared && area < AREA_COUNT && stage->real.paths[area]; area++)
+        compared = compare_folder(&work, area == AREA_GIT ? GIT_AREA_PREFIX : "", look_up(stage->uppers[area], "."),
+                                  look_up(stage->real.roots[area], "."), false);
     *changes = work.deletions;
     for (size_t i = 0; i < work.others.count; i++)
         append(changes, work.others.items[i]);

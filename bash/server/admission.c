@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "bash/bounds.h"
-#include "confine/guest.h"
+#include "session/guest.h"
 #include "filter/filter.h"
 
 #include <limits.h>

@@ -116,6 +116,9 @@ static char *explain(const struct job *job, const struct report *report, struct 
         return text_format("the command timed out after %g s (timeout_s) and was stopped",
                            (double)job->timeout_ms / 1000);
     }
+    /* The second is what a shell says of a program that it ran. */
+    if (outcome->exit == 128 + SIGSYS || running_last_said(job->running, strsignal(SIGSYS)))
+        return text_copy(FOREIGN_PROGRAM_NOTICE);
     bool is_silent = report->under_rlimits || profile->rules->guest.policy.max_pids == 0;
     enum cap cap = report->reached ? report->reached : is_silent && outcome->exit ? guess_cap(job) : CAP_NONE;
     if (!cap)
@@ -165,6 +168,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 static bool run(struct job *job, struct refusal *refusal)
 {
     *refusal = (struct refusal){503, "spawn"};
+    json_object_set_new(job->details, "id", json_integer(++job->service->started_count));
+    audit_note("command_start", json_copy(job->details));
     if (!running_start(job->running, &job->invocation, &refusal->error))
         return false;
     invocation_free(&job->invocation);

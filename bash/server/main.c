@@ -19,9 +19,20 @@ static void on_terminate(evutil_socket_t number, short what, void *context)
     shells_close(context, false);
 }
 
+static void on_finding(void *context, json_t *finding, bool is_fatal)
+{
+    (void)context;
+    say("%s", member_text(finding, "message"));
+    audit_note("workspace", finding);
+    if (is_fatal)
+        _exit(EXIT_UNENFORCEABLE);
+}
+
 static void on_covers_ended(evutil_socket_t fd, short what, void *context)
 {
-    (void)fd, (void)what, (void)context;
+    (void)fd, (void)what;
+    struct service *service = context;
+    lines_drain(&service->workspace.findings, 0);
     say("the workspace's covers are no longer kept");
     _exit(EXIT_UNENFORCEABLE);
 }
@@ -34,9 +45,10 @@ static bool start(struct role *role, struct error *error)
     profiles_start(service);
     service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
     event_add(service->terminate, NULL);
-    service->covers_ended = must(event_new(role->loop, service->covers, EV_READ, on_covers_ended, NULL));
-    if (service->covers >= 0)
+    service->covers_ended = must(event_new(role->loop, service->workspace.lifeline, EV_READ, on_covers_ended, service));
+    if (service->workspace.lifeline >= 0)
         event_add(service->covers_ended, NULL);
+    workspace_listen(&service->workspace, role->loop, on_finding, NULL);
     return true;
 }
 
@@ -47,13 +59,13 @@ static void stop(struct role *role)
     profiles_stop(service);
     event_free(service->terminate);
     event_free(service->covers_ended);
-    fd_close(&service->covers);
+    workspace_finish(&service->workspace);
     filter_free(role->filter);
 }
 
 int main(int argc, char **argv)
 {
-    struct service service = {.covers = -1};
+    struct service service = {.workspace = WORKSPACE_NONE};
     const struct role_definition definition = {
         .id = ROLE_BASH,
         .manifest_shape = &shape_manifest,

@@ -5,8 +5,8 @@
 #include "bash/server/service.h"
 #include "bash/server/site.h"
 #include "bash/spawn/spawn.h"
-#include "confine/guest.h"
 #include "session/carriers.h"
+#include "session/guest.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -27,7 +27,7 @@ static bool make_folder(const struct site *site, const char *parent, const char 
     if (!parent)
         return true;
     *folder = path_join(parent, name);
-    return guest_make_folder(*folder, &site->guest.account, error);
+    return guest_make_folder(*folder, &site->session->guest, error);
 }
 
 static bool plan_sandbox(const struct service *service, const struct site *site, struct profile *profile,
@@ -38,19 +38,14 @@ static bool plan_sandbox(const struct service *service, const struct site *site,
     AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->rules->name);
     AUTO_FREE char *home = NULL;
     AUTO_FREE char *tmp = is_default && site->shared_tmp ? text_copy(site->shared_tmp) : NULL;
-    if (!make_folder(site, site->guest.state, home_name, &home, error) ||
-        (!tmp && !make_folder(site, site->folder, tmp_name, &tmp, error)))
+    if (!make_folder(site, site->session->state, home_name, &home, error) ||
+        (!tmp && !make_folder(site, site->session->folder, tmp_name, &tmp, error)))
         return false;
-    struct guest guest = site->guest;
-    guest.rules = &profile->rules->guest;
-    guest.home = home;
-    guest.tmp = tmp;
-    guest.trust = profile->reaches_net ? guest.trust : NULL;
+    const struct guest guest = {&profile->rules->guest, site->session, &site->session->mounts.commands, tmp, home,
+                                profile->reaches_net};
     if (!guest_plan(&guest, sandbox, error))
         return false;
     view_add(&sandbox->view, VIEW_FILE, "/etc/profile", LOGIN_PROFILE, RIGHT_READ);
-    if (site->identity)
-        view_add(&sandbox->view, VIEW_HIDDEN, site->identity, NULL, 0);
     sandbox->best_effort = service->role->sandbox.best_effort;
     sandbox->without_namespaces = site->without_namespaces;
     sandbox->shares_signals = profile->rules->keep_background && !site->without_namespaces;
@@ -65,8 +60,8 @@ static bool start_spawner(const struct service *service, const struct site *site
                           struct error *error)
 {
     struct spawn_plan plan = {.parent = site->group,
-                              .workspace = site->guest.workspace,
-                              .covers = service->covers,
+                              .workspace = site->session->workspace,
+                              .covers = service->workspace.lifeline,
                               .keep_background = profile->rules->keep_background};
     const struct grants *grants = site->without_namespaces ? &(struct grants){0} : &profile->rules->guest.grants;
     AUTO_LIST addresses = {0};
@@ -98,7 +93,6 @@ static void read_profiles(struct service *service)
                                                 .next_channels = {-1, -1},
                                                 .net_listener = -1,
                                                 .carriers = -1};
-        guest_variables_take(&rules->guest.env, &service->passed);
     }
 }
 
@@ -131,9 +125,12 @@ void profiles_start(struct service *service)
         struct profile *profile = &service->profiles[i];
         profile->watch = must(event_new(role->loop, profile->spawner, EV_READ, on_spawner_ended, profile));
         event_add(profile->watch, NULL);
-        if (profile->net_listener >= 0)
-            profile->relay =
-                relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->rules->name);
+        profile->carriers_full = carriers_listen(role->loop, profile->carriers);
+        if (profile->net_listener < 0)
+            continue;
+        profile->relay =
+            relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->rules->name);
+        relay_on_full(profile->relay, audit_refuse_connection, "net");
     }
 }
 
@@ -145,6 +142,7 @@ void profiles_stop(struct service *service)
         struct profile *profile = &service->profiles[i];
         poll(&(struct pollfd){profile->spawner, POLLIN}, 1, LIMIT_LINGER_SECONDS * 1000);
         event_free(profile->watch);
+        event_free(profile->carriers_full);
         relay_free(profile->relay);
         channels_close(&profile->next_channels);
         fd_close(&profile->spawner);

@@ -4,6 +4,7 @@
 #include "bash/spawn/spawn.h"
 #include "http/relay.h"
 #include "role/role.h"
+#include "session/workspace.h"
 
 struct profile {
     const struct profile_rules *rules;
@@ -13,7 +14,7 @@ struct profile {
     struct channels next_channels; /* ready for the next command; -1 twice if there is none */
     int net_listener, carriers;    /* or -1; `carriers` keeps the granted ports open */
     struct relay *relay;
-    struct event *watch;
+    struct event *watch, *carriers_full;
 };
 
 struct service {
@@ -23,9 +24,10 @@ struct service {
     const char *state, *tmp;         /* --state and --tmp, for a role on its own */
     struct profile *profiles;
     size_t profile_count, job_count;
-    int covers; /* see covers.h; or -1 */
+    struct workspace workspace; /* in a session, only its lifeline */
     struct event *covers_ended, *terminate;
     struct shell *shells;
+    json_int_t started_count;
     char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */
 };
 

@@ -4,49 +4,31 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "bash/server/covers.h"
 #include "confine/landlock.h"
 
-static bool read_session(const struct role *role, struct site *site, struct error *error)
-{
-    const json_t *session = role->session;
-    const char *account = member_text(session, "guest_account");
-    member_list(session, "workspace_extras", &site->extras);
-    site->guest.workspace_source = member_text(session, "workspace_source");
-    site->guest.state = member_text(session, "state");
-    site->guest.manifest_path = member_text(session, "manifest_path");
-    site->guest.trust = member_text(session, "trust");
-    site->folder = member_text(session, "folder");
-    return !account || account_parse(account, &site->guest.account, error);
-}
-
-const char *site_keep(struct site *site, char *text)
-{
-    if (text)
-        list_adopt(&site->owned, text);
-    return text;
-}
-
-/* Leaves *resolved alone if the flag was not given. */
-static bool open_folder(struct site *site, const char *given, bool is_guests, const char **resolved,
-                        struct error *error)
+/* Leaves *resolved alone if the flag was not given. With `owner`, a new folder is that account's. */
+static bool open_folder(const char *given, const struct account *owner, char **resolved, struct error *error)
 {
     if (!given)
         return true;
-    if (!(is_guests ? guest_make_folder(given, &site->guest.account, error) : folder_make(given, 0700, error)))
+    if (!(owner ? guest_make_folder(given, owner, error) : folder_make(given, 0700, error)))
         return false;
-    return (*resolved = site_keep(site, realpath(given, NULL))) || fail_errno(error, "cannot use %s", given);
+    return (*resolved = realpath(given, NULL)) || fail_errno(error, "cannot use %s", given);
 }
 
-static bool read_trust(const struct role *role, struct site *site, struct error *error)
+static bool read_identity_folder(const struct role *role, struct session_info *own, struct error *error)
 {
-    AUTO_FREE char *path = site->identity ? path_join(site->identity, "intercept.pem") : NULL;
-    AUTO_BUFFER text = {0};
-    if (!path || !manifest_allows(role->manifest, ROLE_BASH, ROLE_NET))
+    AUTO_FREE char *identity = realpath(role->identity_source, NULL);
+    if (!identity)
         return true;
+    list_add(&own->hidden, identity);
+    if (!manifest_allows(role->manifest, ROLE_BASH, ROLE_NET))
+        return true;
+    AUTO_FREE char *path = path_join(identity, "intercept.pem");
+    AUTO_BUFFER text = {0};
     if (!file_read(path, LIMIT_PEM_BYTES, &text, error))
         return fail_within(error, "commands need net's certificate beside this role's identity");
-    site->guest.trust = site_keep(site, buffer_take(&text));
+    own->trust = buffer_take(&text);
     return true;
 }
 
@@ -63,31 +45,44 @@ static bool check_without_namespaces(const struct service *service, struct site 
          !sandbox_gap(sandbox, error, "without namespaces or Landlock ABI 6 a command can signal this role")))
         return false;
     say("without namespaces commands have Landlock and seccomp only, and no network: no net, loopback or granted port");
-    if (site->folder)
+    if (site->own.state)
         return true;
     AUTO_FREE char *folder = path_join(getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", "sharness-state-XXXXXX");
     if (!mkdtemp(folder))
         return fail_errno(error, "without namespaces commands need a writable folder: give --state");
-    site->folder = site->guest.state = site_keep(site, realpath(folder, NULL));
+    site->own.state = realpath(folder, NULL);
     return true;
+}
+
+static bool choose_confinement(const struct service *service, struct site *site, struct error *error)
+{
+    cgroup_sweep();
+    if (sandbox_namespaces_work(error))
+        return true;
+    if (!service->role->sandbox.without_namespaces)
+        return fail_within(error, "commands need namespaces, or --outer-sandbox for Landlock and seccomp alone");
+    site->without_namespaces = true;
+    return check_without_namespaces(service, site, error);
 }
 
 static bool read_flags(struct service *service, struct site *site, struct error *error)
 {
     const struct role *role = service->role;
-    site->guest.manifest_path = role->manifest_path;
-    site->identity = site_keep(site, realpath(role->identity_source, NULL));
-    if (!open_folder(site, service->state, false, &site->folder, error) ||
-        !open_folder(site, service->tmp, true, &site->shared_tmp, error) || !read_trust(role, site, error))
+    struct session_info *own = &site->own;
+    *own = (struct session_info){.workspace = role->workspace ? text_copy(role->workspace) : NULL,
+                                 .manifest_path = realpath(role->manifest_path, NULL),
+                                 .guest = account_for_folder(role->workspace)};
+    list_extend(&own->hidden, &role->session.hidden);
+    if (!open_folder(service->state, NULL, &own->state, error) ||
+        !open_folder(service->tmp, &own->guest, &site->shared_tmp, error) || !read_identity_folder(role, own, error) ||
+        !choose_confinement(service, site, error))
         return false;
-    site->guest.state = site->folder;
-    cgroup_sweep();
-    if (sandbox_namespaces_work(error))
-        return true;
-    if (!role->sandbox.without_namespaces)
-        return fail_within(error, "commands need namespaces, or --outer-sandbox for Landlock and seccomp alone");
-    site->without_namespaces = true;
-    return check_without_namespaces(service, site, error);
+    if (own->state) {
+        own->folder = text_copy(own->state);
+        list_add(&own->hidden, own->state);
+    }
+    guest_variables_for_commands(role->manifest, &service->passed);
+    return true;
 }
 
 static void make_group(const struct service *service, struct site *site)
@@ -97,7 +92,7 @@ static void make_group(const struct service *service, struct site *site)
         const struct policy *policy = &service->profiles[i].rules->guest.policy;
         wanted |= caps_wanted(&(struct caps){.memory_mb = policy->max_memory_mb, .pids = policy->max_pids});
     }
-    if (!wanted || (cgroup_make(NULL, &site->group) && cgroup_delegate(&site->group, &site->guest.account)))
+    if (!wanted || (cgroup_make(NULL, &site->group) && cgroup_delegate(&site->group, &site->session->guest)))
         return;
     cgroup_remove(&site->group);
     say(CAPS_RLIMIT_NOTICE);
@@ -106,19 +101,22 @@ static void make_group(const struct service *service, struct site *site)
 bool site_open(struct service *service, struct site *site, struct error *error)
 {
     const struct role *role = service->role;
-    site->guest = (struct guest){.account = account_for_folder(role->workspace),
-                                 .workspace = role->workspace,
-                                 .workspace_extras = &site->extras};
-    if (!(role->session ? read_session(role, site, error) : read_flags(service, site, error)))
+    site->session = role->session.has_launcher ? &role->session : &site->own;
+    list_extend(&service->passed, &role->session.passed);
+    if (role->session.lifeline)
+        service->workspace.lifeline = (int)role->session.lifeline;
+    if (!role->session.has_launcher && !read_flags(service, site, error))
         return false;
     make_group(service, site);
-    bool needs_covers = !role->session && role->workspace && !site->without_namespaces;
-    return !needs_covers || (service->covers = covers_start(role, site, error)) >= 0;
+    if (role->session.has_launcher || !role->workspace || site->without_namespaces)
+        return true;
+    return workspace_start(&service->workspace, role->manifest, &site->own, role->sandbox.best_effort, error) &&
+           workspace_join(&service->workspace, &site->own, error);
 }
 
 void site_close(struct site *site)
 {
     cgroup_close(&site->group);
-    list_free(&site->extras);
-    list_free(&site->owned);
+    session_info_free(&site->own);
+    free(site->shared_tmp);
 }

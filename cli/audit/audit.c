@@ -4,6 +4,7 @@
 #include "cli/audit/source.h"
 #include "cli/command.h"
 #include "cli/page/page.h"
+#include "launcher/audit/chain.h"
 #include "launcher/audit/summary.h"
 
 #include <string.h>
@@ -11,6 +12,8 @@
 /* Lines in a report's timeline, and the bytes of their text; its totals count those past either too. */
 #define LIMIT_REPORT_LINES 100000
 #define LIMIT_REPORT_BYTES (32 * MIB)
+
+#define START_SUFFIX "_start"
 
 EMBEDDED(report_html);
 EMBEDDED(report_js);
@@ -39,6 +42,7 @@ struct listing {
     const char *role;
     bool refused_only, as_json, summary_only;
     json_t *summary;
+    json_t *begun; /* "ROLE ID": the start line of what has not ended */
 };
 
 static const char *text_or_dash(const json_t *line, const char *key)
@@ -46,11 +50,40 @@ static const char *text_or_dash(const json_t *line, const char *key)
     return member_text(line, key) ? member_text(line, key) : "-";
 }
 
+static void print_in_words(const json_t *line, const char *event, const char *mark)
+{
+    AUTO_BUFFER subject = {0};
+    AUTO_BUFFER details = {0};
+    line_in_words(line, &subject, &details);
+    if (details.length)
+        buffer_printf(&subject, subject.length ? "  (%s)" : "%s", details.data);
+    const char *time = text_or_dash(line, "time"), *clock = strchr(time, 'T');
+    print_line(stdout, "%-12.12s %-8s %-9s %s%s", clock ? clock + 1 : time, text_or_dash(line, "role"), event, mark,
+               buffer_text(&subject));
+    if (member_text(line, "remedy"))
+        print_line(stdout, "%31s to allow it: %s", "", member_text(line, "remedy"));
+}
+
+static void show_unfinished(const struct listing *listing)
+{
+    const char *key;
+    json_t *line;
+    json_object_foreach (listing->begun, key, line) {
+        const char *event = text_or_dash(line, "event");
+        AUTO_FREE char *kind = text_slice(event, strlen(event) - strlen(START_SUFFIX));
+        print_in_words(line, kind, "UNFINISHED ");
+    }
+    json_object_clear(listing->begun);
+}
+
+/* In words, a start line is shown only if its end never comes. */
 static void show_line(const json_t *line, void *context)
 {
     struct listing *listing = context;
     bool refused = text_equal(member_text(line, "verdict"), "refuse");
     summary_add(listing->summary, line);
+    if (chain_is_event(line, "start"))
+        show_unfinished(listing);
     if (listing->summary_only || (listing->refused_only && !refused) ||
         (listing->role && !text_equal(member_text(line, "role"), listing->role)))
         return;
@@ -59,16 +92,12 @@ static void show_line(const json_t *line, void *context)
         putchar('\n');
         return;
     }
-    AUTO_BUFFER subject = {0};
-    AUTO_BUFFER details = {0};
-    line_in_words(line, &subject, &details);
-    if (details.length)
-        buffer_printf(&subject, subject.length ? "  (%s)" : "%s", details.data);
-    const char *time = text_or_dash(line, "time"), *clock = strchr(time, 'T');
-    print_line(stdout, "%-12.12s %-8s %-9s %s%s", clock ? clock + 1 : time, text_or_dash(line, "role"),
-               text_or_dash(line, "event"), refused ? "REFUSED " : "", buffer_text(&subject));
-    if (member_text(line, "remedy"))
-        print_line(stdout, "%31s to allow it: %s", "", member_text(line, "remedy"));
+    AUTO_FREE char *key = text_format("%s %lld", text_or_dash(line, "role"), member_integer(line, "id", 0));
+    json_object_del(listing->begun, key);
+    if (text_ends(text_or_dash(line, "event"), START_SUFFIX))
+        json_object_set(listing->begun, key, (json_t *)line);
+    else
+        print_in_words(line, text_or_dash(line, "event"), refused ? "REFUSED " : "");
 }
 
 static void show_summary(const struct listing *listing)
@@ -94,7 +123,8 @@ static int run_show(int argc, char **argv)
 {
     AUTO_LOG_SOURCE source = {0};
     AUTO(json_t) *summary = summary_new();
-    struct listing listing = {.summary = summary};
+    AUTO(json_t) *begun = json_object();
+    struct listing listing = {.summary = summary, .begun = begun};
     const struct flag flags[] = {
         LOG_SOURCE_FLAGS(source),
         {"role", .value = &listing.role},
@@ -106,6 +136,7 @@ static int run_show(int argc, char **argv)
     struct error error;
     if (!log_source_open(&source, argc, argv, flags, &error) || !log_source_read(&source, show_line, &listing, &error))
         return report(&error, EXIT_USAGE);
+    show_unfinished(&listing);
     if (listing.summary_only)
         show_summary(&listing);
     return warn_unless_finished(&source);

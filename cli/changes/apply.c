@@ -55,7 +55,7 @@ static bool place_file(struct gate *gate, const char *path, const struct place *
 static bool apply_one(struct review *review, const struct staged *change, struct refusal *refusal)
 {
     const char *path;
-    struct gate *gate = &review->gates[survey_area(&review->stage.real, change->path, &path)];
+    struct gate *gate = &review->gates[areas_split(&review->stage.real, change->path, &path)];
     AUTO_FREE char *folder = path_folder(path);
     AUTO_PLACE(staged);
     if (!changes_admit(review, change, refusal))

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "launcher/session/state.h"
+#include "survey/survey.h"
 
 #include <sodium.h>
 #include <stdio.h>
@@ -25,13 +26,13 @@ static bool review_open(const char *state, struct review *review, struct error *
         return false;
     struct filter *filter = filter_new(stage->manifest, key, error);
     sodium_memzero(key, sizeof key);
-    AUTO_SURVEY survey = stage->real;
-    survey_start(&survey, stage->manifest);
-    review->gates[AREA_WORKSPACE] = (struct gate){survey.roots[AREA_WORKSPACE], stage->workspace, survey.rules, filter};
-    struct path_rules limits = {.max_file_mb = survey.rules.max_file_mb, .max_files = survey.rules.max_files};
-    review->gates[AREA_GIT] = (struct gate){survey.roots[AREA_GIT], stage->git_folder, limits, filter};
-    survey.rules = (struct path_rules){0};
-    return filter;
+    struct gate *gate = &review->gates[AREA_WORKSPACE];
+    *gate = (struct gate){stage->real.roots[AREA_WORKSPACE], stage->workspace, .filter = filter};
+    if (!filter || !survey_once(&(struct survey_options){stage->manifest, stage->real}, &gate->rules, error))
+        return false;
+    struct path_rules limits = {.max_file_mb = gate->rules.max_file_mb, .max_files = gate->rules.max_files};
+    review->gates[AREA_GIT] = (struct gate){stage->real.roots[AREA_GIT], stage->git_folder, limits, filter};
+    return true;
 }
 
 bool changes_admit(const struct review *review, const struct staged *change, struct refusal *refusal)

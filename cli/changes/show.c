@@ -82,7 +82,7 @@ static bool print_diff(const struct review *review, const struct staged *change)
     AUTO_PLACE(real);
     AUTO_PLACE(staged);
     if (S_ISDIR(change->mode) ||
-        (change->kind != STAGED_ADDED && !survey_find(&review->stage.real, change->path, &real)) ||
+        (change->kind != STAGED_ADDED && !areas_find(&review->stage.real, change->path, &real)) ||
         (change->kind != STAGED_DELETED && !stage_find(&review->stage, change->path, &staged)))
         return true;
     mode_t before_mode = real.status.st_mode, after_mode = staged.status.st_mode;

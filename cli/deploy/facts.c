@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/guest.h"
+#include "session/guest.h"
 #include "manifest/hosts.h"
 #include "manifest/models.h"
 

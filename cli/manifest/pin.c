@@ -31,24 +31,34 @@ static bool pin_code(json_t *manifest, struct error *error)
     return true;
 }
 
-/* Collects {name: [hash]} from the requests that were allowed. */
-static void collect_tools(const json_t *line, void *seen)
+struct tools {
+    json_t *seen; /* {name: [hash]} */
+    bool some_were_dropped;
+};
+
+/* From the requests that were allowed. */
+static void collect_tools(const json_t *line, void *context)
 {
+    struct tools *tools = context;
     if (!text_equal(member_text(line, "role"), "llm") || !text_equal(member_text(line, "verdict"), "allow"))
         return;
+    tools->some_were_dropped |= member_flag(line, "cut") && !json_object_get(line, "tools");
     const char *name;
     json_t *hash;
     json_object_foreach (json_object_get(line, "tools"), name, hash)
         if (json_is_string(hash) && hash_is_wellformed(json_string_value(hash)))
-            edit_add(seen, name, json_incref(hash));
+            edit_add(tools->seen, name, json_incref(hash));
 }
 
 static bool read_tools(const struct pinning *pinning, const char *log, json_t *seen, struct error *error)
 {
     struct audit_public_key key;
     struct log_verdict verdict;
-    if (!audit_key_public(pinning->key, &key, error) || !log_verify(log, &key, collect_tools, seen, &verdict, error))
+    struct tools tools = {seen};
+    if (!audit_key_public(pinning->key, &key, error) || !log_verify(log, &key, collect_tools, &tools, &verdict, error))
         return false;
+    if (tools.some_were_dropped)
+        return fail(error, "%s has a request with more tools than a line holds, so they cannot be pinned from it", log);
     return (verdict.state != LOG_DAMAGED && !verdict.unsigned_lines) ||
            fail(error, "%s cannot be trusted: %s", log, verdict.message);
 }

@@ -58,7 +58,9 @@ static bool plan(struct run *run, bool without_namespaces, struct error *error)
     sandbox->host_folders = true;
     sandbox->without_namespaces = without_namespaces;
     sandbox->view.workspace = run->workspace;
-    view_guard(&sandbox->view, NULL, NULL);
+    AUTO_LIST hidden = {0};
+    view_list_own_folders(&hidden);
+    view_guard(&sandbox->view, &hidden, NULL);
     for (size_t i = 0; !without_namespaces && i < run->files.count; i++) {
         AUTO_FREE char *file = realpath(run->files.items[i], NULL);
         if (file)

@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/why/why.h"
-#include "confine/guest.h"
+#include "session/guest.h"
 #include "survey/survey.h"
 
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 
 struct spot {
     const struct question *question;
+    const struct session_info *session;
     char *workspace, *path;      /* both free of symlinks */
     struct path_verdict verdict; /* of fs's rules; open outside the workspace */
     bool is_mounted_over;        /* it or a folder above it exists, and has that verdict */
@@ -113,9 +114,8 @@ static bool find_reach(const struct spot *spot, const struct profile_rules *prof
                        struct reach *reach, struct error *error)
 {
     const struct manifest *manifest = spot->question->manifest;
-    const struct guest guest = {.rules = profile ? &profile->guest : &manifest->app.guest,
-                                .workspace = spot->workspace,
-                                .manifest_path = spot->question->manifest_path};
+    const struct guest guest = {profile ? &profile->guest : &manifest->app.guest, spot->session,
+                                &spot->session->mounts.app};
     AUTO_SANDBOX sandbox = {0};
     if (!guest_plan(&guest, &sandbox, error))
         return fail_within(error, "the sandbox of %s could not start", profile ? profile->name : "the agent");
@@ -199,16 +199,21 @@ json_t *why_path(const struct question *question, struct error *error)
     if (!workspace)
         return error_set_errno(error, "cannot use the workspace"), NULL;
     AUTO_FREE char *path = locate(question->path, workspace);
-    struct spot spot = {question, workspace, path, {.class = PATH_OPEN}};
+    AUTO_SESSION_INFO session = {.workspace = text_copy(workspace),
+                                 .manifest_path =
+                                     question->manifest_path ? realpath(question->manifest_path, NULL) : NULL};
+    view_list_own_folders(&session.hidden);
+    struct spot spot = {question, &session, workspace, path, {.class = PATH_OPEN}};
     if (!path_within(path, workspace) || text_equal(path, workspace))
         return answer_for(&spot, error);
     AUTO_CLOSE int root = open(workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return error_set_errno(error, "cannot use the workspace %s", workspace), NULL;
     /* The survey adds what git tracks, and what symlinks and git's config lead to. */
-    AUTO_SURVEY survey = {.paths = {workspace}, .roots = {root, -1}};
-    survey_start(&survey, question->manifest);
-    spot.verdict = judge(&survey.rules, &spot, path);
-    spot.is_mounted_over = is_mounted_over(&survey.rules, &spot);
+    AUTO_PATH_RULES rules = {0};
+    if (!survey_once(&(struct survey_options){question->manifest, {{workspace}, {root, -1}}}, &rules, error))
+        return NULL;
+    spot.verdict = judge(&rules, &spot, path);
+    spot.is_mounted_over = is_mounted_over(&rules, &spot);
     return answer_for(&spot, error);
 }

@@ -18,6 +18,7 @@
 #define LIMIT_HEADER_COUNT 200
 #define LIMIT_CONTROL_BYTES MIB /* a JSON body between components, unless its route says otherwise */
 #define LIMIT_CONNECTIONS_PER_CALLER 1024
+#define LIMIT_TURNED_AWAY 1024         /* further ones that are being told so; beyond those they are only closed */
 #define LIMIT_HANDSHAKES 256           /* connections that have not yet shown a certificate */
 #define LIMIT_QUEUED_BYTES (256 * KIB) /* unsent bytes at which a writer is asked to wait */
 #define LIMIT_HANDSHAKE_SECONDS 10
@@ -25,6 +26,7 @@
 #define LIMIT_IDLE_SECONDS 300  /* between requests, or in a stalled request body */
 #define LIMIT_LINGER_SECONDS 10 /* to finish with a connection that has had its answer */
 #define LIMIT_CALL_SECONDS 30   /* one component's call to another */
+#define LIMIT_STALL_SECONDS 10  /* an audit log that takes nothing */
 #define LIMIT_DRAIN_SECONDS 25  /* open requests after SIGTERM */
 
 #define LIMIT_MODEL_REQUEST_BYTES (64 * MIB)

@@ -55,13 +55,35 @@ void say(const char *format, ...)
     say_as(program_invocation_short_name, message);
 }
 
+static struct {
+    void (*write)(void *context, const char *text);
+    void *context;
+    pid_t owner;
+} sink;
+
+void say_through(void (*write)(void *context, const char *text), void *context)
+{
+    sink.write = write;
+    sink.context = context;
+    sink.owner = getpid();
+}
+
+void say_verbatim(const char *lines)
+{
+    if (sink.write && sink.owner == getpid())
+        sink.write(sink.context, lines);
+    else
+        dprintf(STDERR_FILENO, "%s", lines);
+}
+
 void say_as(const char *program, const char *message)
 {
     AUTO_FREE char *shown = text_printable(message, strlen(message));
     /* While a sandbox's terminal is relayed, the real one is raw. */
     struct termios modes;
     bool is_raw = tcgetattr(STDERR_FILENO, &modes) == 0 && !(modes.c_oflag & OPOST);
-    dprintf(STDERR_FILENO, "%s: %s%s\n", program, shown, is_raw ? "\r" : "");
+    AUTO_FREE char *line = text_format("%s: %s%s\n", program, shown, is_raw ? "\r" : "");
+    say_verbatim(line);
 }
 
 int report(const struct error *error, int status)

@@ -30,5 +30,9 @@ static inline bool error_false(void)
 /* Writes "program: message" on standard error, with control characters escaped. */
 PRINTF_LIKE(1) void say(const char *format, ...);
 void say_as(const char *program, const char *message);
+/* The same for whole lines that are already safe for a terminal. */
+void say_verbatim(const char *lines);
+/* From now on this process, but no child that it forks, gives each text to `write`. NULL ends that. */
+void say_through(void (*write)(void *context, const char *text), void *context);
 /* Says the error and returns `status`: `return report(&error, EXIT_USAGE);` */
 int report(const struct error *error, int status);

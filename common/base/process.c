@@ -69,6 +69,13 @@ void process_reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+void process_ignore_ending_signals(void)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGPIPE};
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        signal(numbers[i], SIG_IGN);
+}
+
 void process_raise_descriptor_limit(void)
 {
     struct rlimit limit;

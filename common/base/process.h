@@ -18,6 +18,8 @@ void process_close_others(const int *keep, size_t count);
 void process_fill_streams(void);
 /* Default handlers and an empty mask, as a new program expects. */
 void process_reset_signals(void);
+/* Ignores SIGTERM, SIGINT, SIGHUP and SIGPIPE, for a process that ends when its socket does. */
+void process_ignore_ending_signals(void);
 /* Lifts the soft limit on descriptors to the hard one. */
 void process_raise_descriptor_limit(void);
 

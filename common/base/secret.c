@@ -5,6 +5,7 @@
 
 #include <sodium.h>
 #include <string.h>
+#include <sys/mman.h>
 
 struct secret {
     unsigned char *bytes;
@@ -17,6 +18,9 @@ struct secret *secret_new(size_t length)
     secret->bytes = must(sodium_init() < 0 ? NULL : sodium_malloc(length + 1));
     secret->length = length;
     memset(secret->bytes, 0, length + 1);
+    /* A forked child, such as a reader, gets zeros. */
+    size_t before = (uintptr_t)secret->bytes % (size_t)getpagesize();
+    madvise(secret->bytes - before, before + length + 1, MADV_WIPEONFORK);
     return secret;
 }
 

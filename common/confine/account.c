@@ -69,27 +69,6 @@ struct account account_for_folder(const char *folder)
     return account_unused();
 }
 
-char *account_format(const struct account *account)
-{
-    return text_format("%u:%u:%u", account->uid, account->file_uid, account->file_gid);
-}
-
-bool account_parse(const char *text, struct account *account, struct error *error)
-{
-    uint64_t numbers[3];
-    const char *at = text;
-    for (size_t i = 0; i < COUNT(numbers); i++) {
-        size_t length = strcspn(at, ":");
-        AUTO_FREE char *part = text_slice(at, length);
-        if (!text_to_number(part, UINT32_MAX - 1, &numbers[i]) || (!numbers[i] && account_is_root()) ||
-            at[length] != (i + 1 < COUNT(numbers) ? ':' : '\0'))
-            return fail(error, "'%s' is not UID:FILE_UID:FILE_GID with numbers above 0", text);
-        at += length + 1;
-    }
-    *account = (struct account){(uid_t)numbers[0], (uid_t)numbers[1], (gid_t)numbers[2]};
-    return true;
-}
-
 static bool set_capabilities(uint64_t mask)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};

@@ -22,9 +22,6 @@ bool account_is_root(void);
 struct account account_unused(void);
 /* The account for work in a folder (optional): its owner, or account_unused() if that is root. */
 struct account account_for_folder(const char *folder);
-/* "UID:FILE_UID:FILE_GID", as the launcher tells it to a role. The caller frees the text. */
-char *account_format(const struct account *account);
-MUST_CHECK bool account_parse(const char *text, struct account *account, struct error *error);
 
 /* Root becomes the account, and keeps its capabilities until account_drop_capabilities. */
 MUST_CHECK bool account_become(const struct account *account, struct error *error);

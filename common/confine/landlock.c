@@ -130,3 +130,13 @@ bool landlock_apply(const struct sandbox *sandbox, struct error *error)
         return fail_errno(error, "cannot apply the Landlock rules");
     return true;
 }
+
+bool landlock_forbid_changes(struct error *error)
+{
+    int abi = landlock_abi();
+    if (abi < LANDLOCK_ABI_REFER)
+        return true;
+    uint64_t files = handled_file_access(abi) & ~(uint64_t)(FS_READ_FILE | FS_READ_DIR);
+    AUTO_CLOSE int fd = (int)syscall(SYS_landlock_create_ruleset, &files, sizeof files, 0);
+    return (fd >= 0 && syscall(SYS_landlock_restrict_self, fd, 0) == 0) || fail_errno(error, "cannot apply Landlock");
+}

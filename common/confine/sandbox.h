@@ -44,4 +44,8 @@ MUST_CHECK bool sandbox_lock(struct sandbox *sandbox, struct error *error);
 /* Closes this process's handles. It leaves the cgroup to cgroup_remove. */
 void sandbox_free(struct sandbox *sandbox);
 
+/* Every other refused system call fails with an error. */
+#define FOREIGN_PROGRAM_NOTICE                                                                                         \
+    "a program was stopped with SIGSYS, as every 32-bit one is: a sandbox runs only 64-bit programs"
+
 #define AUTO_SANDBOX CLEANUP(sandbox_free) struct sandbox

@@ -41,10 +41,21 @@ static const char daemon_calls[] =
     "mmap munmap mremap mprotect madvise brk mlock munlock memfd_secret "
     "futex set_robust_list rseq sched_yield sched_getaffinity getpid gettid tgkill exit exit_group restart_syscall "
     "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack clock_gettime clock_nanosleep gettimeofday time "
+    "timer_create timer_settime timer_delete rt_sigpending "
     "getrandom uname sysinfo getuid geteuid getgid getegid prlimit64 getrusage "
     "open openat stat lstat fstat newfstatat statx fstatfs access faccessat faccessat2 readlink readlinkat getdents64 "
     "mkdirat mknodat unlinkat renameat renameat2 linkat symlinkat fchmod fchmodat utimensat umask "
     "ftruncate fallocate fsync fdatasync flock copy_file_range fadvise64";
+
+/* No call here changes a signal's mask or action, so a reader cannot outlast its alarm. */
+static const char reader_calls[] =
+    "read write pread64 lseek close fstat newfstatat poll ppoll recvfrom sendto mmap munmap mremap mprotect madvise "
+    "brk "
+    "futex sched_yield sigaltstack getpid gettid getuid geteuid sysinfo getrandom clock_gettime gettimeofday "
+    "restart_syscall exit exit_group";
+
+static const char looking_calls[] =
+    "stat lstat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd inotify_add_watch";
 
 static scmp_filter_ctx filter;
 
@@ -150,11 +161,27 @@ static void define_daemon(void)
     RULE(SCMP_ACT_ALLOW, "ioctl", IS(1, FIONBIO));
 }
 
+static void define_reader(void)
+{
+    add_all(SCMP_ACT_ALLOW, reader_calls);
+    static const int commands[] = {F_GETFL, F_GETFD, F_SETFD, F_DUPFD_CLOEXEC};
+    for (size_t i = 0; i < COUNT(commands); i++)
+        RULE(SCMP_ACT_ALLOW, "fcntl", IS(1, commands[i]));
+}
+
+static void define_opening_reader(void)
+{
+    define_reader();
+    add_all(SCMP_ACT_ALLOW, looking_calls);
+    RULE(SCMP_ACT_ALLOW, "openat", LACKS(2, O_ACCMODE | O_CREAT | O_TRUNC | TMPFILE_BIT));
+}
+
 static void print_filter(size_t index, void (*define)(void))
 {
-    filter = seccomp_init(index == SYSCALLS_DAEMON ? ABSENT : SCMP_ACT_ALLOW);
+    filter = seccomp_init(index >= SYSCALLS_DAEMON ? ABSENT : SCMP_ACT_ALLOW);
     FILE *compiled = tmpfile();
-    if (!filter || !compiled || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, ABSENT) < 0)
+    /* The rules know one architecture's calls. SIGSYS tells a 32-bit program's end from a crash. */
+    if (!filter || !compiled || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         exit(EXIT_FAILURE);
     define();
     if (seccomp_export_bpf(filter, fileno(compiled)) < 0 || fseek(compiled, 0, SEEK_SET) < 0)
@@ -171,10 +198,15 @@ static void print_filter(size_t index, void (*define)(void))
 int main(void)
 {
     void (*const definitions[SYSCALLS_COUNT])(void) = {
-        [SYSCALLS_COMMON] = define_common,         [SYSCALLS_NO_MEMFD] = define_no_memfd,
-        [SYSCALLS_NO_FORK] = define_no_fork,       [SYSCALLS_HOST_NETWORK] = define_host_network,
-        [SYSCALLS_NO_NETWORK] = define_no_network, [SYSCALLS_NO_UNIX] = define_no_unix,
+        [SYSCALLS_COMMON] = define_common,
+        [SYSCALLS_NO_MEMFD] = define_no_memfd,
+        [SYSCALLS_NO_FORK] = define_no_fork,
+        [SYSCALLS_HOST_NETWORK] = define_host_network,
+        [SYSCALLS_NO_NETWORK] = define_no_network,
+        [SYSCALLS_NO_UNIX] = define_no_unix,
         [SYSCALLS_DAEMON] = define_daemon,
+        [SYSCALLS_READER] = define_reader,
+        [SYSCALLS_OPENING_READER] = define_opening_reader,
     };
     printf("#include \"confine/syscalls.h\"\nconst struct sock_fprog syscall_filters[SYSCALLS_COUNT] = {\n");
     for (size_t i = 0; i < SYSCALLS_COUNT; i++)

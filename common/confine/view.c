@@ -195,30 +195,17 @@ static void guard(struct view *view, enum view_kind kind, const char *path)
         view_add(view, kind, real, NULL, 0);
 }
 
-bool view_guard_also(const char *path, struct error *error)
+void view_list_own_folders(struct list *hidden)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
-    struct stat status;
-    if (!real || stat(real, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
-        return true;
-    if (strchr(real, '\n'))
-        return fail(error, "%s cannot be hidden from the sandboxes, since its path holds a line break", real);
-    AUTO_FREE char *paths = text_format("%s\n%s", real, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "");
-    return setenv(GUARD_VARIABLE, paths, true) == 0 || fail_errno(error, "cannot hide %s", real);
+    list_adopt(hidden, path_of_config());
+    list_adopt(hidden, path_of_states());
 }
 
-void view_guard(struct view *view, const char *state, const char *manifest)
+void view_guard(struct view *view, const struct list *hidden, const char *manifest)
 {
-    AUTO_FREE char *config = path_of_config();
-    AUTO_FREE char *states = path_of_states();
-    guard(view, VIEW_HIDDEN, config);
-    guard(view, VIEW_HIDDEN, states);
-    guard(view, VIEW_HIDDEN, state);
+    for (size_t i = 0; i < hidden->count; i++)
+        guard(view, VIEW_HIDDEN, hidden->items[i]);
     guard(view, VIEW_READONLY, manifest);
-    AUTO_LIST more = {0};
-    list_split(&more, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "", '\n');
-    for (size_t i = 0; i < more.count; i++)
-        guard(view, VIEW_HIDDEN, more.items[i]);
 
     AUTO_FREE char *programs = path_of_program(".");
     AUTO(DIR) *listing = opendir(programs);

@@ -48,12 +48,10 @@ MUST_CHECK bool view_grant(struct view *view, const char *path, unsigned rights,
 /* Grants a policy's three lists, with /work as the workspace. `except` (optional) names paths to leave out. */
 MUST_CHECK bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except,
                                   struct error *error);
-/* Hides the state and config folders and `state` (optional), and makes `manifest` (optional) and SHarness unwritable.
- */
-void view_guard(struct view *view, const char *state, const char *manifest);
-/* Makes view_guard hide one more file or named pipe, in this process and in the roles that it starts. */
-MUST_CHECK bool view_guard_also(const char *path, struct error *error);
-#define GUARD_VARIABLE "SHARNESS_AI_HIDDEN" /* those paths, one on each line */
+/* Appends the state and config folders, which no sandbox may see. */
+void view_list_own_folders(struct list *hidden);
+/* Hides those paths, and makes `manifest` (optional) and SHarness's programs unwritable. */
+void view_guard(struct view *view, const struct list *hidden, const char *manifest);
 /*
  * Shows one file as readable and executable, and never as writable, whatever is granted above it. It is left out
  * unless it still resolves to `checked`: another session may be changing a symlink on the way.

@@ -33,6 +33,25 @@ bool place_list(const struct place *place, entry_visitor *visit, void *context);
 /* The names in a folder, sorted. */
 bool place_names(const struct place *place, struct list *names);
 
+/* An entry that a walk has met. `place` is borrowed, and of its status only the type and the inode are known. */
+struct walk_entry {
+    const char *path;
+    struct place place;
+};
+
+struct walk {
+    /* Returns whether to go on beneath a folder. */
+    bool (*visit)(void *context, const struct walk_entry *entry);
+    /* Optional: a folder is there, and cannot be listed. */
+    void (*on_closed)(void *context, const char *path);
+    void *context;
+};
+
+/* Visits all beneath a folder whose path is `path`, up to PATH_MAX. Each entry costs the same at any depth. */
+void place_walk(const struct place *folder, const char *path, const struct walk *walk);
+/* Fills in the status of an entry's place. False if nothing is there. */
+MUST_CHECK bool place_look(struct place *place);
+
 /* An empty file with no name, on the folder's file system: a crash leaves nothing of it. */
 int draft_new(int folder);
 /* Appends a range of `from`, or with a negative `length` the rest of it, at the position of `to`. */

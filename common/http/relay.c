@@ -15,6 +15,8 @@ struct relay {
     char *label;
     struct pair *pairs;
     size_t count;
+    void (*on_full)(void *context, const struct refusal *refusal);
+    void *context;
 };
 
 struct pair {
@@ -35,22 +37,25 @@ static void close_pair(struct pair *pair)
     free(pair);
 }
 
+static void answer(struct pair *pair, struct refusal refusal)
+{
+    AUTO(json_t) *json = error_json(refusal.status, refusal.rule, refusal.error.text);
+    AUTO_FREE char *body = must(json_dumps(json, JSON_COMPACT));
+    evbuffer_add_printf(stream_output(pair->near),
+                        "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
+                        "Connection: close\r\n\r\n%s",
+                        refusal.status, refusal.status == 429 ? "Too Many Requests" : "Bad Gateway", strlen(body),
+                        body);
+}
+
 /* Passes on what the far side last sent, or says in HTTP why it sent nothing. */
 static void give_up(struct pair *pair, const char *reason)
 {
-    struct evbuffer *output = stream_output(pair->near);
-    if (pair->far && evbuffer_get_length(stream_input(pair->far))) {
-        evbuffer_add_buffer(output, stream_input(pair->far));
-    } else if (!pair->answered && pair->relay->peer.mutual) {
-        AUTO_FREE char *message =
-            text_format("cannot reach sharness.%s: %s", role_name(pair->relay->peer.role), reason);
-        AUTO(json_t) *json = error_json(502, "bridge", message);
-        AUTO_FREE char *body = must(json_dumps(json, JSON_COMPACT));
-        evbuffer_add_printf(output,
-                            "HTTP/1.1 502 Bad Gateway\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n"
-                            "Connection: close\r\n\r\n%s",
-                            strlen(body), body);
-    }
+    if (pair->far && evbuffer_get_length(stream_input(pair->far)))
+        evbuffer_add_buffer(stream_output(pair->near), stream_input(pair->far));
+    else if (!pair->answered && pair->relay->peer.mutual)
+        answer(pair,
+               refusal_of(502, "bridge", "cannot reach sharness.%s: %s", role_name(pair->relay->peer.role), reason));
     stream_free(TAKE(pair->far));
     stream_finish(pair->near);
     /* Every tunnel that net closes ends here, perhaps with the end of a reply still waiting for a slow reader. */
@@ -101,7 +106,10 @@ static void advance(void *context)
 static void on_connection(int fd, void *context)
 {
     struct relay *relay = context;
-    if (relay->count >= LIMIT_CONNECTIONS_PER_CALLER) {
+    bool is_full = relay->count >= LIMIT_CONNECTIONS_PER_CALLER;
+    if (is_full && relay->on_full)
+        relay->on_full(relay->context, &too_many_connections);
+    if (is_full && (!relay->peer.mutual || relay->count >= LIMIT_CONNECTIONS_PER_CALLER + LIMIT_TURNED_AWAY)) {
         close(fd);
         return;
     }
@@ -112,6 +120,11 @@ static void on_connection(int fd, void *context)
     relay->pairs = pair;
     relay->count++;
     stream_watch(pair->near, advance, pair);
+    if (is_full) {
+        answer(pair, too_many_connections);
+        stream_finish(pair->near);
+        return;
+    }
 
     struct error error;
     int far = socket_connect(&relay->peer.endpoint, &error);
@@ -134,6 +147,12 @@ struct relay *relay_new(struct event_base *loop, int listener, const struct peer
 struct relay *relay_new_plain(struct event_base *loop, int listener, const struct endpoint *endpoint)
 {
     return relay_new(loop, listener, &(struct peer){.endpoint = *endpoint}, NULL);
+}
+
+void relay_on_full(struct relay *relay, void (*tell)(void *context, const struct refusal *refusal), void *context)
+{
+    relay->on_full = tell;
+    relay->context = context;
 }
 
 void relay_free(struct relay *relay)

@@ -1,6 +1,7 @@
 /* The work of a bridge: plain connections from a sandbox, carried to a role over mutual TLS. It parses nothing. */
 #pragma once
 
+#include "base/refusal.h"
 #include "http/client.h"
 
 struct relay;
@@ -9,5 +10,7 @@ struct relay;
 struct relay *relay_new(struct event_base *loop, int listener, const struct peer *peer, const char *label);
 /* The same to a plain endpoint, for a granted or published port. */
 struct relay *relay_new_plain(struct event_base *loop, int listener, const struct endpoint *endpoint);
+/* Is told of each connection beyond LIMIT_CONNECTIONS_PER_CALLER. Unless the relay is plain, its caller is told too. */
+void relay_on_full(struct relay *relay, void (*tell)(void *context, const struct refusal *refusal), void *context);
 /* Closes the listener and its connections. Accepts NULL. */
 void relay_free(struct relay *relay);

@@ -4,13 +4,11 @@
  */
 #pragma once
 
+#include "io/loop.h"
 #include "tls/certificate.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
-
-typedef struct event event_t;
-DEFINE_AUTO(event_t, event_free)
 
 struct stream;
 

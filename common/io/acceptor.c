@@ -1,5 +1,6 @@
 #include "io/acceptor.h"
 
+#include "base/bounds.h"
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "io/socket.h"
@@ -51,3 +52,7 @@ void acceptor_free(struct acceptor *acceptor)
     close(listener);
     free(acceptor);
 }
+
+_Static_assert(LIMIT_CONNECTIONS_PER_CALLER == 1024, "the message names it");
+const struct refusal too_many_connections = {
+    429, "limit.connections", {"SHarness carries at most 1,024 connections at once on each route: close some"}};

@@ -1,6 +1,8 @@
 /* Accepts connections on the event loop, and rests a moment when descriptors run out. */
 #pragma once
 
+#include "base/refusal.h"
+
 #include <event2/event.h>
 
 struct acceptor;
@@ -10,3 +12,6 @@ struct acceptor *acceptor_new(struct event_base *loop, int listener, void (*on_c
                               void *context);
 /* Closes the listener. Accepts NULL. */
 void acceptor_free(struct acceptor *acceptor);
+
+/* For a connection beyond LIMIT_CONNECTIONS_PER_CALLER. */
+extern const struct refusal too_many_connections;

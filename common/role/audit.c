@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "io/output.h"
+#include "json/line.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -13,14 +15,24 @@
 static struct {
     pthread_mutex_t lock;
     enum role_id role;
+    bool has_launcher;
     audit_filter *filter;
     void *filter_context;
     json_t *recent, *counters;
     int64_t refilled_ms, allowance, skipped;
 } audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .allowance = LIMIT_AUDIT_REFUSAL_BURST};
 
-void audit_start(enum role_id role)
+static void say_briefly(void *context, const char *text)
 {
+    (void)context;
+    output_write(STDERR_FILENO, text, strlen(text), PATIENCE_BRIEF_MS);
+}
+
+void audit_start(enum role_id role, bool has_launcher)
+{
+    if (!has_launcher)
+        say_through(say_briefly, NULL);
+    audit.has_launcher = has_launcher;
     audit.role = role;
     audit.recent = json_array();
     audit.counters = json_object();
@@ -91,10 +103,9 @@ static void write_line(const char *event, const char *verdict, json_t *details)
     AUTO(json_t) *line = json_copy(head);
     if (details)
         json_object_update_missing_new(line, clean_value(details));
-    AUTO_FREE char *text = must(json_dumps(line, JSON_COMPACT));
-    if (strlen(text) >= LIMIT_AUDIT_LINE_BYTES) {
+    AUTO_FREE char *text = line_dump(line, LIMIT_AUDIT_LINE_BYTES);
+    if (!text) {
         json_object_set_new(head, "cut", json_true());
-        free(text);
         text = must(json_dumps(head, JSON_COMPACT));
     }
     size_t length = strlen(text);
@@ -102,10 +113,12 @@ static void write_line(const char *event, const char *verdict, json_t *details)
         json_array_remove(audit.recent, 0);
     json_array_append_new(audit.recent, json_stringn_nocheck(text, length));
     text[length] = '\n';
-    if (!fd_write_all(STDOUT_FILENO, text, length + 1)) {
-        say("stopping: the audit line cannot be written: %s", strerror(errno));
-        _exit(EXIT_FAILURE);
-    }
+    if (audit.has_launcher ? fd_write_all(STDOUT_FILENO, text, length + 1)
+                           : output_write(STDOUT_FILENO, text, length + 1, LIMIT_STALL_SECONDS * 1000))
+        return;
+    say("stopping: the audit line cannot be written: %s",
+        errno == ETIMEDOUT ? "nobody is reading standard output" : strerror(errno));
+    _exit(EXIT_FAILURE);
 }
 
 static bool take_refusal_allowance(void)
@@ -152,6 +165,11 @@ void audit_refuse(const char *event, const struct refusal *refusal, json_t *deta
     json_object_set_new(details, "rule", json_text(refusal->rule));
     json_object_set_new(details, "message", json_text(refusal->error.text));
     record(event, "refuse", details);
+}
+
+void audit_refuse_connection(void *route, const struct refusal *refusal)
+{
+    audit_refuse("connection", refusal, json_pack("{s:s}", "to", (const char *)route));
 }
 
 void audit_flush(void)

@@ -11,7 +11,11 @@
 /* Appends `text` to `filtered` with its secrets replaced. */
 typedef void audit_filter(void *context, const char *text, size_t length, struct buffer *filtered);
 
-void audit_start(enum role_id role);
+/*
+ * Call it in the process that will write. A launcher may be suspended, so its roles wait for it without end. Any other
+ * reader has LIMIT_STALL_SECONDS to take a line.
+ */
+void audit_start(enum role_id role, bool has_launcher);
 /* Every string of every later line goes through the filter. */
 void audit_use_filter(audit_filter *filter, void *context);
 
@@ -21,6 +25,8 @@ void audit_allow(const char *event, json_t *details);
 /* Beyond LIMIT_AUDIT_REFUSAL_BURST, refusals are written at a bounded rate; the next line says how many were "skipped".
  */
 void audit_refuse(const char *event, const struct refusal *refusal, json_t *details);
+/* For relay_on_full. `route` is a text that says where the connection was going. */
+void audit_refuse_connection(void *route, const struct refusal *refusal);
 /* Writes the count of skipped refusals, if there are any. */
 void audit_flush(void);
 /* The latest lines, as a new array. */

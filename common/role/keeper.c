@@ -93,7 +93,7 @@ static void pass_on(struct keeper *keeper)
     unsigned char notice;
     if (waited[1].revents && recv(keeper->channel, &notice, 1, 0) <= 0)
         fd_close(&keeper->channel);
-    else if (waited[1].revents && !keeper->role->session)
+    else if (waited[1].revents && !keeper->role->session.has_launcher)
         notify_send(notice);
 
     struct signalfd_siginfo caught = {0};

@@ -59,7 +59,7 @@ static bool check_code(const struct role *role, struct error *error)
 {
     const char *pinned = role->rules ? role->rules->code : NULL;
     AUTO_BUFFER program = {0};
-    if (!pinned || role->session)
+    if (!pinned || role->session.has_launcher)
         return true;
     if (!file_read("/proc/self/exe", LIMIT_BUFFER_BYTES, &program, error))
         return false;
@@ -67,6 +67,17 @@ static bool check_code(const struct role *role, struct error *error)
     hash_bytes(program.data, program.length, hash);
     return text_equal(hash, pinned) ||
            fail(error, "this program's hash is %s, and the manifest's \"code\" pins %s", hash, pinned);
+}
+
+static bool load_session(struct role *role, const char *source, struct error *error)
+{
+    if (source) {
+        AUTO_CLOSE int file = file_open(source, error);
+        return file >= 0 && session_info_read(file, &role->session, error);
+    }
+    role->session.manifest_path = realpath(role->manifest_path, NULL);
+    view_list_own_folders(&role->session.hidden);
+    return true;
 }
 
 static bool load(struct role *role, const struct arguments *arguments, struct error *error)
@@ -78,7 +89,7 @@ static bool load(struct role *role, const struct arguments *arguments, struct er
     if (!role->manifest->has[id])
         return fail(error, "the manifest has no component %s", role_name(id));
     role->rules = manifest_daemon(role->manifest, id);
-    if (arguments->session && !(role->session = document_load(arguments->session, NULL, error)))
+    if (!load_session(role, arguments->session, error))
         return false;
     if (arguments->workspace && !(role->workspace = realpath(arguments->workspace, NULL)))
         return fail_errno(error, "cannot use the workspace %s", arguments->workspace);
@@ -134,12 +145,9 @@ static bool plan(struct role *role, const struct arguments *arguments, struct er
     sandbox->without_namespaces = arguments->outer_sandbox;
     sandbox->best_effort = arguments->best_effort;
     sandbox->view.workspace = role->workspace;
-    sandbox->view.workspace_source = member_text(role->session, "workspace_source");
+    sandbox->view.workspace_source = role->workspace ? role->session.mounts.commands.source : NULL;
     if (arguments->outer_sandbox)
         say("--outer-sandbox: Landlock and seccomp confine this role; its namespaces and uid are the container's job");
-    const char *account = member_text(role->session, "account");
-    if (account && !account_parse(account, &sandbox->account, error))
-        return false;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].role = id;
     for (size_t i = 0; i < arguments->peers.count; i++)
@@ -152,8 +160,7 @@ static bool plan(struct role *role, const struct arguments *arguments, struct er
 static bool plan_files(struct role *role, struct error *error)
 {
     struct view *view = &role->sandbox.view;
-    view_guard(view, member_text(role->session, "state"),
-               role->session ? member_text(role->session, "manifest_path") : role->manifest_path);
+    view_guard(view, &role->session.hidden, role->session.manifest_path);
     AUTO_FREE char *identity = realpath(role->identity_source, NULL);
     if (identity)
         view_add(view, VIEW_HIDDEN, identity, NULL, 0);
@@ -178,7 +185,6 @@ static int run(int argc, char **argv, struct role *role, struct arguments *argum
         return report(&error, EXIT_USAGE);
     if (!load(role, arguments, &error))
         return report(&error, EXIT_REFUSED);
-    audit_start(definition->id);
     if (!plan(role, arguments, &error) || (definition->prepare && !definition->prepare(role, &error)) ||
         !plan_files(role, &error))
         return report(&error, EXIT_UNENFORCEABLE);
@@ -191,6 +197,7 @@ static int run(int argc, char **argv, struct role *role, struct arguments *argum
     AUTO_CLOSE int keeper = keeper_fork(role, &error);
     if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
         return report(&error, EXIT_UNENFORCEABLE);
+    audit_start(definition->id, role->session.has_launcher);
     return service_run(role, (struct service_sockets){fd_take(&listener), fd_take(&health), keeper});
 }
 
@@ -212,7 +219,7 @@ int role_main(int argc, char **argv, const struct role_definition *definition, v
     list_free(&arguments.peers);
     sandbox_free(&role.sandbox);
     manifest_release(role.manifest);
-    json_decref(role.session);
+    session_info_free(&role.session);
     free(role.workspace);
     return status;
 }

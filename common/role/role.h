@@ -7,6 +7,7 @@
 #include "http/client.h"
 #include "http/server.h"
 #include "role/audit.h"
+#include "session/info.h"
 
 struct role;
 struct filter;
@@ -51,18 +52,7 @@ struct role {
 
     const char *manifest_path, *identity_source; /* as given; each may be "fd:N" */
     char *workspace;                             /* absolute and free of symlinks, or NULL */
-    /*
-     * What the launcher tells a role of its session; NULL when the role runs alone. Each member is optional.
-     *   "account"           this role's, as account_parse reads it; already in role->sandbox
-     *   "guest_account"     that of the app and the commands
-     *   "workspace_source"  the mount to take the workspace from; already in role->sandbox
-     *   "workspace_extras"  for struct guest
-     *   "workspace"         what workspace_describe gave for this role
-     *   "state", "manifest_path"   for view_guard
-     *   "folder"            the session's own folder; the app's /tmp is its "tmp"
-     *   "trust"             net's interception certificate, as PEM
-     */
-    json_t *session;
+    struct session_info session;                 /* for a role on its own, only `manifest_path` and `hidden` */
 
     struct event_base *loop;
     json_t *identity;

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "io/acceptor.h"
 #include "io/socket.h"
 
 #include <fcntl.h>
@@ -95,4 +96,20 @@ bool carriers_open(const struct grants *grants, const int *listeners, bool best_
         return false;
     *lifeline = fd_take(&near);
     return true;
+}
+
+static void on_full(evutil_socket_t lifeline, short what, void *context)
+{
+    (void)what, (void)context;
+    char byte;
+    if (recv(lifeline, &byte, 1, MSG_DONTWAIT) > 0)
+        say("a connection to a granted port was closed: %s", too_many_connections.error.text);
+}
+
+struct event *carriers_listen(struct event_base *loop, int lifeline)
+{
+    struct event *full = must(event_new(loop, lifeline, EV_READ, on_full, NULL));
+    if (lifeline >= 0)
+        event_add(full, NULL);
+    return full;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "io/loop.h"
 #include "manifest/rules.h"
 
 /* Appends the addresses on which to listen inside the guest's network. */
@@ -14,3 +15,6 @@ void carriers_addresses(const struct grants *grants, struct list *addresses);
  */
 MUST_CHECK bool carriers_open(const struct grants *grants, const int *listeners, bool best_effort, int *lifeline,
                               struct error *error);
+
+/* An event, for the caller to free, that says once when a carrier turns connections away. `lifeline` may be -1. */
+struct event *carriers_listen(struct event_base *loop, int lifeline);

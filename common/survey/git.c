@@ -2,16 +2,21 @@
 
 #include "base/bounds.h"
 #include "base/file.h"
+#include "base/memory.h"
+#include "base/pack.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "confine/reader.h"
 #include "files/beneath.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <sodium.h>
 #include <string.h>
 
 bool git_read(int root, const char *path, size_t limit, struct buffer *content)
 {
+    reader_require();
     AUTO_CLOSE int fd = beneath_open(root, path);
     struct error ignored;
     return fd >= 0 && fd_read_all(fd, limit, content, &ignored);
@@ -33,8 +38,10 @@ static int open_folder(const char *folder)
 
 static char *resolve(const char *folder, const char *path)
 {
-    AUTO_FREE char *whole = !path ? NULL : path[0] == '/' ? text_copy(path) : path_join(folder, path);
-    return whole ? realpath(whole, NULL) : NULL;
+    if (!path)
+        return NULL;
+    AUTO_FREE char *whole = path[0] == '/' ? text_copy(path) : path_join(folder, path);
+    return realpath(whole, NULL);
 }
 
 static char *follow_pointer(const char *folder, const char *name, const char *prefix)
@@ -62,19 +69,62 @@ static void compare_entry(void *context, const struct git_entry *entry, size_t h
     search->found = same ? GIT_TRACKED_AS_IS : GIT_TRACKED;
 }
 
-enum git_tracking git_tracks(const char *git_folder, const char *path, const struct stat *file)
+static bool read_index(int fd, git_entry_visitor *visit, void *context, char shared[GIT_SHARED_NAME_SIZE])
 {
-    struct search search = {path, file, GIT_UNTRACKED};
-    CLEANUP(place_close) struct place folder = {open_folder(git_folder), "."};
-    AUTO_LIST names = {0};
-    place_names(&folder, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_BUFFER index = {0};
-        if ((text_equal(names.items[i], "index") || text_starts(names.items[i], "sharedindex.")) &&
-            git_read(folder.folder, names.items[i], LIMIT_GIT_INDEX_BYTES, &index))
-            git_index_parse(buffer_text(&index), index.length, compare_entry, &search);
+    reader_require();
+    struct stat status;
+    if (fstat(fd, &status) < 0 || (size_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
+        return false;
+    FILE *index = must(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"));
+    bool is_index = git_index_parse(index, visit, context, shared);
+    fclose(index);
+    return is_index;
+}
+
+enum git_tracking git_tracks(const char *path, const struct stat *file)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *top = NULL;
+    AUTO_FREE char *git_folder = git_folder_above(parent, &top);
+    if (!git_folder || !top)
+        return GIT_UNTRACKED;
+    struct search search = {path + strlen(top) + 1, file, GIT_UNTRACKED};
+    char shared[GIT_SHARED_NAME_SIZE];
+    AUTO_CLOSE int folder = open_folder(git_folder);
+    AUTO_CLOSE int index = beneath_open(folder, "index");
+    if (read_index(index, compare_entry, &search, shared) && *shared) {
+        AUTO_CLOSE int rest = beneath_open(folder, shared);
+        read_index(rest, compare_entry, &search, shared);
     }
     return search.found;
+}
+
+static void hash_entry(void *hash, const struct git_entry *entry, size_t hash_size)
+{
+    AUTO_FREE char *text = text_format("%o %u %s", entry->mode, entry->stage, entry->path);
+    crypto_hash_sha256_update(hash, (const unsigned char *)text, strlen(text));
+    crypto_hash_sha256_update(hash, entry->object, hash_size);
+}
+
+static void answer_digest(const void *index, struct buffer *answer)
+{
+    crypto_hash_sha256_state hash;
+    unsigned char digest[crypto_hash_sha256_BYTES];
+    char shared[GIT_SHARED_NAME_SIZE];
+    crypto_hash_sha256_init(&hash);
+    if (read_index(*(const int *)index, hash_entry, &hash, shared) && crypto_hash_sha256_final(&hash, digest) == 0)
+        buffer_append(answer, digest, sizeof digest);
+}
+
+char *git_index_digest(int index)
+{
+    AUTO_BUFFER digest = {0};
+    struct error ignored;
+    char digits[2 * crypto_hash_sha256_BYTES + 1];
+    if (!reader_call(answer_digest, &index, (struct reader_means){&index, 1}, &digest, &ignored) ||
+        digest.length != crypto_hash_sha256_BYTES)
+        return NULL;
+    return text_format("sha256:%s", sodium_bin2hex(digits, sizeof digits, (unsigned char *)digest.data, digest.length));
 }
 
 char *git_folder_above(const char *folder, char **top)
@@ -101,7 +151,7 @@ static char *working_tree_of(const char *git_folder)
     return resolve(git_folder, git_config_get(&settings, "core.worktree"));
 }
 
-char *git_outside_folder(const char *workspace)
+static char *outside_folder(const char *workspace)
 {
     AUTO_FREE char *own = follow_pointer(workspace, ".git", "gitdir: ");
     if (!own || path_within(own, workspace))
@@ -114,4 +164,39 @@ char *git_outside_folder(const char *workspace)
     AUTO_FREE char *common = follow_pointer(own, "commondir", "");
     AUTO_FREE char *expected = common ? text_format("%s/worktrees/%s", common, path_name(own)) : NULL;
     return text_equal(back, pointer) && text_equal(expected, own) ? TAKE(common) : NULL;
+}
+
+static const struct packing fact_members[] = {
+    {'o', PACKED(struct git_facts, outside_folder)},
+    {'n', PACKED(struct git_facts, nearest_folder)},
+    {'c', PACKED(struct git_facts, guest_config)},
+    {0},
+};
+
+static void answer_facts(const void *workspace, struct buffer *answer)
+{
+    AUTO_FREE char *top = NULL;
+    AUTO_LIST person = {0};
+    CLEANUP(git_facts_free) struct git_facts facts = {outside_folder(workspace), git_folder_above(workspace, &top)};
+    git_config_of_person(facts.nearest_folder, &person);
+    facts.guest_config = git_config_for_guests(&person, geteuid() == 0);
+    pack(fact_members, &facts, answer);
+}
+
+bool git_facts_find(const char *workspace, struct git_facts *facts, struct error *error)
+{
+    AUTO_BUFFER answer = {0};
+    if (!reader_call(answer_facts, workspace, (struct reader_means){.opens_files = true}, &answer, error) ||
+        !unpack(fact_members, answer.data, answer.length, facts, error))
+        return fail_within(error, "cannot read git's files for %s", workspace);
+    /* Sandboxes will write there, so the reader's word is not enough. */
+    AUTO_FREE char *objects = facts->outside_folder ? path_join(facts->outside_folder, "objects") : NULL;
+    if (objects && !path_is_folder(objects))
+        free(TAKE(facts->outside_folder));
+    return facts->guest_config || fail(error, "cannot read git's files for %s", workspace);
+}
+
+void git_facts_free(struct git_facts *facts)
+{
+    pack_free(fact_members, facts);
 }

@@ -1,10 +1,15 @@
-/* Git's own files, read as data. Git is never run outside a sandbox: a workspace's config can make it run anything. */
+/*
+ * Git's own files, read as data. Git is never run outside a sandbox: a workspace's config can make it run anything.
+ * A session can write these files, so each function here that opens one is for a reader, but for the last two.
+ */
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "base/list.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define LIMIT_GIT_CONFIG_BYTES (4 * MIB)
@@ -34,21 +39,36 @@ struct git_entry {
 };
 
 typedef void git_entry_visitor(void *context, const struct git_entry *entry, size_t hash_size);
-/* Visits the entries of an index of version 2, 3 or 4, with SHA-1 or SHA-256 names. False if it is malformed. */
-bool git_index_parse(const char *data, size_t length, git_entry_visitor *visit, void *context);
+enum { GIT_SHARED_NAME_SIZE = sizeof "sharedindex." + 64 };
+/*
+ * Visits the entries of an index of version 2, 3 or 4, with SHA-1 or SHA-256 names, in constant memory. False, with
+ * none visited, if it is malformed. `shared` becomes the name of the file that holds a split index's rest, or "".
+ */
+bool git_index_parse(FILE *index, git_entry_visitor *visit, void *context, char shared[GIT_SHARED_NAME_SIZE]);
 
 enum git_tracking {
     GIT_UNTRACKED,
     GIT_TRACKED,
     GIT_TRACKED_AS_IS, /* git has seen this very file, which no one can fake for a file that is covered */
 };
-/* What the index in `git_folder` says of `path`, relative to its working tree. `file` is what is there now. */
-enum git_tracking git_tracks(const char *git_folder, const char *path, const struct stat *file);
-
+/* What the nearest repository's index says of an absolute path. `file` is what is there now. */
+enum git_tracking git_tracks(const char *path, const struct stat *file);
 /* The git folder of the nearest repository at or above an absolute folder, or NULL. *top is its working tree. */
 char *git_folder_above(const char *folder, char **top);
-/*
- * For a linked worktree or a submodule: the git folder outside it that holds its objects and refs; else NULL.
- * That folder must name the workspace in turn, since a session can write a `.git` file that points anywhere.
- */
-char *git_outside_folder(const char *workspace);
+
+/* It owns its texts. */
+struct git_facts {
+    /*
+     * For a linked worktree or a submodule: the git folder outside it that holds its objects and refs; else NULL.
+     * That folder must name the workspace in turn, since a session can write a `.git` file that points anywhere.
+     */
+    char *outside_folder;
+    char *nearest_folder; /* what git_folder_above gives */
+    char *guest_config;   /* what git_config_for_guests gives */
+};
+
+/* Asks a reader. `facts` starts zeroed. */
+MUST_CHECK bool git_facts_find(const char *workspace, struct git_facts *facts, struct error *error);
+void git_facts_free(struct git_facts *facts);
+/* Asks a reader for a hash of an index's entries, which a refresh does not change. NULL if it is no index. */
+char *git_index_digest(int index);

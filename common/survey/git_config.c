@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "confine/reader.h"
 #include "survey/git.h"
 
 #include <ctype.h>
@@ -169,6 +170,7 @@ static void load(const char *path, const char *git_folder, int depth, struct lis
 
 void git_config_of_person(const char *git_folder, struct list *settings)
 {
+    reader_require();
     const char *chosen = getenv("GIT_CONFIG_GLOBAL");
     if (chosen && chosen[0] == '/')
         return load(chosen, git_folder, 0, settings);

@@ -2,16 +2,18 @@
 #include "survey/git.h"
 
 #include <limits.h>
+#include <sodium.h>
 #include <string.h>
 
-enum { HEADER_BYTES = 12, STAT_BYTES = 40, SHA1_BYTES = 20, SHA256_BYTES = 32 };
-enum { FLAG_EXTENDED = 0x4000, NAME_LENGTH_MASK = 0xfff, STAGE_SHIFT = 12 };
+enum { HEADER_BYTES = 12, STAT_BYTES = 40, FLAG_BYTES = 2, SHA1_BYTES = 20, SHA256_BYTES = 32, ALIGNMENT = 8 };
+enum { FLAG_EXTENDED = 0x4000, NAME_LENGTH_MASK = 0xfff, STAGE_SHIFT = 12, MOST_EXTENSIONS = 16 };
 
 struct cursor {
-    const unsigned char *at, *end;
+    FILE *input;
     uint32_t version;
     size_t hash_size;
-    char path[PATH_MAX]; /* version 4 writes each as a change to the one before */
+    unsigned char fixed[STAT_BYTES + SHA256_BYTES + FLAG_BYTES];
+    char path[NAME_LENGTH_MASK + 1]; /* version 4 writes each as a change to the one before */
 };
 
 static uint32_t number(const unsigned char *at)
@@ -19,13 +21,18 @@ static uint32_t number(const unsigned char *at)
     return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
 }
 
+static bool take(struct cursor *cursor, void *bytes, size_t length)
+{
+    return fread_unlocked(bytes, 1, length, cursor->input) == length;
+}
+
 /* How much of the previous path this one keeps. */
 static bool read_kept(struct cursor *cursor, size_t *kept)
 {
     size_t dropped = 0, length = strlen(cursor->path);
-    for (; cursor->at < cursor->end && dropped <= length; dropped++) {
-        dropped = dropped << 7 | (*cursor->at & 0x7f);
-        if (!(*cursor->at++ & 0x80)) {
+    for (unsigned char byte; dropped <= length && take(cursor, &byte, 1); dropped++) {
+        dropped = dropped << 7 | (byte & 0x7f);
+        if (!(byte & 0x80)) {
             *kept = length - dropped;
             return dropped <= length;
         }
@@ -33,55 +40,86 @@ static bool read_kept(struct cursor *cursor, size_t *kept)
     return false;
 }
 
-static bool read_entry(struct cursor *cursor, struct git_entry *entry)
+/* `before` is the size of the entry so far. */
+static bool read_path(struct cursor *cursor, size_t length, size_t before)
 {
-    const unsigned char *start = cursor->at;
-    size_t fixed = STAT_BYTES + cursor->hash_size + 2, kept = 0;
-    if ((size_t)(cursor->end - start) < fixed + 2)
+    size_t kept = 0;
+    if (cursor->version == 4 && (!read_kept(cursor, &kept) || kept > length))
         return false;
-    unsigned flags = (unsigned)start[fixed - 2] << 8 | start[fixed - 1];
-    cursor->at += fixed + (flags & FLAG_EXTENDED ? 2 : 0);
-    if (cursor->version == 4 && !read_kept(cursor, &kept))
+    if (!take(cursor, cursor->path + kept, length - kept + 1) || strnlen(cursor->path, length + 1) != length)
         return false;
-    const unsigned char *stop = memchr(cursor->at, 0, (size_t)(cursor->end - cursor->at));
-    if (!stop || kept + (size_t)(stop - cursor->at) != (flags & NAME_LENGTH_MASK))
-        return false;
-    memcpy(cursor->path + kept, cursor->at, (size_t)(stop - cursor->at) + 1);
-    size_t size = cursor->version == 4 ? (size_t)(stop - start) + 1 : ((size_t)(stop - start) + 8) & ~(size_t)7;
-    if (size > (size_t)(cursor->end - start))
-        return false;
-    cursor->at = start + size;
-    *entry = (struct git_entry){.path = cursor->path,
-                                .object = start + STAT_BYTES,
-                                .mode = number(start + 24),
-                                .stage = flags >> STAGE_SHIFT & 3,
-                                .seconds = number(start + 8),
-                                .nanoseconds = number(start + 12),
-                                .inode = number(start + 20),
-                                .size = number(start + 36)};
-    return true;
+    unsigned char padding[ALIGNMENT];
+    return cursor->version == 4 || take(cursor, padding, ALIGNMENT - 1 - (before + length) % ALIGNMENT);
 }
 
-static bool walk(const unsigned char *data, size_t length, size_t hash_size, git_entry_visitor *visit, void *context)
+static bool read_entry(struct cursor *cursor, struct git_entry *entry)
 {
-    struct cursor cursor = {data + HEADER_BYTES, data + length, number(data + 4), hash_size, ""};
-    for (uint32_t left = number(data + 8); left; left--) {
+    const unsigned char *fixed = cursor->fixed;
+    size_t size = STAT_BYTES + cursor->hash_size + FLAG_BYTES;
+    if (!take(cursor, cursor->fixed, size))
+        return false;
+    unsigned flags = (unsigned)fixed[size - 2] << 8 | fixed[size - 1];
+    unsigned char more_flags[FLAG_BYTES];
+    size_t extra = flags & FLAG_EXTENDED ? FLAG_BYTES : 0;
+    if (!take(cursor, more_flags, extra) || !read_path(cursor, flags & NAME_LENGTH_MASK, size + extra))
+        return false;
+    *entry = (struct git_entry){.path = cursor->path,
+                                .object = fixed + STAT_BYTES,
+                                .mode = number(fixed + 24),
+                                .stage = flags >> STAGE_SHIFT & 3,
+                                .seconds = number(fixed + 8),
+                                .nanoseconds = number(fixed + 12),
+                                .inode = number(fixed + 20),
+                                .size = number(fixed + 36)};
+    /* A sparse file's hole would read as any number of entries. */
+    return entry->mode != 0;
+}
+
+/* The "link" extension names the shared index. */
+static void read_extensions(struct cursor *cursor, char shared[GIT_SHARED_NAME_SIZE])
+{
+    unsigned char head[8], hash[SHA256_BYTES];
+    for (int count = 0; count < MOST_EXTENSIONS && take(cursor, head, sizeof head); count++) {
+        if (memcmp(head, "link", 4) == 0 && take(cursor, hash, cursor->hash_size)) {
+            sodium_bin2hex(stpcpy(shared, "sharedindex."), 2 * SHA256_BYTES + 1, hash, cursor->hash_size);
+            return;
+        }
+        if (fseek(cursor->input, number(head + 4), SEEK_CUR) < 0)
+            return;
+    }
+}
+
+static bool read_entries(struct cursor *cursor, git_entry_visitor *visit, void *context)
+{
+    unsigned char header[HEADER_BYTES];
+    rewind(cursor->input);
+    if (!take(cursor, header, sizeof header) || memcmp(header, "DIRC", 4) != 0)
+        return false;
+    cursor->version = number(header + 4);
+    cursor->path[0] = '\0';
+    if (cursor->version < 2 || cursor->version > 4)
+        return false;
+    for (uint32_t left = number(header + 8); left; left--) {
         struct git_entry entry;
-        if (!read_entry(&cursor, &entry))
+        if (!read_entry(cursor, &entry))
             return false;
         if (visit)
-            visit(context, &entry, hash_size);
+            visit(context, &entry, cursor->hash_size);
     }
     return true;
 }
 
-bool git_index_parse(const char *data, size_t length, git_entry_visitor *visit, void *context)
+bool git_index_parse(FILE *index, git_entry_visitor *visit, void *context, char shared[GIT_SHARED_NAME_SIZE])
 {
-    const unsigned char *bytes = (const unsigned char *)data;
-    if (length < HEADER_BYTES || memcmp(data, "DIRC", 4) != 0 || number(bytes + 4) < 2 || number(bytes + 4) > 4)
-        return false;
     /* The index does not say which hash it uses. Each entry states its name's length, which fits only one. */
-    size_t hash_size = walk(bytes, length, SHA1_BYTES, NULL, NULL) ? SHA1_BYTES : SHA256_BYTES;
-    return (hash_size == SHA1_BYTES || walk(bytes, length, hash_size, NULL, NULL)) &&
-           walk(bytes, length, hash_size, visit, context);
+    static const size_t hash_sizes[] = {SHA1_BYTES, SHA256_BYTES};
+    *shared = '\0';
+    for (size_t i = 0; i < COUNT(hash_sizes); i++) {
+        struct cursor cursor = {index, .hash_size = hash_sizes[i]};
+        if (!read_entries(&cursor, NULL, NULL))
+            continue;
+        read_extensions(&cursor, shared);
+        return read_entries(&cursor, visit, context);
+    }
+    return false;
 }

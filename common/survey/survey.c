@@ -1,258 +1,298 @@
 #include "survey/survey.h"
 
-#include "base/embed.h"
 #include "base/memory.h"
+#include "base/pack.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/view.h"
+#include "confine/reader.h"
 #include "survey/git.h"
+#include "survey/scope.h"
+#include "survey/widen.h"
 
 #include <string.h>
 
-EMBEDDED(fs_defaults_json);
+struct survey {
+    struct survey_options options;
+    struct scope scope;
+    json_t *marks;       /* path: enum mark */
+    json_t *first_marks; /* NULL during the first look */
+    json_t *linked;      /* during the first look, inode: path of each marked file that has other names */
+};
 
-#define GIT_AREA_PREFIX ".git/"
+/* One descent. `is_wanted`: a glob that the survey added led here. */
+struct look {
+    struct survey *survey;
+    bool is_wanted;
+};
 
-int survey_area(const struct survey *survey, const char *path, const char **inner)
+static bool is_first_look(const struct survey *survey)
 {
-    bool outside = survey->paths[AREA_GIT] && text_starts(path, GIT_AREA_PREFIX);
-    *inner = path + (outside ? strlen(GIT_AREA_PREFIX) : 0);
-    return outside ? AREA_GIT : AREA_WORKSPACE;
+    return !survey->first_marks;
 }
 
-bool survey_find(const struct survey *survey, const char *path, struct place *place)
+static void set_mark(struct survey *survey, const char *path, enum mark mark)
 {
-    int area = survey_area(survey, path, &path);
-    return place_find(survey->roots[area], path, place) && place->status.st_mode;
+    json_object_set_new_nocheck(survey->marks, path, json_integer(mark));
+    if (survey->options.events)
+        survey->options.events->marked(survey->options.context, path, mark);
 }
 
-char *survey_host_path(const struct survey *survey, const char *path)
+/* A session can put any name in the index. Only what it could not have known shows that the person did. */
+static bool is_tracked(const struct survey *survey, const char *path, const struct place *place)
 {
-    int area = survey_area(survey, path, &path);
-    return path_join(survey->paths[area], path);
-}
-
-static enum git_tracking tracking(const struct survey *survey, const char *path, const struct place *place)
-{
-    AUTO_FREE char *whole = survey_host_path(survey, path);
-    AUTO_FREE char *folder = path_parent(whole);
-    AUTO_FREE char *top = NULL;
-    AUTO_FREE char *git_folder = git_folder_above(folder, &top);
-    return git_folder && top ? git_tracks(git_folder, whole + strlen(top) + 1, &place->status) : GIT_UNTRACKED;
-}
-
-static void mark(struct survey *survey, const char *path, enum mark kind)
-{
-    json_object_set_new_nocheck(survey->marks, path, json_integer(kind));
-    survey->saw_mark = true;
+    AUTO_FREE char *host_path = areas_host_path(&survey->options.areas, path);
+    enum git_tracking tracking = git_tracks(host_path, &place->status);
+    const struct list *once_hidden = survey->options.once_hidden;
+    bool is_doubtful = !is_first_look(survey) || (once_hidden && list_has(once_hidden, path));
+    return tracking == GIT_TRACKED_AS_IS || (tracking == GIT_TRACKED && !is_doubtful);
 }
 
 /* `python -m venv .env` is common, and holds no secret. A folder that is new may be about to become one. */
 static bool is_virtual_environment(const struct survey *survey, const char *path, const struct place *place)
 {
+    if (!S_ISDIR(place->status.st_mode))
+        return false;
+    if (!is_first_look(survey))
+        return !json_object_get(survey->marks, path);
     AUTO_FREE char *sign = path_join(path, "pyvenv.cfg");
     AUTO_PLACE(found);
-    return S_ISDIR(place->status.st_mode) &&
-           (survey->is_settled ? !json_object_get(survey->marks, path) : survey_find(survey, sign, &found));
+    return areas_find(&survey->options.areas, sign, &found);
 }
 
 /* Marks a path that `hide` names and returns true, or exempts it. */
 static bool hide(struct survey *survey, const char *path, const struct place *place, const char *pattern)
 {
-    enum git_tracking tracked = tracking(survey, path, place);
-    /* A session can put any name in the index. Only what it could not have known shows that the person did. */
-    if (tracked == GIT_TRACKED && (survey->is_settled || (survey->once_hidden && list_has(survey->once_hidden, path))))
-        tracked = GIT_UNTRACKED;
-    if (list_has(&survey->yielding, pattern) && (tracked || is_virtual_environment(survey, path, place))) {
-        list_printf(&survey->rules.lists.exempt, "%s%s", path, S_ISDIR(place->status.st_mode) ? "/" : "");
-        if (json_object_del(survey->marks, path) == 0)
-            list_add(&survey->unmarked, path);
-        return false;
+    bool tracked = is_tracked(survey, path, place);
+    if (!scope_yields(&survey->scope, pattern) || !(tracked || is_virtual_environment(survey, path, place))) {
+        set_mark(survey, path, tracked ? MARK_UNREADABLE : MARK_HIDDEN);
+        return true;
     }
-    mark(survey, path, tracked ? MARK_UNREADABLE : MARK_HIDDEN);
-    return true;
+    scope_exempt(&survey->scope, path, S_ISDIR(place->status.st_mode));
+    if (json_object_del(survey->marks, path) == 0 && survey->options.events)
+        survey->options.events->unmarked(survey->options.context, path);
+    return false;
 }
 
-void survey_yield(struct survey *survey, const char *path)
+/* The git area does not lie within the `.git` file that points to it. */
+static bool is_within_a_mark(const struct survey *survey, const char *path)
 {
-    AUTO_PLACE(place);
-    struct path_verdict verdict = path_judge(&survey->rules, path, 0);
-    if (verdict.class == PATH_HIDDEN && survey_find(survey, path, &place))
-        hide(survey, path, &place, verdict.pattern);
+    const char *inner, *marked;
+    int area = areas_split(&survey->options.areas, path, &inner);
+    for (void *at = json_object_iter(survey->marks); at; at = json_object_iter_next(survey->marks, at))
+        if (areas_split(&survey->options.areas, json_object_iter_key(at), &marked) == area &&
+            path_within(inner, marked))
+            return true;
+    return false;
 }
 
-/* Whether the path is held: marked now, or inside a marked folder. */
-static bool protect(struct survey *survey, const char *path, bool is_wanted)
+/* Marks the outermost protected path, unless it is new. Returns whether the path lies within a mark. */
+static bool protect(const struct look *look, const char *path)
 {
-    AUTO_FREE char *top = text_copy(path);
-    for (;;) {
-        char *folder = path_folder(top);
-        if (path_judge(&survey->rules, folder, S_IFDIR).class == PATH_OPEN) {
-            free(folder);
-            break;
-        }
-        free(top);
-        top = folder;
+    struct survey *survey = look->survey;
+    AUTO_FREE char *folder = path_folder(path);
+    bool is_outermost = path_judge(&survey->scope.rules, folder, S_IFDIR).class == PATH_OPEN;
+    bool is_held = is_first_look(survey) || look->is_wanted || is_within_a_mark(survey, path);
+    if (is_outermost && is_held)
+        set_mark(survey, path, MARK_PROTECTED);
+    else if (is_outermost && survey->options.events)
+        survey->options.events->appeared(survey->options.context, path);
+    return is_held;
+}
+
+static char *inode_key(const struct place *place)
+{
+    return text_format("%llu", (unsigned long long)place->status.st_ino);
+}
+
+/* Adds what a marked path leads to. */
+static void follow(struct survey *survey, const char *path, const struct place *place, struct path_verdict verdict)
+{
+    if (survey->linked && S_ISREG(place->status.st_mode) && place->status.st_nlink > 1) {
+        AUTO_FREE char *key = inode_key(place);
+        if (!json_object_get(survey->linked, key))
+            json_object_set_new(survey->linked, key, json_string_nocheck(path));
     }
-    bool held = !survey->is_settled || is_wanted || json_object_get(survey->marks, top);
-    if (text_equal(top, path) && held)
-        mark(survey, path, MARK_PROTECTED);
-    else if (text_equal(top, path))
-        list_add(&survey->appeared, path);
-    return held;
+    widen(&survey->scope, path, place, verdict);
 }
 
-/* Deals with one name, and says whether to go on beneath it. `is_wanted`: an added glob led here. */
-static bool consider(struct survey *survey, const char *path, mode_t type, bool is_wanted)
+/* A marked file's other names get its rule. */
+static void check_other_names(struct survey *survey, const char *path, struct place place)
 {
-    struct path_verdict verdict = path_judge(&survey->rules, path, type);
-    AUTO_PLACE(place);
-    if (verdict.class == PATH_OPEN || !survey_find(survey, path, &place))
+    AUTO_FREE char *key = inode_key(&place);
+    const char *first = json_string_value(json_object_get(survey->linked, key));
+    AUTO_PLACE(marked);
+    if (!first || text_equal(first, path) || !areas_find(&survey->options.areas, first, &marked) || !place_look(&place))
+        return;
+    if (marked.status.st_dev == place.status.st_dev)
+        scope_add(&survey->scope, path, path_judge(&survey->scope.rules, first, S_IFREG));
+}
+
+/* Applies the rules to one name, of which the type is known. Returns whether to go on beneath it. */
+static bool consider(const struct look *look, const char *path, struct place place)
+{
+    struct survey *survey = look->survey;
+    mode_t type = place.status.st_mode & S_IFMT;
+    struct path_verdict verdict = path_judge(&survey->scope.rules, path, type);
+    if (verdict.class == PATH_OPEN || !place_look(&place))
         return S_ISDIR(type);
     if (verdict.class == PATH_HIDDEN) {
-        bool hidden = hide(survey, path, &place, verdict.pattern);
-        if (hidden || S_ISLNK(type))
-            survey_widen(survey, path, &place, verdict);
-        if (hidden)
+        bool is_hidden = hide(survey, path, &place, verdict.pattern);
+        if (is_hidden || S_ISLNK(type))
+            follow(survey, path, &place, verdict);
+        if (is_hidden)
             return false;
-        verdict = path_judge(&survey->rules, path, type);
+        verdict = path_judge(&survey->scope.rules, path, type);
     }
-    if (verdict.class == PATH_PROTECTED && protect(survey, path, is_wanted))
-        survey_widen(survey, path, &place, verdict);
+    if (verdict.class == PATH_PROTECTED && protect(look, path))
+        follow(survey, path, &place, verdict);
     return S_ISDIR(type);
 }
 
-struct walk {
-    struct survey *survey;
-    const char *folder;
-    struct list *folders; /* still to be listed */
-    bool is_wanted;
-};
-
-/* A marked file's other names get its rule. */
-static void check_inode(struct survey *survey, const char *path, ino_t inode)
+static bool on_entry(void *context, const struct walk_entry *entry)
 {
-    AUTO_FREE char *key = text_format("%llu", (unsigned long long)inode);
-    const char *first = json_string_value(json_object_get(survey->inodes, key));
-    AUTO_PLACE(one);
-    AUTO_PLACE(other);
-    if (first && !text_equal(first, path) && survey_find(survey, first, &one) && survey_find(survey, path, &other) &&
-        one.status.st_dev == other.status.st_dev)
-        survey_add_glob(survey, path, path_judge(&survey->rules, first, S_IFREG));
-}
-
-static bool on_entry(void *context, const char *name, mode_t type, ino_t inode)
-{
-    const struct walk *walk = context;
-    struct survey *survey = walk->survey;
-    AUTO_FREE char *path = path_join(walk->folder, name);
-    if (!survey->is_settled && text_equal(name, "HEAD") && path_in_git(path))
-        list_add_once(&survey->git_folders, walk->folder);
-    if (S_ISREG(type) && json_object_size(survey->inodes))
-        check_inode(survey, path, inode);
-    bool is_object_store =
-        text_equal(name, "objects") && (text_ends(path, "/.git/objects") || text_equal(path, ".git/objects"));
-    if (consider(survey, path, type, walk->is_wanted) && !is_object_store)
-        list_adopt(walk->folders, TAKE(path));
+    const struct look *look = context;
+    struct survey *survey = look->survey;
+    const struct survey_events *events = survey->options.events;
+    if (events && is_first_look(survey) && text_equal(entry->place.name, "HEAD") && path_in_git(entry->path)) {
+        AUTO_FREE char *folder = path_folder(entry->path);
+        events->git_folder(survey->options.context, folder);
+    }
+    if (S_ISREG(entry->place.status.st_mode) && json_object_size(survey->linked))
+        check_other_names(survey, entry->path, entry->place);
+    bool is_object_store = text_ends(entry->path, "/.git/objects") || text_equal(entry->path, ".git/objects");
+    if (!consider(look, entry->path, entry->place) || is_object_store)
+        return false;
+    if (events)
+        events->folder(survey->options.context, entry->path, &entry->place);
     return true;
 }
 
-static void walk_beneath(struct survey *survey, const char *start, bool is_wanted)
+/* A folder that cannot be listed may still be searched, or be made readable later. */
+static void on_closed(void *context, const char *path)
 {
-    AUTO_LIST folders = {0};
-    list_add(&folders, start);
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *folder = folders.items[i];
-        AUTO_PLACE(place);
-        if (!survey_find(survey, folder, &place))
-            continue;
-        if (survey->on_folder)
-            survey->on_folder(survey->context, folder, &place);
-        /* A folder that cannot be listed may still be searched, or be made readable later. */
-        if (!place_list(&place, on_entry, &(struct walk){survey, folder, &folders, is_wanted}) && errno == EACCES &&
-            *folder && survey->rules.lists.hide.count && !survey->is_settled)
-            mark(survey, folder, MARK_HIDDEN);
-    }
+    struct survey *survey = ((const struct look *)context)->survey;
+    if (*path && survey->scope.rules.lists.hide.count && is_first_look(survey))
+        set_mark(survey, path, MARK_HIDDEN);
+}
+
+static void look_beneath(struct look look, const char *path)
+{
+    const struct survey_options *options = &look.survey->options;
+    AUTO_PLACE(folder);
+    if (!areas_find(&options->areas, path, &folder))
+        return;
+    if (options->events)
+        options->events->folder(options->context, path, &folder);
+    place_walk(&folder, path, &(struct walk){on_entry, on_closed, &look});
+}
+
+static bool look_at(struct look look, const char *path)
+{
+    AUTO_PLACE(place);
+    return areas_find(&look.survey->options.areas, path, &place) && consider(&look, path, place);
 }
 
 /* Looks at each folder on the way to a glob's literal start, since one may be a symlink, and then beneath it. */
 static void look_for(struct survey *survey, const char *glob)
 {
-    size_t literal = strcspn(glob, "*");
-    AUTO_FREE char *reached =
-        text_copy(survey->paths[AREA_GIT] && text_starts(glob, GIT_AREA_PREFIX) ? GIT_AREA_PREFIX : "");
-    for (size_t length = strlen(reached); glob[length] && (length += 1 + strcspn(glob + length + 1, "/")) <= literal;) {
-        free(reached);
-        reached = text_slice(glob, length);
-        AUTO_PLACE(place);
-        if (!survey_find(survey, reached, &place) || !consider(survey, reached, place.status.st_mode & S_IFMT, true))
+    const struct look look = {survey, .is_wanted = true};
+    const char *inner;
+    areas_split(&survey->options.areas, glob, &inner);
+    size_t literal = strcspn(glob, "*"), reached = (size_t)(inner - glob);
+    while (glob[reached]) {
+        size_t next = reached + 1 + strcspn(glob + reached + 1, "/");
+        if (next > literal)
+            break;
+        AUTO_FREE char *path = text_slice(glob, next);
+        if (!look_at(look, path))
             return;
+        reached = next;
     }
-    walk_beneath(survey, reached, true);
-}
-
-static void finish_pending(struct survey *survey)
-{
-    for (size_t i = 0; i < survey->pending.count; i++)
-        look_for(survey, survey->pending.items[i]);
-    list_free(&survey->pending);
+    AUTO_FREE char *start = text_slice(glob, reached);
+    look_beneath(look, start);
 }
 
 void survey_again(struct survey *survey, const char *path)
 {
-    AUTO_PLACE(place);
-    if (survey_find(survey, path, &place) && consider(survey, path, place.status.st_mode & S_IFMT, false))
-        walk_beneath(survey, path, false);
-    if (!*path && survey->paths[AREA_GIT])
-        walk_beneath(survey, GIT_AREA_PREFIX, false);
-    finish_pending(survey);
+    const struct look look = {survey};
+    if (look_at(look, path))
+        look_beneath(look, path);
+    if (!*path && survey->options.areas.paths[AREA_GIT])
+        look_beneath(look, GIT_AREA_PREFIX);
+    for (const char *glob; (glob = scope_next_added(&survey->scope));)
+        look_for(survey, glob);
 }
 
-/* A sandbox's own cover over the manifest, a --secret or the --audit file goes when it is replaced. A rule stays. */
-static void add_guarded_files(struct survey *survey)
+void survey_ask_git_again(struct survey *survey)
 {
-    AUTO_FREE char *real = survey->manifest_path ? realpath(survey->manifest_path, NULL) : NULL;
-    AUTO_FREE char *manifest = real ? path_follow(survey->paths[AREA_WORKSPACE], "", real) : NULL;
-    if (manifest)
-        list_add_once(&survey->rules.lists.protect, manifest);
-    AUTO_LIST paths = {0};
-    list_split(&paths, getenv(GUARD_VARIABLE) ? getenv(GUARD_VARIABLE) : "", '\n');
-    for (size_t i = 0; i < paths.count; i++) {
-        AUTO_FREE char *inside = path_follow(survey->paths[AREA_WORKSPACE], "", paths.items[i]);
-        if (inside && *inside)
-            list_add_once(&survey->rules.lists.hide, inside);
+    AUTO(json_t) *marks = must(json_copy(survey->marks));
+    const char *path;
+    json_t *mark;
+    json_object_foreach (marks, path, mark) {
+        if (json_integer_value(mark) != MARK_HIDDEN || json_object_get(survey->first_marks, path))
+            continue;
+        AUTO_PLACE(place);
+        struct path_verdict verdict = path_judge(&survey->scope.rules, path, 0);
+        if (verdict.class == PATH_HIDDEN && areas_find(&survey->options.areas, path, &place))
+            hide(survey, path, &place, verdict.pattern);
     }
 }
 
-void survey_start(struct survey *survey, const struct manifest *manifest)
+struct survey *survey_new(const struct survey_options *options)
 {
-    path_rules_load(manifest, &survey->rules);
-    add_guarded_files(survey);
-    survey->marks = must(json_object());
-    survey->inodes = must(json_object());
-    AUTO(json_t) *defaults = must(json_loads(embedded_fs_defaults_json, 0, NULL));
-    member_list(defaults, "hide", &survey->yielding);
-    AUTO_FREE char *top = NULL;
-    AUTO_FREE char *git_folder = git_folder_above(survey->paths[AREA_WORKSPACE], &top);
-    git_config_of_person(git_folder, &survey->person);
-    if (git_folder && !text_equal(top, survey->paths[AREA_WORKSPACE]))
-        survey_widen_from_above(survey, git_folder, top);
-    if (survey->rules.lists.protect.count || survey->rules.lists.hide.count)
+    struct survey *survey = allocate(sizeof *survey);
+    *survey = (struct survey){*options, .marks = must(json_object()), .linked = must(json_object())};
+    scope_open(&survey->scope, &survey->options);
+    widen_from_above(&survey->scope);
+    if (survey->scope.rules.lists.protect.count || survey->scope.rules.lists.hide.count)
         survey_again(survey, "");
-    if (json_object_size(survey->inodes))
+    /* A file's other names may have been passed before the marked one was met. */
+    if (json_object_size(survey->linked))
         survey_again(survey, "");
-    json_decref(TAKE(survey->inodes));
-    survey->is_settled = true;
+    json_decref(TAKE(survey->linked));
+    survey->first_marks = must(json_copy(survey->marks));
+    return survey;
+}
+
+const struct path_lists *survey_additions(const struct survey *survey)
+{
+    return &survey->scope.additions;
+}
+
+size_t survey_mark_count(const struct survey *survey)
+{
+    return json_object_size(survey->marks);
 }
 
 void survey_free(struct survey *survey)
 {
-    path_rules_free(&survey->rules);
-    json_decref(TAKE(survey->marks));
-    list_free(&survey->git_folders);
-    list_free(&survey->appeared);
-    list_free(&survey->unmarked);
-    list_free(&survey->person);
-    list_free(&survey->yielding);
-    list_free(&survey->pending);
+    scope_close(&survey->scope);
+    json_decref(survey->marks);
+    json_decref(survey->first_marks);
+    free(survey);
+}
+
+static const struct packing list_members[] = {
+    {'p', PACKED(struct path_lists, protect)},
+    {'h', PACKED(struct path_lists, hide)},
+    {'e', PACKED(struct path_lists, exempt)},
+    {0},
+};
+
+static void answer_additions(const void *options, struct buffer *answer)
+{
+    struct survey *survey = survey_new(options);
+    pack(list_members, survey_additions(survey), answer);
+    survey_free(survey);
+}
+
+bool survey_once(const struct survey_options *options, struct path_rules *rules, struct error *error)
+{
+    path_rules_load(options->manifest, rules);
+    AUTO_BUFFER answer = {0};
+    const struct reader_means means = {options->areas.roots, AREA_COUNT, .opens_files = true};
+    if (!reader_call(answer_additions, options, means, &answer, error) ||
+        !unpack(list_members, answer.data, answer.length, &rules->lists, error))
+        return fail_within(error, "cannot look through %s", options->areas.paths[AREA_WORKSPACE]);
+    return true;
 }

@@ -156,8 +156,9 @@ struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, co
 
 void mutual_free(struct mutual *mutual)
 {
-    if (mutual)
-        SSL_CTX_free(mutual->context);
+    if (!mutual)
+        return;
+    SSL_CTX_free(mutual->context);
     manifest_release(mutual->manifest);
     free(mutual);
 }

@@ -4,6 +4,7 @@
  *   "prev": the SHA-256 of the line before it in the file, without the newline; zeros on the first
  *   "sig": on the last line of each write, Ed25519 over the SHA-256 of all of the line before ,"sig"
  * A signature so covers every earlier line. Only the launcher's "start" and "end" events open and close a session.
+ * A start line that follows a torn write has a "gap" (see tail.h), and its "prev" is of the last whole line.
  */
 #pragma once
 

@@ -5,8 +5,11 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "io/outlet.h"
 #include "launcher/audit/chain.h"
 #include "launcher/audit/summary.h"
+#include "launcher/audit/tail.h"
+#include "json/line.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,7 +22,7 @@ struct audit_log {
     char *path;
     char *manifest_path; /* NULL where `manifest allow` finds the manifest by itself */
     int fd;
-    bool failed; /* after a short write nothing more is added, so that what is there still verifies */
+    struct outlet *outlet; /* after a failure nothing more is added, so that what is there still verifies */
     struct secret *key;
     struct chain chain;
     json_t *summary;
@@ -29,6 +32,7 @@ static void log_free(struct audit_log *log)
 {
     free(log->path);
     free(log->manifest_path);
+    outlet_free(log->outlet);
     fd_close(&log->fd);
     secret_free(log->key);
     buffer_free(&log->chain.lines);
@@ -46,7 +50,7 @@ static char *new_path(const struct audit_log_options *options)
         if (!strchr("-:.", *at))
             *kept++ = *at;
     *kept = '\0';
-    return text_format("%s/audit/%s-%s.jsonl", options->state, time, options->session);
+    return text_format("%s/audit/%s-%s.jsonl", options->session->state, time, options->id);
 }
 
 /* A guest's /tmp is private, so listing it grants nothing of the host's. */
@@ -63,7 +67,7 @@ static bool policy_writes(const struct policy *policy, const char *path)
 static bool within_reach(const struct audit_log_options *options, const char *path)
 {
     const struct manifest *manifest = options->manifest;
-    if (path_within(path, options->state))
+    if (path_within(path, options->session->state))
         return false;
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
         if (manifest->has[role] && policy_writes(&manifest_daemon(manifest, role)->policy, path))
@@ -71,8 +75,7 @@ static bool within_reach(const struct audit_log_options *options, const char *pa
     for (size_t i = 0; i < manifest->bash.profiles.count; i++)
         if (policy_writes(&manifest->bash.profiles.items[i].guest.policy, path))
             return true;
-    return policy_writes(&manifest->app.guest.policy, path) ||
-           (options->workspace && path_within(path, options->workspace));
+    return policy_writes(&manifest->app.guest.policy, path) || path_within(path, options->session->workspace);
 }
 
 static bool check_place(const struct audit_log_options *options, struct error *error)
@@ -94,36 +97,55 @@ static bool check_place(const struct audit_log_options *options, struct error *e
 }
 
 /* A file that holds earlier sessions is continued, with this session chained to their last line. */
-static bool continue_chain(struct audit_log *log, struct error *error)
+static bool continue_chain(struct audit_log *log, json_t *start, struct error *error)
 {
     struct stat status;
     if (fstat(log->fd, &status) < 0 || !S_ISREG(status.st_mode))
         return true;
     if (flock(log->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return fail(error, "another session is writing the audit log %s: choose another file", log->path);
-    if (fstat(log->fd, &status) < 0 || status.st_size == 0)
-        return true;
-    size_t size = (size_t)status.st_size, length = size < LIMIT_CHAINED_LINE_BYTES ? size : LIMIT_CHAINED_LINE_BYTES;
-    AUTO_FREE char *tail = allocate(length);
-    AUTO_CLOSE int reader = file_open(log->path, error);
-    if (reader < 0 || pread(reader, tail, length, (off_t)(size - length)) != (ssize_t)length)
-        return fail_errno(error, "cannot read the end of the audit log %s", log->path);
-    const char *newline = memrchr(tail, '\n', length - 1), *last = newline ? newline + 1 : tail;
-    size_t last_length = (size_t)(tail + length - 1 - last);
-    AUTO(json_t) *line = json_loadb(last, last_length, JSON_ALLOW_NUL, NULL);
-    if (tail[length - 1] != '\n' || !member_text(line, "prev"))
-        return fail(error, "%s exists, and does not end with a whole audit line: choose another file", log->path);
-    crypto_hash_sha256(log->chain.previous, (const unsigned char *)last, last_length);
+    struct tail tail;
+    if (!tail_read(log->path, &tail, error))
+        return false;
+    memcpy(log->chain.previous, tail.last_line, sizeof tail.last_line);
+    if (tail.gap.bytes)
+        json_object_set_new(start, "gap", gap_describe(&tail.gap));
+    if (tail.lacks_newline)
+        outlet_write(log->outlet, "\n", 1);
     return true;
+}
+
+/* A FIFO's reader may come a moment after the launch. */
+static int open_for_writing(const char *path)
+{
+    for (int64_t start = clock_ms();; usleep(10 * 1000)) {
+        int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0600);
+        struct stat status;
+        if (fd >= 0 || errno != ENXIO || stat(path, &status) < 0 || !S_ISFIFO(status.st_mode))
+            return fd;
+        errno = ETIMEDOUT;
+        if (clock_ms() - start >= LIMIT_STALL_SECONDS * 1000L)
+            return -1;
+    }
+}
+
+static bool fail_to_write(const struct audit_log *log, int failure, struct error *error)
+{
+    if (failure == ETIMEDOUT)
+        return fail(error, "the audit log %s cannot be written: nobody has read it for %d seconds", log->path,
+                    LIMIT_STALL_SECONDS);
+    return fail(error, "the audit log %s cannot be written: %s", log->path, strerror(failure));
 }
 
 static bool open_file(struct audit_log *log, const struct audit_log_options *options, struct error *error)
 {
     if (options->path && !check_place(options, error))
         return false;
-    log->fd = open(log->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
-    return (log->fd >= 0 || fail_errno(error, "the audit log %s cannot be written", log->path)) &&
-           continue_chain(log, error);
+    if ((log->fd = open_for_writing(log->path)) < 0)
+        return fail_to_write(log, errno, error);
+    log->outlet = outlet_new(
+        &(struct outlet_options){options->loop, log->fd, LIMIT_STALL_SECONDS, options->on_change, options->context});
+    return true;
 }
 
 /* A manifest that sharness-session keeps is found from the workspace. */
@@ -143,7 +165,8 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
 {
     AUTO(audit_log) *log = allocate(sizeof *log);
     *log = (struct audit_log){.path = options->path ? text_copy(options->path) : new_path(options),
-                              .manifest_path = path_for_remedies(options->manifest_path, options->workspace),
+                              .manifest_path =
+                                  path_for_remedies(options->session->manifest_path, options->session->workspace),
                               .fd = -1,
                               .summary = summary_new()};
     struct audit_public_key public;
@@ -152,11 +175,13 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
         return NULL;
     char key[AUDIT_KEY_TEXT_SIZE];
     audit_key_format(&public, key);
-    json_t *start =
-        json_pack("{s:i, s:s, s:s, s:s, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session", options->session,
-                  "manifest", options->manifest->hash, "manifest_id", options->manifest->id, "manifest_path",
-                  json_text(options->manifest_path), "workspace", json_text(options->workspace), "key", key);
-    return audit_log_event(log, "start", start, error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
+    AUTO(json_t) *start = json_pack("{s:i, s:s, s:s, s:s, s:o, s:o, s:s}", "format", AUDIT_FORMAT, "session",
+                                    options->id, "manifest", options->manifest->hash, "manifest_id",
+                                    options->manifest->id, "manifest_path", json_text(options->session->manifest_path),
+                                    "workspace", json_text(options->session->workspace), "key", key);
+    if (!continue_chain(log, start, error))
+        return NULL;
+    return audit_log_event(log, "start", TAKE(start), error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
 }
 
 const char *audit_log_path(const struct audit_log *log)
@@ -178,11 +203,10 @@ static bool append(struct audit_log *log, enum role_id source, json_t *line, str
     json_object_del(line, "prev");
     json_object_del(line, "sig");
     summary_add(log->summary, line);
-    AUTO_FREE char *text = must(json_dumps(line, JSON_COMPACT));
-    if (strlen(text) > LIMIT_AUDIT_LINE_BYTES) {
-        AUTO(json_t) *cut = new_line(source, "oversized");
-        free(text);
-        text = must(json_dumps(cut, JSON_COMPACT));
+    AUTO_FREE char *text = line_dump(line, LIMIT_AUDIT_LINE_BYTES);
+    if (!text) {
+        AUTO(json_t) *stand_in = new_line(source, "oversized");
+        text = must(json_dumps(stand_in, JSON_COMPACT));
     }
     chain_add(&log->chain, text);
     return log->chain.lines.length < MIB || audit_log_flush(log, error);
@@ -210,16 +234,17 @@ bool audit_log_event(struct audit_log *log, const char *event, json_t *details, 
 bool audit_log_flush(struct audit_log *log, struct error *error)
 {
     struct buffer *lines = &log->chain.lines;
-    if (log->failed) {
-        buffer_free(lines);
-        return fail(error, "the audit log %s cannot be written", log->path);
+    if (lines->length) {
+        chain_sign(&log->chain, log->key);
+        outlet_write(log->outlet, lines->data, lines->length);
+        buffer_consume(lines, lines->length);
     }
-    if (!lines->length)
-        return true;
-    chain_sign(&log->chain, log->key);
-    log->failed = !fd_write_all(log->fd, lines->data, lines->length);
-    buffer_consume(lines, lines->length);
-    return !log->failed || fail_errno(error, "the audit log %s cannot be written", log->path);
+    return !outlet_failure(log->outlet) || fail_to_write(log, outlet_failure(log->outlet), error);
+}
+
+bool audit_log_is_behind(const struct audit_log *log)
+{
+    return outlet_queued(log->outlet) >= LIMIT_UNREAD_BYTES;
 }
 
 static void print_exit_summary(const struct audit_log *log, int exit_code)
@@ -229,7 +254,7 @@ static void print_exit_summary(const struct audit_log *log, int exit_code)
     buffer_printf(&text, "SHarness: the session ended with status %d\n", exit_code);
     summary_write(log->summary, log->manifest_path, &text);
     buffer_printf(&text, "  audit     %s\n", path);
-    fputs(buffer_text(&text), stderr);
+    say_verbatim(buffer_text(&text));
 }
 
 bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error)
@@ -237,6 +262,8 @@ bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, s
     AUTO(audit_log) *owned = log;
     bool written =
         audit_log_event(owned, "end", json_pack("{s:i}", "exit", exit_code), error) && audit_log_flush(owned, error);
+    outlet_flush(owned->outlet, LIMIT_STALL_SECONDS * 1000);
+    written = written && audit_log_flush(owned, error);
     /* EINVAL is a pipe or a terminal, which has nothing to flush. */
     if (written && fdatasync(owned->fd) < 0 && errno != EINVAL)
         written = fail_errno(error, "the audit log %s cannot be flushed to disk", owned->path);

@@ -1,14 +1,21 @@
 /* A session's audit log, as the launcher writes it: chained by hash, signed, and summed up at exit. */
 #pragma once
 
-#include "manifest/manifest.h"
+#include "session/info.h"
+
+#include <event2/event.h>
 
 struct audit_log;
 
 struct audit_log_options {
     const char *path; /* optional: --audit; else a new file in the state folder's audit/ */
-    const char *state, *session, *workspace, *manifest_path;
+    const struct session_info *session;
+    const char *id;
     const struct manifest *manifest;
+    /* No write waits. This is called from the loop when waiting lines have left, or have waited too long. */
+    struct event_base *loop;
+    void (*on_change)(void *context);
+    void *context;
 };
 
 /* Creates the log and writes its first line. NULL on failure. */
@@ -21,5 +28,7 @@ MUST_CHECK bool audit_log_add(struct audit_log *log, enum role_id source, const 
 MUST_CHECK bool audit_log_event(struct audit_log *log, const char *event, json_t *details, struct error *error);
 /* Writes out and signs what was added. The launcher calls it after each batch of lines. */
 MUST_CHECK bool audit_log_flush(struct audit_log *log, struct error *error);
+/* Whether LIMIT_UNREAD_BYTES are waiting for the log's reader. */
+bool audit_log_is_behind(const struct audit_log *log);
 /* Writes the last line, prints the exit summary on standard error if asked, and frees the log. */
 MUST_CHECK bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error);

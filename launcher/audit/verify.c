@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "launcher/audit/tail.h"
 
 #include <string.h>
 
@@ -12,6 +13,9 @@ struct walk {
     json_int_t count;   /* lines of the present session */
     json_int_t missing; /* after a gap: the number that was due, which tells a move from a removal */
     size_t since_signature, unfinished;
+    struct gap gap;  /* the unreadable lines just read, which the next line must account for */
+    size_t gap_line; /* the first of them */
+    size_t gap_bytes;
     bool open, torn;
 };
 
@@ -97,15 +101,33 @@ static bool check_link(struct walk *walk, const json_t *line, enum line_signatur
     return true;
 }
 
+/* With NULL, at the end of the file. The line's signature is checked afterwards. */
+static bool check_gap(struct walk *walk, const json_t *line, size_t at)
+{
+    const json_t *named = is_start(line) ? json_object_get(line, "gap") : NULL;
+    if (!walk->gap.bytes)
+        return !named || fault(walk, at, "names a torn write before it, which was removed");
+    AUTO(json_t) *found = gap_describe(&walk->gap);
+    if (!named || !json_equal(named, found))
+        return fault(walk, walk->gap_line,
+                     "is not a JSON object of at most %zu bytes: it was edited, or this is no audit log",
+                     LIMIT_CHAINED_LINE_BYTES);
+    walk->gap_bytes += walk->gap.bytes;
+    walk->gap.bytes = 0;
+    return true;
+}
+
 static bool check_line(struct walk *walk, const json_t *line, const char *text, size_t length)
 {
     size_t at = walk->verdict->lines;
     if (length && text[length - 1] == '\r')
         return fault(walk, at, "ends with CRLF: the file's line ends were converted, and it verifies only with LF");
-    if (!json_is_object(line))
-        return fault(walk, at, "is not a JSON object of at most %zu bytes: it was edited, or this is no audit log",
-                     LIMIT_CHAINED_LINE_BYTES);
-    if ((is_start(line) && !check_start(walk, line, at)) || !check_number(walk, line, at))
+    if (!json_is_object(line)) {
+        walk->gap_line = walk->gap.bytes ? walk->gap_line : at;
+        gap_add_line(&walk->gap, text, length);
+        return true;
+    }
+    if (!check_gap(walk, line, at) || (is_start(line) && !check_start(walk, line, at)) || !check_number(walk, line, at))
         return false;
     enum line_signature signature = chain_signature(text, length, walk->key);
     if (!check_link(walk, line, signature, at))
@@ -130,10 +152,11 @@ static void conclude(struct walk *walk)
     struct log_verdict *verdict = walk->verdict;
     if (!verdict->lines && !verdict->fault_line)
         fault(walk, 1, "is missing: the file is empty, or is no audit log");
-    if (verdict->fault_line)
+    if (verdict->fault_line || !check_gap(walk, NULL, verdict->lines))
         return;
     leave_session(walk);
-    verdict->state = walk->unfinished || walk->torn ? LOG_CUT_SHORT : LOG_FINISHED;
+    AUTO_FREE char *gaps = text_format(". %zu bytes of a torn write are marked as a gap", walk->gap_bytes);
+    verdict->state = walk->unfinished || walk->torn || walk->gap_bytes ? LOG_CUT_SHORT : LOG_FINISHED;
     AUTO_FREE char *loose = text_format(", and %zu of them have no signature after them", verdict->unsigned_lines);
     if (verdict->state == LOG_FINISHED)
         snprintf(verdict->message, sizeof verdict->message, "finished: all %zu lines are intact and signed",
@@ -141,9 +164,9 @@ static void conclude(struct walk *walk)
     else
         snprintf(verdict->message, sizeof verdict->message,
                  "cut short: %s has no end line, so it is still running, was killed, or lost its last lines. "
-                 "The %zu lines here chain up%s",
-                 verdict->sessions > 1 ? "a session" : "the session", verdict->lines,
-                 verdict->unsigned_lines ? loose : "");
+                 "The %zu lines here chain up%s%s",
+                 verdict->sessions > 1 || walk->gap_bytes ? "a session" : "the session", verdict->lines,
+                 verdict->unsigned_lines ? loose : "", walk->gap_bytes ? gaps : "");
 }
 
 /* Returns the length, which stops one past the limit, and sets *whole if a newline followed. */

@@ -25,7 +25,8 @@ struct foreground {
     struct event *copiers[3];
     struct event_base *loop;
     struct terminal *terminal;
-    bool stop_was_asked, has_ended;
+    struct event *news; /* on the channel */
+    bool stop_was_asked, end_was_asked, has_stopped, has_ended;
 };
 
 /*
@@ -115,7 +116,7 @@ static void stop_too(struct foreground *foreground)
     kill(!foreground->stop_was_asked && tcgetpgrp(STDIN_FILENO) == getpgrp() ? 0 : getpid(), SIGTSTP);
     sigprocmask(SIG_UNBLOCK, &stop, NULL);
     sigprocmask(SIG_BLOCK, &stop, NULL);
-    foreground->stop_was_asked = false;
+    foreground->stop_was_asked = foreground->has_stopped = false;
     terminal_resume(foreground->terminal);
     tell_init(foreground, SIGCONT);
 }
@@ -126,10 +127,10 @@ static void on_channel(evutil_socket_t channel, short what, void *context)
     struct foreground *foreground = context;
     unsigned char stop_signal;
     foreground->has_ended = recv(channel, &stop_signal, 1, 0) <= 0;
+    foreground->has_stopped = !foreground->has_ended && (foreground->terminal || foreground->stop_was_asked);
     if (foreground->has_ended)
-        event_base_loopbreak(foreground->loop);
-    else if (foreground->terminal || foreground->stop_was_asked)
-        stop_too(foreground);
+        event_del(foreground->news);
+    terminal_take_rest(foreground->terminal);
 }
 
 static void on_signal(evutil_socket_t signals, short what, void *context)
@@ -141,6 +142,7 @@ static void on_signal(evutil_socket_t signals, short what, void *context)
         return;
     int number = (int)received.ssi_signo;
     foreground->stop_was_asked |= number == SIGTSTP;
+    foreground->end_was_asked |= number == SIGTERM || number == SIGHUP || (number == SIGINT && foreground->has_ended);
     if (number == SIGWINCH || number == SIGCONT)
         terminal_resume(foreground->terminal);
     if (number != SIGWINCH)
@@ -182,14 +184,29 @@ static int open_signals(void)
     return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
+/* A stop or an end waits until the terminal has taken the program's output, and the loop runs on meanwhile. */
+static void relay(struct foreground *foreground)
+{
+    bool is_caught_up;
+    do {
+        event_base_loop(foreground->loop, EVLOOP_ONCE);
+        is_caught_up = foreground->end_was_asked || !terminal_is_behind(foreground->terminal);
+        if (foreground->has_stopped && is_caught_up && !event_base_got_break(foreground->loop))
+            stop_too(foreground);
+    } while (!event_base_got_break(foreground->loop) && !(foreground->has_ended && is_caught_up));
+    /* It stays blocked and pending, which cuts short every later wait for a reader (see io/output.h). */
+    if (foreground->end_was_asked)
+        raise(SIGTERM);
+}
+
 int foreground_run(struct foreground *foreground, struct event_base *loop)
 {
     foreground->loop = loop;
     AUTO_CLOSE int signals = open_signals();
-    struct event *events[] = {must(event_new(loop, signals, EV_READ | EV_PERSIST, on_signal, foreground)),
-                              must(event_new(loop, foreground->channel, EV_READ | EV_PERSIST, on_channel, foreground))};
-    for (size_t i = 0; i < COUNT(events); i++)
-        event_add(events[i], NULL);
+    struct event *caught = must(event_new(loop, signals, EV_READ | EV_PERSIST, on_signal, foreground));
+    foreground->news = must(event_new(loop, foreground->channel, EV_READ | EV_PERSIST, on_channel, foreground));
+    event_add(caught, NULL);
+    event_add(foreground->news, NULL);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         if (foreground->copied[stream] >= 0) {
             foreground->copiers[stream] =
@@ -200,7 +217,7 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
         foreground->terminal = terminal_new(loop, fd_take(&foreground->master));
     terminal_resume(foreground->terminal);
     tell_init(foreground, INIT_START);
-    event_base_dispatch(loop);
+    relay(foreground);
 
     if (!foreground->has_ended)
         kill(foreground->init, SIGKILL);
@@ -213,8 +230,10 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
             event_free(TAKE(foreground->copiers[stream]));
     }
     terminal_free(TAKE(foreground->terminal));
-    for (size_t i = 0; i < COUNT(events); i++)
-        event_free(events[i]);
+    if (code == 128 + SIGSYS)
+        say(FOREIGN_PROGRAM_NOTICE);
+    event_free(caught);
+    event_free(TAKE(foreground->news));
     return code;
 }
 

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "io/outlet.h"
 
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -12,20 +13,38 @@ enum { MOST_FINAL_READS = 64 }; /* more than a pty holds, and an end to a writer
 struct terminal {
     int master, real; /* `real` is the standard stream that output goes to */
     struct termios modes;
-    bool is_raw;
+    bool is_raw, has_ended;
+    struct outlet *screen;
     struct event *keyboard, *room, *output;
     struct buffer typed; /* what the pty had no room for */
 };
+
+/* The pty is read only while the real terminal keeps up, so that the program comes to wait for it. */
+static void follow_screen(void *context)
+{
+    struct terminal *terminal = context;
+    if (terminal->has_ended || outlet_queued(terminal->screen))
+        event_del(terminal->output);
+    else
+        event_add(terminal->output, NULL);
+}
 
 static bool copy_output(struct terminal *terminal)
 {
     char data[16 * KIB];
     ssize_t length = read(terminal->master, data, sizeof data);
+    terminal->has_ended = length == 0 || (length < 0 && errno != EAGAIN);
     if (length > 0)
-        return fd_write_all(terminal->real, data, (size_t)length);
-    if (length == 0 || errno != EAGAIN)
-        event_del(terminal->output);
-    return false;
+        outlet_write(terminal->screen, data, (size_t)length);
+    follow_screen(terminal);
+    return length > 0;
+}
+
+/* tcgetpgrp fails on a terminal that is not the controlling one, where there is no background to be in. */
+static bool is_in_background(void)
+{
+    pid_t owner = tcgetpgrp(STDIN_FILENO);
+    return owner >= 0 && owner != getpgrp();
 }
 
 static void on_output(evutil_socket_t fd, short what, void *terminal)
@@ -68,7 +87,9 @@ struct terminal *terminal_new(struct event_base *loop, int master)
     terminal->keyboard = must(event_new(loop, STDIN_FILENO, EV_READ, on_keyboard, terminal));
     terminal->room = must(event_new(loop, master, EV_WRITE, on_room, terminal));
     terminal->output = must(event_new(loop, master, EV_READ | EV_PERSIST, on_output, terminal));
-    event_add(terminal->output, NULL);
+    terminal->screen =
+        outlet_new(&(struct outlet_options){loop, terminal->real, .on_change = follow_screen, .context = terminal});
+    follow_screen(terminal);
     return terminal;
 }
 
@@ -79,29 +100,38 @@ void terminal_resume(struct terminal *terminal)
     struct winsize size;
     if (ioctl(terminal->real, TIOCGWINSZ, &size) == 0)
         ioctl(terminal->master, TIOCSWINSZ, &size);
-    /* tcgetpgrp fails on a terminal that is not the controlling one, where there is no background to be in. */
-    pid_t owner = tcgetpgrp(STDIN_FILENO);
-    if (terminal->is_raw || (owner >= 0 && owner != getpgrp()) || tcgetattr(STDIN_FILENO, &terminal->modes) < 0)
+    if (is_in_background())
+        return terminal_suspend(terminal);
+    if (terminal->is_raw || tcgetattr(STDIN_FILENO, &terminal->modes) < 0)
         return;
     struct termios raw = terminal->modes;
     cfmakeraw(&raw);
     /* Further down a pipeline another program writes to this terminal, and expects its newlines to work. */
     if (terminal->real != STDOUT_FILENO)
         raw.c_oflag = terminal->modes.c_oflag;
-    terminal->is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+    terminal->is_raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
     if (terminal->is_raw)
         event_add(terminal->keyboard, NULL);
+}
+
+void terminal_take_rest(struct terminal *terminal)
+{
+    for (int reads = 0; terminal && reads < MOST_FINAL_READS && copy_output(terminal);)
+        reads++;
+}
+
+bool terminal_is_behind(const struct terminal *terminal)
+{
+    return terminal && outlet_queued(terminal->screen);
 }
 
 void terminal_suspend(struct terminal *terminal)
 {
     if (!terminal)
         return;
-    for (int reads = 0; reads < MOST_FINAL_READS && copy_output(terminal);)
-        reads++;
     event_del(terminal->keyboard);
-    if (terminal->is_raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->modes);
+    if (terminal->is_raw && !is_in_background())
+        tcsetattr(STDIN_FILENO, TCSANOW, &terminal->modes);
     terminal->is_raw = false;
 }
 
@@ -109,6 +139,9 @@ void terminal_free(struct terminal *terminal)
 {
     if (!terminal)
         return;
+    terminal_take_rest(terminal);
+    outlet_flush(terminal->screen, PATIENCE_BRIEF_MS);
+    outlet_free(terminal->screen);
     terminal_suspend(terminal);
     event_free(terminal->keyboard);
     event_free(terminal->room);

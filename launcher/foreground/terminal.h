@@ -10,7 +10,10 @@ struct terminal;
 struct terminal *terminal_new(struct event_base *loop, int master);
 /* Copies the size and, while this process is in the foreground, takes the keyboard in raw mode. */
 void terminal_resume(struct terminal *terminal);
-/* Passes on the waiting output and restores the real terminal's modes. */
+/* Takes the output that is in the pty now. No write waits, so the real terminal may be behind afterwards. */
+void terminal_take_rest(struct terminal *terminal);
+bool terminal_is_behind(const struct terminal *terminal);
+/* Restores the real terminal's modes. */
 void terminal_suspend(struct terminal *terminal);
-/* Suspends first. Accepts NULL, as do the two above. */
+/* Waits briefly for the output, and suspends. Accepts NULL, as do the four above. */
 void terminal_free(struct terminal *terminal);

@@ -33,9 +33,9 @@ bool admit_session(struct session *session, struct error *error)
     const struct launch *launch = session->launch;
     if (!(session->manifest = manifest_load(launch->manifest, NULL, error)) || !is_authorised(session, error))
         return false;
-    session->manifest_path = realpath(launch->manifest, NULL);
+    session->info.manifest_path = realpath(launch->manifest, NULL);
     const char *workspace = launch->workspace ? launch->workspace : ".";
-    if (!(session->workspace_path = realpath(workspace, NULL)))
+    if (!(session->info.workspace = realpath(workspace, NULL)))
         return fail_errno(error, "cannot use the workspace %s", workspace);
-    return check_workspace(session->workspace_path, error);
+    return check_workspace(session->info.workspace, error);
 }

@@ -3,11 +3,11 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "confine/guest.h"
 #include "launcher/session/claude.h"
 #include "launcher/session/loader.h"
 #include "launcher/session/session.h"
 #include "session/carriers.h"
+#include "session/guest.h"
 
 #include <limits.h>
 #include <string.h>
@@ -40,9 +40,9 @@ bool app_find(struct session *session, struct error *error)
 
 bool app_make_folders(const struct session *session, struct error *error)
 {
-    AUTO_FREE char *tmp = path_join(session->folder, "tmp");
-    AUTO_FREE char *home = path_join(session->state, "homes/app");
-    return guest_make_folder(tmp, &session->guest, error) && guest_make_folder(home, &session->guest, error);
+    AUTO_FREE char *tmp = path_join(session->info.folder, "tmp");
+    AUTO_FREE char *home = path_join(session->info.state, "homes/app");
+    return guest_make_folder(tmp, &session->info.guest, error) && guest_make_folder(home, &session->info.guest, error);
 }
 
 /* Adds the shell client under each of its names, and lists those that replace a program of the system. */
@@ -90,18 +90,10 @@ static void plan_environment(const struct session *session, const struct list *i
 
 static bool plan(const struct session *session, struct sandbox *sandbox, struct list *environment, struct error *error)
 {
-    AUTO_FREE char *tmp = path_join(session->folder, "tmp");
-    AUTO_FREE char *home = path_join(session->state, "homes/app");
-    struct guest guest = {.rules = &session->manifest->app.guest,
-                          .account = session->guest,
-                          .workspace = session->workspace_path,
-                          .workspace_source = workspace_source(session->workspace, ROLE_APP),
-                          .workspace_extras = workspace_extras(session->workspace, ROLE_APP),
-                          .tmp = tmp,
-                          .home = home,
-                          .state = session->state,
-                          .manifest_path = session->manifest_path,
-                          .trust = session->trust};
+    AUTO_FREE char *tmp = path_join(session->info.folder, "tmp");
+    AUTO_FREE char *home = path_join(session->info.state, "homes/app");
+    const struct guest guest = {
+        &session->manifest->app.guest, &session->info, &session->info.mounts.app, tmp, home, .trusts_net = true};
     if (!guest_plan(&guest, sandbox, error))
         return false;
     sandbox->best_effort = session->launch->best_effort;
@@ -111,7 +103,7 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
         add_shell(session, &sandbox->view, &replaced);
     if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error) ||
         (session->manifest->app.kind == APP_CLAUDE_CODE &&
-         !claude_prepare_home(home, session->workspace_path, &sandbox->view, error)))
+         !claude_prepare_home(home, session->info.workspace, &sandbox->view, error)))
         return false;
     plan_environment(session, &interpreter_folders, environment);
     if (!caps_prepare(&sandbox->caps, NULL))
@@ -163,11 +155,11 @@ int app_run(struct session *session)
     plan_listeners(session, &addresses, &flags);
     AUTO_FREE char *here = realpath(".", NULL);
     /* A FUSE view cannot be looked into before fs serves it. */
-    if (manifest_app_mount(session->manifest) == MOUNT_FUSE && !daemons_await(session, ROLE_FS))
+    if (session->info.mounts.has_fuse && !daemons_await(session, ROLE_FS))
         return session->failure;
     struct foreground *app = NULL;
     if (plan(session, &sandbox, &environment, &error)) {
-        const char *directory = here && path_within(here, session->workspace_path) ? here : session->workspace_path;
+        const char *directory = here && path_within(here, session->info.workspace) ? here : session->info.workspace;
         environment_set(&environment, "PWD", directory);
         struct program program = {session->program, session->launch->app.items, environment.items, directory,
                                   &addresses};
@@ -177,6 +169,7 @@ int app_run(struct session *session)
     if (!app || !start_bridge(session, app, &flags, &error) ||
         !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    AUTO(event_t) *full = carriers_listen(session->loop, lifeline);
     int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
     if (caps_exceeded(&sandbox.caps))
         say("the app reached its policy's %s", caps_exceeded(&sandbox.caps));

@@ -5,7 +5,8 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/guest.h"
+#include "confine/reader.h"
+#include "session/guest.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -28,16 +29,31 @@ static const char *const dropped_settings[] = {"env",
                                                "otelHeadersHelper",
                                                "sandbox"};
 
-/* The home is the app's to write, so no symlink in it is followed. A file that is not an object counts as empty. */
-static json_t *read_object(int folder, const char *name)
+struct merge {
+    int file;
+    json_t *additions;
+};
+
+/*
+ * In a reader: answers with the new text, or with nothing if the file already holds the additions. A file that is not
+ * an object counts as empty. One that is too large gets no answer, so that it is not replaced.
+ */
+static void answer_merged(const void *context, struct buffer *answer)
 {
-    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    const struct merge *merge = context;
     AUTO_BUFFER text = {0};
     struct error ignored;
-    AUTO(json_t) *json = fd >= 0 && fd_read_all(fd, LIMIT_SETTINGS_BYTES, &text, &ignored)
-                             ? json_loadb(buffer_text(&text), text.length, JSON_ALLOW_NUL, NULL)
-                             : NULL;
-    return json_is_object(json) ? TAKE(json) : json_object();
+    errno = 0;
+    AUTO(json_t) *before = merge->file >= 0 && fd_read_all(merge->file, LIMIT_SETTINGS_BYTES, &text, &ignored)
+                               ? json_loadb(buffer_text(&text), text.length, JSON_ALLOW_NUL, NULL)
+                               : NULL;
+    if (errno == EFBIG || errno == ENOMEM)
+        _exit(EXIT_FAILURE);
+    AUTO(json_t) *after = must(json_is_object(before) ? json_deep_copy(before) : json_object());
+    json_object_update_recursive(after, merge->additions);
+    AUTO_FREE char *merged = json_equal(before, after) ? NULL : must(json_dumps(after, JSON_INDENT(2)));
+    if (merged)
+        buffer_append_text(answer, merged);
 }
 
 /* Root gives what it makes to the home's owner. */
@@ -47,19 +63,21 @@ static bool give(int fd, int folder)
     return geteuid() != 0 || (fstat(folder, &owner) == 0 && fchown(fd, owner.st_uid, owner.st_gid) == 0);
 }
 
-static bool merge_into(int folder, const char *name, json_t *additions)
+/* The home is the app's to write, so no symlink in it is followed. */
+static bool merge_into(int folder, const char *name, json_t *additions, struct error *error)
 {
-    AUTO(json_t) *before = read_object(folder, name);
-    AUTO(json_t) *after = json_deep_copy(before);
-    json_object_update_recursive(after, additions);
-    if (json_equal(before, after))
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    AUTO_BUFFER text = {0};
+    if (!reader_call(answer_merged, &(struct merge){file, additions}, (struct reader_means){&file, 1}, &text, error))
+        return fail_within(error, "%s (the limit is %zu MiB)", name, LIMIT_SETTINGS_BYTES / MIB);
+    if (!text.length)
         return true;
-    AUTO_FREE char *text = must(json_dumps(after, JSON_INDENT(2)));
     AUTO_FREE char *temporary = text_format("%s.%d.new", name, getpid());
     unlinkat(folder, temporary, 0);
     AUTO_CLOSE int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && give(fd, folder) && fd_write_all(fd, text, strlen(text)) &&
-           renameat(folder, temporary, folder, name) == 0;
+    return (fd >= 0 && give(fd, folder) && fd_write_all(fd, text.data, text.length) &&
+            renameat(folder, temporary, folder, name) == 0) ||
+           fail_errno(error, "%s", name);
 }
 
 static json_t *carried_settings(const char *own_folder)
@@ -90,9 +108,10 @@ bool claude_prepare_home(const char *home, const char *workspace, struct view *v
     AUTO_CLOSE int top = open(home, FOLDER);
     bool is_new = mkdirat(top, ".claude", 0700) == 0;
     AUTO_CLOSE int folder = openat(top, ".claude", FOLDER);
-    if (folder < 0 || (is_new && !give(folder, top)) || !merge_into(top, ".claude.json", started) ||
-        !merge_into(folder, "settings.json", settings))
-        return fail_errno(error, "cannot prepare Claude Code's home, which you can reset by removing %s", home);
+    bool is_open = (folder >= 0 && (!is_new || give(folder, top))) || fail_errno(error, ".claude");
+    if (!is_open || !merge_into(top, ".claude.json", started, error) ||
+        !merge_into(folder, "settings.json", settings, error))
+        return fail_within(error, "cannot prepare Claude Code's home, which you can reset by removing %s", home);
     for (size_t i = 0; i < COUNT(carried_paths); i++) {
         AUTO_FREE char *own = path_join(own_folder, carried_paths[i]);
         AUTO_FREE char *source = realpath(own, NULL);

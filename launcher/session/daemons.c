@@ -21,66 +21,54 @@ static const char *daemon_name(enum role_id role)
     return role == ROLE_APP ? "bridge" : role_name(role);
 }
 
-static void take_line(struct output *output, const char *line, size_t length)
+static void on_message(void *context, const char *line, size_t length)
 {
-    struct daemon *daemon = output->daemon;
-    struct error error;
-    if (output == &daemon->messages) {
-        /* Under the name that the launcher knows it by, whatever name it gave. */
-        AUTO_FREE char *name = text_format("sharness.%s", daemon_name(daemon->role));
-        AUTO_FREE char *text = text_slice(line, length);
-        say_as(name,
-               text_starts(text, name) && text_starts(text + strlen(name), ": ") ? text + strlen(name) + 2 : text);
-        return;
-    }
+    const struct daemon *daemon = context;
+    /* Under the name that the launcher knows it by, whatever name it gave. */
+    AUTO_FREE char *name = text_format("sharness.%s", daemon_name(daemon->role));
+    AUTO_FREE char *text = line ? text_slice(line, length) : text_copy("a message was too long to show");
+    say_as(name, text_starts(text, name) && text_starts(text + strlen(name), ": ") ? text + strlen(name) + 2 : text);
+}
+
+static void on_audit_line(void *context, const char *line, size_t length)
+{
+    struct daemon *daemon = context;
+    if (!line)
+        return session_stop(daemon->session, EXIT_UNENFORCEABLE, "sharness.%s wrote a line that is too long",
+                            daemon_name(daemon->role));
     if (!daemon->is_ready) {
         AUTO(json_t) *json = json_loadb(line, length, 0, NULL);
         daemon->is_ready = text_equal(member_text(json, "event"), "ready");
     }
+    struct error error;
     if (!audit_log_add(daemon->session->log, daemon->role, line, length, &error))
         session_stop(daemon->session, EXIT_UNENFORCEABLE, "%s", error.text);
 }
 
-/* Takes the whole lines that have arrived. Returns read's result. */
-static ssize_t read_lines(struct output *output)
+void daemons_follow_log(struct session *session)
 {
-    struct buffer *partial = &output->partial;
-    ssize_t length = read(event_get_fd(output->readable), must(buffer_reserve(partial, 16 * KIB)), 16 * KIB);
-    if (length <= 0)
-        return length;
-    buffer_commit(partial, (size_t)length);
-    size_t used = 0;
-    for (const char *end; (end = memchr(partial->data + used, '\n', partial->length - used));
-         used = (size_t)(end - partial->data) + 1)
-        take_line(output, partial->data + used, (size_t)(end - partial->data) - used);
-    buffer_consume(partial, used);
-    if (partial->length > LIMIT_AUDIT_LINE_BYTES) {
-        session_stop(output->daemon->session, EXIT_UNENFORCEABLE, "sharness.%s wrote a line that is too long",
-                     daemon_name(output->daemon->role));
-        buffer_consume(partial, partial->length);
-    }
-    return length;
+    for (struct daemon *daemon = session->daemons; daemon < session->daemons + ROLE_COUNT; daemon++)
+        lines_hold(&daemon->audit, audit_log_is_behind(session->log) && !session->is_ending);
 }
 
-static void on_output(evutil_socket_t fd, short what, void *context)
+static void on_audit_pause(void *context)
 {
-    (void)fd, (void)what;
-    struct output *output = context;
-    struct session *session = output->daemon->session;
+    struct session *session = ((struct daemon *)context)->session;
     struct error error;
-    if (read_lines(output) == 0)
-        event_del(output->readable);
     if (!audit_log_flush(session->log, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    if (audit_log_is_behind(session->log))
+        daemons_follow_log(session);
 }
 
 static void note_end(struct daemon *daemon, int code)
 {
     daemon->pid = 0;
-    while (read_lines(&daemon->messages) > 0)
-        continue;
+    lines_drain(&daemon->messages, 0);
     if (daemon->session->is_ending)
         return;
+    /* The end of the covers ends sharness.bash too, and is the cause to name. */
+    lines_drain(&daemon->session->workspace.findings, 0);
     if (daemon->is_ready)
         session_stop(daemon->session, EXIT_UNENFORCEABLE, "sharness.%s died with status %d, so the session ends",
                      daemon_name(daemon->role), code);
@@ -95,19 +83,6 @@ void daemons_reap(struct session *session)
     for (struct daemon *daemon = session->daemons; daemon < session->daemons + ROLE_COUNT; daemon++)
         if (daemon->pid > 0 && waitpid(daemon->pid, &status, WNOHANG) == daemon->pid)
             note_end(daemon, process_exit_code(status));
-}
-
-/* Returns the pipe's other end. */
-static int open_output(struct daemon *daemon, struct output *output)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    fd_set_nonblocking(ends[0]);
-    output->daemon = daemon;
-    output->readable = must(event_new(daemon->session->loop, ends[0], EV_READ | EV_PERSIST, on_output, output));
-    event_add(output->readable, NULL);
-    return ends[1];
 }
 
 static const char *pinned_code(const struct manifest *manifest, enum role_id role)
@@ -134,21 +109,9 @@ static int open_program(const struct session *session, enum role_id role, const 
     return fd_take(&program);
 }
 
-static void pass_profile_variables(const struct bash_rules *bash, struct list *environment)
-{
-    AUTO_LIST names = {0};
-    for (size_t i = 0; i < bash->profiles.count; i++)
-        list_extend(&names, &bash->profiles.items[i].guest.env.pass);
-    /* They are for commands, and must not steer the loader of sharness.bash itself, which is not yet confined. */
-    for (size_t i = 0; i < names.count; i++)
-        if (getenv(names.items[i]) && !text_starts(names.items[i], "LD_"))
-            environment_set(environment, names.items[i], getenv(names.items[i]));
-}
-
 static void daemon_environment(enum role_id role, struct list *environment)
 {
-    static const char *const for_all[] = {"HOME",         "XDG_CONFIG_HOME", "XDG_STATE_HOME",
-                                          GUARD_VARIABLE, "ASAN_OPTIONS",    "UBSAN_OPTIONS"};
+    static const char *const for_all[] = {"HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
     static const char *const for_outbound[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",    "HTTP_PROXY",
                                                "no_proxy",    "NO_PROXY",    "SSL_CERT_FILE", "SSL_CERT_DIR"};
     for (size_t i = 0; i < COUNT(for_all); i++)
@@ -162,11 +125,9 @@ static pid_t spawn(struct daemon *daemon, int program, const struct list *argume
 {
     const struct manifest *manifest = daemon->session->manifest;
     AUTO_LIST environment = {0};
-    if (daemon->role == ROLE_BASH)
-        pass_profile_variables(&manifest->bash, &environment);
     daemon_environment(daemon->role, &environment);
-    AUTO_CLOSE int audit = open_output(daemon, &daemon->audit);
-    AUTO_CLOSE int messages = open_output(daemon, &daemon->messages);
+    AUTO_CLOSE int audit = lines_open_pipe(&daemon->audit, daemon->session->loop);
+    AUTO_CLOSE int messages = lines_open_pipe(&daemon->messages, daemon->session->loop);
     if (audit < 0 || messages < 0) {
         error_set_errno(error, "cannot start %s", arguments->items[0]);
         return -1;
@@ -197,7 +158,8 @@ bool daemon_start(struct session *session, enum role_id role, const struct inher
         return false;
     }
     struct daemon *daemon = &session->daemons[role];
-    *daemon = (struct daemon){.session = session, .role = role};
+    *daemon = (struct daemon){session, role, .audit = {on_audit_line, on_audit_pause, daemon},
+                              .messages = {on_message, NULL, daemon}};
     daemon->pid = spawn(daemon, program, &command, inheritance, error);
     return daemon->pid > 0;
 }
@@ -271,28 +233,19 @@ static void signal_all(const struct session *session, int number)
             kill(daemon->pid, number);
 }
 
-static void close_output(struct output *output)
-{
-    if (!output->readable)
-        return;
-    while (read_lines(output) > 0)
-        continue;
-    int fd = event_get_fd(output->readable);
-    event_free(output->readable);
-    close(fd);
-    buffer_free(&output->partial);
-}
-
 void daemons_stop(struct session *session)
 {
     session->is_ending = true;
+    for (struct daemon *daemon = session->daemons; daemon < session->daemons + ROLE_COUNT; daemon++)
+        lines_hold(&daemon->audit, false);
     signal_all(session, SIGTERM);
     if (!run_until(session, has_no_daemons, ROLE_NONE, STOP_MILLISECONDS))
         signal_all(session, SIGKILL);
+    workspace_finish(&session->workspace);
     /* Bounded, since a script that ran this launcher by exec may have left it a child of its own. */
     run_until(session, has_no_children, ROLE_NONE, STOP_MILLISECONDS / 5);
     for (struct daemon *daemon = session->daemons; daemon < session->daemons + ROLE_COUNT; daemon++) {
-        close_output(&daemon->audit);
-        close_output(&daemon->messages);
+        lines_close(&daemon->audit);
+        lines_close(&daemon->messages);
     }
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "io/socket.h"
 #include "launcher/session/session.h"
+#include "session/guest.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -32,39 +33,36 @@ void inheritance_free(struct inheritance *inheritance)
     free(TAKE(inheritance->fds));
 }
 
-static int pack(const json_t *json, struct error *error)
+static int seal_manifest(const struct manifest *manifest, struct error *error)
 {
-    AUTO_FREE char *text = must(json_dumps(json, JSON_COMPACT));
+    AUTO_FREE char *text = must(json_dumps(manifest->json, JSON_COMPACT));
     return fd_from_memory(text, strlen(text), error);
 }
 
-/* The members are those of `session` in role/role.h. */
-static json_t *describe_session(const struct session *session, enum role_id role, struct inheritance *inheritance)
+/* Returns the number that it is inherited under, or 0. */
+static uint32_t pass_if_open(struct inheritance *inheritance, int fd)
 {
-    struct account account = account_unused();
-    if (role == ROLE_FS) {
-        account.file_uid = session->guest.file_uid;
-        account.file_gid = session->guest.file_gid;
+    if (fd < 0)
+        return 0;
+    pass_descriptor(inheritance, fd);
+    return (uint32_t)fd;
+}
+
+static int describe_session(struct session *session, enum role_id role, struct inheritance *inheritance,
+                            struct error *error)
+{
+    struct session_info info = session->info;
+    AUTO_LIST passed = {0};
+    if (role == ROLE_BASH) {
+        guest_variables_for_commands(session->manifest, &passed);
+        info.passed = passed;
+        info.lifeline = pass_if_open(inheritance, fcntl(session->workspace.lifeline, F_DUPFD_CLOEXEC, 0));
     }
-    AUTO_FREE char *own = account_format(&account);
-    AUTO_FREE char *guest = account_format(&session->guest);
-    json_t *json =
-        json_pack("{s:s, s:s, s:s, s:s*, s:s, s:s*}", "account", own, "guest_account", guest, "state", session->state,
-                  "manifest_path", session->manifest_path, "folder", session->folder, "trust", session->trust);
-    if (role != ROLE_FS && role != ROLE_BASH)
-        return json;
-    int fd = -1;
-    const struct list *extras = workspace_extras(session->workspace, role);
-    json_object_set_new(json, "workspace_source", json_string(workspace_source(session->workspace, role)));
-    json_object_set_new(json, "workspace_extras", extras ? json_list(extras) : json_array());
-    json_t *described = workspace_describe(session->workspace, role, &fd);
-    json_object_set_new(json, "workspace", described);
-    if (fd >= 0) {
-        pass_descriptor(inheritance, fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
-        json_object_set_new(described, "fuse", json_integer(fd));
-    }
-    list_printf(&inheritance->arguments, "--workspace=%s", session->workspace_path);
-    return json;
+    if (role == ROLE_FS)
+        info.fuse = pass_if_open(inheritance, fd_take(&session->workspace.fuse));
+    if (role == ROLE_FS || role == ROLE_BASH)
+        list_printf(&inheritance->arguments, "--workspace=%s", info.workspace);
+    return session_info_seal(&info, error);
 }
 
 bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance, struct error *error)
@@ -74,21 +72,18 @@ bool role_launch(struct session *session, enum role_id role, struct inheritance 
         list_add(&inheritance->arguments, "--best-effort");
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
         if (manifest_allows(session->manifest, role, callee))
-            list_printf(&inheritance->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->folder,
+            list_printf(&inheritance->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->info.folder,
                         role_name(callee));
-    AUTO(json_t) *description = describe_session(session, role, inheritance);
-    if (!description)
-        return fail(error, "the paths of the manifest and the state folder must be valid UTF-8");
     return inheritance_add(inheritance, "identity", fd_take(&session->identities[role])) &&
-           inheritance_add(inheritance, "manifest", pack(session->manifest->json, error)) &&
-           inheritance_add(inheritance, "session", pack(description, error)) &&
+           inheritance_add(inheritance, "manifest", seal_manifest(session->manifest, error)) &&
+           inheritance_add(inheritance, "session", describe_session(session, role, inheritance, error)) &&
            daemon_start(session, role, inheritance, error);
 }
 
 /* Only the callers' sandboxes have the socket's folder in their view. */
 static int listen_for(const struct session *session, enum role_id role, struct error *error)
 {
-    AUTO_FREE char *folder = text_format("%s/%s", session->folder, role_name(role));
+    AUTO_FREE char *folder = text_format("%s/%s", session->info.folder, role_name(role));
     AUTO_FREE char *address = text_format("unix:%s/socket", folder);
     if (mkdir(folder, 0700) < 0 || chmod(folder, 0755) < 0)
         return error_set_errno(error, "cannot make %s", folder), -1;

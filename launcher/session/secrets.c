@@ -35,11 +35,11 @@ static int from_variable(const char *name, struct error *error)
     return fd_take(&read_end);
 }
 
-static int from_file(const char *path, struct error *error)
+static int from_file(struct session *session, const char *path, struct error *error)
 {
     if (path_is_folder(path))
         return error_set(error, "%s is a folder", path), -1;
-    return view_guard_also(path, error) ? file_open(path, error) : -1;
+    return session_hide(session, path, error) ? file_open(path, error) : -1;
 }
 
 /* The person's own command, such as a password manager: it runs unconfined, and may use the terminal. */
@@ -76,7 +76,7 @@ static bool open_secret(struct session *session, const char *argument, struct er
         return fail(error, "--secret %s: the manifest has no $.components.kms.secrets.%s", name, name);
     const char *place = strchr(source, ':') + 1;
     int fd = source[0] == 'e'   ? from_variable(place, error)
-             : source[0] == 'f' ? from_file(place, error)
+             : source[0] == 'f' ? from_file(session, place, error)
                                 : from_command(place, error);
     AUTO_FREE char *flag = text_format("secret=%s", name);
     return inheritance_add(&session->secrets, flag, fd) || fail_within(error, "--secret %s", name);

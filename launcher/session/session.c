@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/session/homes.h"
 #include "launcher/session/state.h"
 
 #include <fcntl.h>
@@ -31,6 +32,18 @@ void session_stop(struct session *session, int status, const char *format, ...)
         event_base_loopbreak(session->loop);
 }
 
+bool session_hide(struct session *session, const char *path, struct error *error)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    struct stat status;
+    if (!real || stat(real, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode)))
+        return true;
+    if (strchr(real, '\n'))
+        return fail(error, "%s cannot be hidden from the sandboxes, since its path holds a line break", real);
+    list_add(&session->info.hidden, real);
+    return true;
+}
+
 /* A folder must exist to be hidden: else a sandbox with a wide grant could make it, and plant trust or a home. */
 static bool prepare_hidden(const char *folder, const char *workspace, struct error *error)
 {
@@ -42,17 +55,19 @@ static bool prepare_hidden(const char *folder, const char *workspace, struct err
 
 static bool open_state(struct session *session, struct error *error)
 {
-    const char *workspace = session->workspace_path;
+    const char *workspace = session->info.workspace;
     AUTO_FREE char *config = path_of_config();
     AUTO_FREE char *states = path_of_states();
     AUTO_FREE char *state = state_locate(session->launch->state, workspace, error);
     if (!state || !prepare_hidden(config, workspace, error) || !prepare_hidden(states, workspace, error) ||
-        !prepare_hidden(state, workspace, error) || !(session->state = state_open(state, error)))
+        !prepare_hidden(state, workspace, error) || !(session->info.state = state_open(state, error)))
         return false;
+    view_list_own_folders(&session->info.hidden);
+    list_add(&session->info.hidden, session->info.state);
     identity_new_session(session->id);
-    if ((session->lock = state_begin_session(session->state, session->id, error)) < 0)
+    if ((session->lock = state_begin_session(session->info.state, session->id, error)) < 0)
         return false;
-    session->folder = text_format("%s/sessions/%s", session->state, session->id);
+    session->info.folder = text_format("%s/sessions/%s", session->info.state, session->id);
     return true;
 }
 
@@ -60,11 +75,11 @@ static bool open_state(struct session *session, struct error *error)
 static struct account choose_guest(const struct session *session)
 {
     struct stat workspace, home;
-    AUTO_FREE char *home_path = path_join(session->state, "homes/app");
-    if (account_is_root() && stat(session->workspace_path, &workspace) == 0 && workspace.st_uid == 0 &&
+    AUTO_FREE char *home_path = path_join(session->info.state, "homes/app");
+    if (account_is_root() && stat(session->info.workspace, &workspace) == 0 && workspace.st_uid == 0 &&
         lstat(home_path, &home) == 0 && home.st_uid != 0 && !getpwuid(home.st_uid))
         return (struct account){home.st_uid, home.st_uid, home.st_uid};
-    return account_for_folder(session->workspace_path);
+    return account_for_folder(session->info.workspace);
 }
 
 static bool write_file(int folder, const char *name, const char *text, struct error *error)
@@ -94,11 +109,11 @@ static bool issue_identities(struct session *session, struct error *error)
     char hex[2 * FILTER_KEY_BYTES + 1];
     tls_initialise();
     AUTO_IDENTITY *identity = identity_issue(session->manifest, session->id, CERTIFICATE_SECONDS, error);
-    if (!identity || !state_filter_key(session->state, key, error))
+    if (!identity || !state_filter_key(session->info.state, key, error))
         return false;
     json_object_set_new(identity, "filter.key", json_string(sodium_bin2hex(hex, sizeof hex, key, sizeof key)));
     if (session->manifest->has[ROLE_NET])
-        session->trust = text_copy(member_text(identity, "intercept.pem"));
+        session->info.trust = text_copy(member_text(identity, "intercept.pem"));
     for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++) {
         AUTO_IDENTITY *files = identity_select(identity, role);
         if (session->manifest->has[role] && (session->identities[role] = identity_pack(files, error)) < 0)
@@ -126,30 +141,70 @@ static void on_child(evutil_socket_t number, short what, void *session)
     daemons_reap(session);
 }
 
+static void on_log_change(void *context)
+{
+    struct session *session = context;
+    struct error error;
+    if (!audit_log_flush(session->log, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    daemons_follow_log(session);
+}
+
+/* The app runs on while the launcher is suspended, so the end of the covers must wake it. */
+static void wake_on(int lifeline)
+{
+    fcntl(lifeline, F_SETOWN, getpid());
+    fcntl(lifeline, F_SETSIG, SIGCONT);
+    fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
+/* The identities are made while the workspace is surveyed. */
 static bool start(struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
-    session->log =
-        audit_log_open(&(struct audit_log_options){launch->audit, session->state, session->id, session->workspace_path,
-                                                   session->manifest_path, session->manifest},
-                       error);
-    if (!session->log || (launch->audit && !view_guard_also(launch->audit, error)))
+    struct session_info *info = &session->info;
+    const struct audit_log_options log = {launch->audit, info,          session->id, session->manifest,
+                                          session->loop, on_log_change, session};
+    if (!(session->log = audit_log_open(&log, error)) ||
+        (launch->audit && !session_hide(session, launch->audit, error)))
         return false;
-    session->guest = choose_guest(session);
-    session->scratch = path_join(session->folder, "mounts");
-    if (!issue_identities(session, error) || !folder_make(session->scratch, 0700, error) ||
-        !app_make_folders(session, error))
-        return false;
-    session->workspace = workspace_open(&(struct workspace_options){session->manifest, session->workspace_path,
-                                                                    session->state, session->scratch, session->guest,
-                                                                    launch->stage, launch->best_effort},
-                                        error);
-    if (!session->workspace)
+    info->guest = choose_guest(session);
+    if (!app_make_folders(session, error))
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    bool started = roles_start(session, error);
-    workspace_watch(session->workspace, session->loop, on_finding, session);
-    return started;
+    bool is_mounted = workspace_start(&session->workspace, session->manifest, info, launch->best_effort, error) &&
+                      issue_identities(session, error) && workspace_join(&session->workspace, info, error);
+    if (!is_mounted)
+        fd_close(&session->workspace.lifeline);
+    workspace_listen(&session->workspace, session->loop, on_finding, session);
+    wake_on(session->workspace.lifeline);
+    return is_mounted && roles_start(session, error);
+}
+
+static int run_in_loop(struct session *session)
+{
+    struct error error;
+    AUTO(event_t) *children = must(evsignal_new(session->loop, SIGCHLD, on_child, session));
+    event_add(children, NULL);
+    if (!start(session, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+    int status = session->failure ? session->failure : app_run(session);
+    daemons_stop(session);
+    /* Said last, when the app has given the terminal back. */
+    if (session->failure) {
+        say("%s", session->cause);
+        homes_say_if_full(session->info.state);
+        status = session->failure;
+    }
+    bool logged =
+        !session->log || !session->failure ||
+        audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
+    logged = (!session->log || audit_log_close(session->log, status, session->prints_summary, &error)) && logged;
+    if (logged || session->failure)
+        return status;
+    say("%s", error.text);
+    homes_say_if_full(session->info.state);
+    return EXIT_UNENFORCEABLE;
 }
 
 static int run(struct session *session)
@@ -159,38 +214,35 @@ static int run(struct session *session)
         return report(&error, EXIT_REFUSED);
     if (!app_find(session, &error))
         return report(&error, EXIT_NO_COMMAND);
-    if (!secrets_open(session, &error) || !open_state(session, &error))
-        return report(&error, EXIT_REFUSED);
+    if (!secrets_open(session, &error) || !open_state(session, &error)) {
+        say("%s", error.text);
+        homes_say_if_full(session->info.state);
+        return EXIT_REFUSED;
+    }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     session->loop = must(event_base_new());
-    AUTO(event_t) *children = must(evsignal_new(session->loop, SIGCHLD, on_child, session));
-    event_add(children, NULL);
-    if (!start(session, &error))
-        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
-    int status = session->failure ? session->failure : app_run(session);
-    daemons_stop(session);
-    workspace_close(session->workspace);
-    /* Said last, when the app has given the terminal back. */
-    if (session->failure) {
-        say("%s", session->cause);
-        status = session->failure;
-    }
-    bool logged =
-        !session->log || !session->failure ||
-        audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
-    logged = (!session->log || audit_log_close(session->log, status, session->prints_summary, &error)) && logged;
-    return logged || session->failure ? status : report(&error, EXIT_UNENFORCEABLE);
+    struct outlet *messages = outlet_new(&(struct outlet_options){session->loop, STDERR_FILENO});
+    say_through(outlet_say, messages);
+    int status = run_in_loop(session);
+    say_through(NULL, NULL);
+    outlet_flush(messages, LIMIT_STALL_SECONDS * 1000);
+    outlet_free(messages);
+    return status;
 }
 
 int session_run(const struct launch *launch)
 {
-    struct session session = {.launch = launch, .lock = -1, .prints_summary = launch->summary || isatty(STDERR_FILENO)};
+    struct session session = {.launch = launch,
+                              .info = {.has_launcher = true, .is_staged = launch->stage},
+                              .lock = -1,
+                              .workspace = WORKSPACE_NONE,
+                              .prints_summary = launch->summary || isatty(STDERR_FILENO)};
     for (size_t i = 0; i < COUNT(session.identities); i++)
         session.identities[i] = -1;
     int status = run(&session);
-    if (session.folder) {
-        tree_remove(AT_FDCWD, session.folder);
+    if (session.info.folder) {
+        tree_remove(AT_FDCWD, session.info.folder);
         cgroup_sweep();
     }
     fd_close(&session.lock);
@@ -198,9 +250,8 @@ int session_run(const struct launch *launch)
     if (session.loop)
         event_base_free(session.loop);
     manifest_release(session.manifest);
-    char *texts[] = {session.manifest_path, session.workspace_path, session.program, session.state,
-                     session.folder,        session.trust,          session.cause,   session.scratch};
-    for (size_t i = 0; i < COUNT(texts); i++)
-        free(texts[i]);
+    session_info_free(&session.info);
+    free(session.program);
+    free(session.cause);
     return status;
 }

@@ -1,10 +1,11 @@
 /* One session, as the launcher's files share it. main.c reads the arguments and session.c runs the steps. */
 #pragma once
 
+#include "io/outlet.h"
 #include "launcher/audit/log.h"
 #include "launcher/foreground/foreground.h"
+#include "session/workspace.h"
 #include "tls/identity.h"
-#include "workspace/workspace.h"
 
 /* The command line. */
 struct launch {
@@ -25,27 +26,22 @@ struct daemon {
     struct session *session;
     enum role_id role;
     pid_t pid;
-    struct output {
-        struct daemon *daemon;
-        struct event *readable;
-        struct buffer partial;
-    } audit, messages;
+    struct lines audit, messages;
     bool is_ready;
 };
 
 struct session {
     const struct launch *launch;
     const struct manifest *manifest;
-    char *manifest_path, *workspace_path, *program, *state, *folder, *scratch;
+    struct session_info info;
+    char *program;
     char id[SESSION_ID_SIZE];
-    struct account guest;
-    int lock;                   /* on `folder` */
+    int lock;                   /* on the session's folder */
     struct inheritance secrets; /* until kms has them */
     int identities[ROLE_COUNT]; /* until each role has its own */
-    char *trust;
     struct event_base *loop;
     struct audit_log *log;
-    struct workspace *workspace;
+    struct workspace workspace;
     struct daemon daemons[ROLE_COUNT];
     bool prints_summary, is_ending;
     int failure; /* the exit status, once something has stopped the session */
@@ -57,7 +53,10 @@ int session_run(const struct launch *launch);
 /* Records why, unless there is an earlier cause, and breaks the loop. */
 PRINTF_LIKE(3) void session_stop(struct session *session, int status, const char *format, ...);
 
-/* admit.c: whether this manifest may run on this workspace. Sets manifest, manifest_path and workspace_path. */
+/* Keeps a file that the person named, such as a secret's, from every sandbox. */
+MUST_CHECK bool session_hide(struct session *session, const char *path, struct error *error);
+
+/* admit.c: whether this manifest may run on this workspace. Sets the manifest, and those two paths of `info`. */
 MUST_CHECK bool admit_session(struct session *session, struct error *error);
 
 /* secrets.c: turns each --secret into a descriptor for kms, and erases the variables that held one. */
@@ -78,7 +77,9 @@ MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const s
 void daemons_reap(struct session *session);
 /* Runs the loop until the role (or with ROLE_NONE every started one) is ready. False if the session has stopped. */
 MUST_CHECK bool daemons_await(struct session *session, enum role_id role);
-/* Ends them and all that they started, and logs their last lines. */
+/* Reads no further audit lines while the log is behind, so that the roles come to wait. */
+void daemons_follow_log(struct session *session);
+/* Ends them, the workspace and all that they started, and logs their last lines. */
 void daemons_stop(struct session *session);
 
 /* app.c: sets `program`. */

@@ -2,7 +2,7 @@ sharness-roles(8)
 
 # NAME
 
-sharness.kms, sharness.net, sharness.fs, sharness.bash, sharness.llm, sharness.bridge, sharness.launcher - the daemons of a SHarness session
+sharness.kms, sharness.net, sharness.fs, sharness.bash, sharness.llm, sharness.bridge, sharness.workspace, sharness.launcher - the daemons of a SHarness session
 
 # SYNOPSIS
 
@@ -32,6 +32,9 @@ before it reads a key. *sharness-ai deploy* writes the files for that.
 
 *sharness.bridge*
 	Listens on the app's loopback and speaks for it over mutual TLS.
+
+*sharness.workspace* --manifest fd:N --session fd:N --lifeline fd:N
+	Keeps the mounts that hide and protect paths. The launcher starts it, and so does sharness.bash on its own.
 
 Each decision is one JSON line on standard output. A role stops if it cannot write one.
 

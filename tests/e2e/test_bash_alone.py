@@ -4,11 +4,12 @@ import concurrent.futures
 import os
 
 import pytest
+from driver import command_line
 from harness import BUILD, descendants, wait_until, with_none_of
 from kms_client import Kms
 from kms_sealed import VECTORS
 from roles import Roles
-from shell_rig import command_line, shell_manifest
+from shell_rig import shell_manifest
 
 # In a user namespace that may hold no other, as a container's seccomp profile has it.
 WITHOUT_NAMESPACES = with_none_of("user_namespaces")

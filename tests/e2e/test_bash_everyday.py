@@ -75,7 +75,7 @@ def test_a_protected_symlink_and_git_status_after_a_kill(machine, dangles):
     app.ok("mkdir other && touch other/pre-commit && rm -r other")
     planted = app.sh("mkdir -p own-hooks && touch own-hooks/pre-commit")
     if dangles:  # no mount can cover what does not exist, so the person is told instead
-        wait_until(lambda: "own-hooks is a protected path and has just been created" in app.errors.read_text())
+        wait_until(lambda: "own-hooks is a protected path and has just been created" in app.errors())
         app.ok("rm -r own-hooks")
     else:
         assert planted.returncode == 1

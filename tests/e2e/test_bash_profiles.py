@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 
 import pytest
+from driven_app import PIPE, shell
+from driver import command_line
 from harness import BUILD, Machine, descendants, free_port, wait_until
-from shell_app import PIPE, shell
-from shell_rig import App, add_profile, command_line, profiles, shell_manifest
+from shell_rig import App, add_profile, profiles, shell_manifest
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The shell client behaves like bash to its caller."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -7,13 +8,14 @@ import random
 import signal
 import socket
 import subprocess
+import termios
 import time
 from pathlib import Path
 
 import pytest
+from driven_app import PIPE, shell
 from harness import Machine, fake_secret, wait_until
 from screen import Screen
-from shell_app import PIPE, shell
 from shell_rig import App, add_profile, shell_manifest
 
 TOKEN = fake_secret("ghp" + "_", 36, seed=1)
@@ -104,7 +106,7 @@ def test_a_command_that_enlarges_its_input_pipe_gets_all_of_it(app):
     def feed(program):
         return subprocess.run(shell(program), input=b"x" * 500_000, stdout=PIPE, timeout=20).stdout
 
-    enlarge = "import fcntl, time; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 17); time.sleep(0.1)"
+    enlarge = "import fcntl, select; fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 17); select.select([0], [], [])"
     assert app.call(feed, f"/usr/bin/python3 -c '{enlarge}'; wc -c") == b"500000\n"
 
 
@@ -143,8 +145,9 @@ def test_signals_reach_the_command(app, number):
 def test_an_interrupted_client_ends_though_nobody_reads_it(app):
     def interrupt():
         process = subprocess.Popen(shell("yes"), stdin=subprocess.DEVNULL, stdout=PIPE)
-        process.stdout.read(1)
-        time.sleep(0.2)
+        size = fcntl.fcntl(process.stdout, fcntl.F_GETPIPE_SZ)
+        while int.from_bytes(fcntl.ioctl(process.stdout, termios.FIONREAD, bytes(4)), "little") < size // 2:
+            time.sleep(0.02)
         process.terminate()
         return process.wait(20)
 
@@ -181,7 +184,7 @@ def test_a_command_gains_nothing_by_signalling_its_supervisor(app, name):
 
 
 def test_a_command_cannot_outlast_its_timeout_by_limiting_its_supervisor(app):
-    done = app.sh("prlimit --pid $PPID --nofile=1; sleep 0.5; sleep 15", profile="brief")
+    done = app.sh("prlimit --pid $PPID --nofile=1; sleep 15", profile="brief")
     assert done.returncode == 124 and "Operation not permitted" in done.stderr
 
 

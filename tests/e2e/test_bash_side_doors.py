@@ -12,8 +12,9 @@ import tempfile
 import threading
 
 import pytest
+from driver import command_line
 from harness import BUILD, Machine, descendants, wait_until
-from shell_rig import command_line, profiles, shell_manifest
+from shell_rig import profiles, shell_manifest
 
 LANDLOCK_ABI = ctypes.CDLL(None).syscall(444, None, 0, 1)
 PLACES = ["app", "build", "develop"]

@@ -1,10 +1,10 @@
 """Runs what `deploy` writes: the compose file on podman, and the units on a systemd that is pid 1 of a container."""
 
+import contextlib
 import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -55,7 +55,8 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
     def is_up():
         # podman leaves health checks to systemd's timers, which are not here.
         engine.run("sh", "-c", "podman ps -q --filter health=starting | xargs -rn1 podman healthcheck run", check=False)
-        time.sleep(1)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            up.wait(1)
         return up.poll() is not None
 
     wait_until(is_up, 200)

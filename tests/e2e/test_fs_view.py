@@ -7,8 +7,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from files_rig import PYTHON, SERVANT, App, git, make_repository, manifest_with, snapshot, token, write
-from harness import TOOLS, descendants, in_own_namespaces, wait_until
+from driver import PYTHON
+from files_rig import App, git, make_repository, manifest_with, snapshot, token, write
+from harness import SOURCE, TOOLS, descendants, in_own_namespaces, wait_until
 from provider import Provider, tool
 
 
@@ -148,7 +149,9 @@ def test_random_calls_match_a_plain_folder(machine, seed):
     calls, plain = list(random_calls(seed, 1500)), machine.folder / "plain"
     plain.mkdir()
     lines = "".join(json.dumps(call) + "\n" for call in calls)
-    expected = machine.run([PYTHON, "-c", SERVANT], input=lines, cwd=plain).stdout.splitlines()
+    script = "from driven_app import *\nfor line in sys.stdin: print(json.dumps(evaluate(json.loads(line))))"
+    variables = {"PYTHONPATH": str(SOURCE / "tests/support")}
+    expected = machine.run([PYTHON, "-Bc", script], variables, input=lines, cwd=plain).stdout.splitlines()
     app = App(machine, exec_bits=True)
     for number, (call, answer) in enumerate(zip(calls, expected, strict=True)):
         assert app.do(call) == json.loads(answer), (number, call[:200])

@@ -10,33 +10,13 @@ import stat
 from pathlib import Path
 
 import pytest
+from driver import Driver
 from harness import descendants, fake_secret
 from kms_sealed import Person
+from llm_rig import question
 from origin import Origin
 from provider import Provider
 
-# Each line of its input is one action.
-APP = r"""
-import json, os, subprocess, sys, urllib.error, urllib.request
-
-def ask(url, body=None, method=None):
-    request = urllib.request.Request(url, body, {"content-type": "application/json"}, method=method)
-    try:
-        return urllib.request.urlopen(request).read().decode()
-    except urllib.error.HTTPError as refusal:
-        return f"{refusal.code} {refusal.read().decode()}"
-
-for line in sys.stdin:
-    action, argument = json.loads(line)
-    if action == "model":
-        body = {"model": "claude-test", "max_tokens": 9, "messages": [{"role": "user", "content": argument}]}
-        result = ask(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
-    elif action == "write":
-        result = ask(os.environ["SHARNESS_AI_FS_URL"] + "/v0/files/written.txt", argument.encode(), "PUT")
-    else:
-        result = subprocess.run(["sh", "-c", argument], capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout
-    print(json.dumps(result), flush=True)
-"""
 UNTOUCHED = bytes(1 << 16)
 
 
@@ -56,12 +36,18 @@ class Session:
             self.origin.allow(manifest, paths=[f"/{name}"], inject=inject)
             self.origin.routes[f"/{name}"] = lambda exchange: exchange.reply(exchange.headers["Authorization"])
         flags = [f"--secret={secret}" for secret in secrets]
-        self.process = machine.start(manifest, "/usr/bin/python3", "-c", APP, flags=flags, secrets={}, env=env)
+        self.app = Driver(machine, manifest, flags, secrets={}, env=env)
+        self.process = self.app.process
         assert self.do("run", "echo up") == "up\n"
 
     def do(self, action, argument):
-        print(json.dumps([action, argument]), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline() or pytest.fail(self.process.stderr.read()))
+        if action == "run":
+            return self.app.call("system", argument)[1]
+        if action == "model":
+            status, text = self.app.call("ask", "ANTHROPIC_BASE_URL", "/v1/messages", json.dumps(question(argument)))
+        else:
+            status, text = self.app.call("ask", "SHARNESS_AI_FS_URL", "/v0/files/written.txt", argument, "PUT")
+        return text if status < 300 else f"{status} {text}"
 
     def fetch(self, name):
         return self.do("run", f"curl -s {self.origin.url('/' + name)}")
@@ -76,9 +62,7 @@ class Session:
         self.kms("import", input=sealed.stdout)
 
     def end(self):
-        output, errors = self.process.communicate()
-        assert self.process.returncode == 0, errors
-        return output + errors
+        return self.app.finish() + self.process.stdout.read()
 
 
 @pytest.mark.once

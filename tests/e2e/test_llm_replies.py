@@ -9,7 +9,7 @@ import threading
 import time
 
 import pytest
-from harness import wait_until
+from harness import settled, wait_until
 from llm_rig import Gateway, question, refused
 from origin import make_certificates
 from provider import USAGE, Provider, event_bytes, events_of
@@ -151,7 +151,7 @@ def test_a_reader_that_waits_holds_the_provider_back(machine):
 
     gateway.provider.respond = respond
     response = gateway.open(question(stream=True)).getresponse()
-    time.sleep(0.5)
+    settled(lambda: len(sent))
     assert len(sent) < 24
     assert response.read() == piece * 48 + event_bytes(STOP)
 

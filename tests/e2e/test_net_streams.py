@@ -10,7 +10,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import SANITIZED, free_port, wait_until
+from harness import SANITIZED, free_port, settled, unread_bytes, wait_until
 from net_rig import CompanyProxy, Rig, github_token, peak_memory_mib, read_reply, refused
 from origin import Origin
 
@@ -40,14 +40,14 @@ def test_large_bodies_stream_both_ways_past_a_slow_reader(machine, origin, mib):
         host.wfile.writelines(blocks(mib))
 
     def upload(host):
-        time.sleep(0.7)
+        settled(lambda: unread_bytes(host.connection))
         host.reply(digest(host.pieces()))
 
     origin.routes = {"/down": download, "/up": upload}
     rig = Rig(machine, origin, [origin.row()])
     wanted = digest(blocks(mib))
     reader = machine.spawn(rig.curl_command(origin.url("/down")), text=False)
-    time.sleep(0.7)
+    settled(lambda: unread_bytes(reader.stdout))
     assert digest(iter(lambda: reader.stdout.read(1 << 20), b"")) == wanted
     for framing in ([], ["-H", f"Content-Length: {mib << 20}", "-H", "Transfer-Encoding:"]):
         writer = machine.spawn(rig.curl_command("-T", "-", *framing, origin.url("/up")), text=False)
@@ -78,7 +78,8 @@ def test_a_reply_that_ends_while_its_reader_is_behind_arrives_whole(machine, ori
         for size in range(1 << 20, 7 << 20, 1_500_000):
             waiting.append((rig.connect(), size))
             waiting[-1][0].sendall(f"GET {plain.url(f'/{framing}/{size}')} HTTP/1.1\r\n\r\n".encode())
-    time.sleep(1)
+    wait_until(lambda: len(plain.requests) == len(waiting))
+    settled(lambda: sum(unread_bytes(connection) for connection, _ in waiting))
     for connection, size in waiting:
         assert digest([read_reply(connection).body]) == digest([(BLOCK * 7)[:size]])
 

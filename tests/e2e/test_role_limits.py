@@ -7,7 +7,7 @@ import socket
 import time
 
 import pytest
-from harness import wait_until
+from harness import settled, wait_until
 from stand_ins import StandIns, read_to_end
 
 pytestmark = pytest.mark.once
@@ -80,15 +80,6 @@ def test_pipelined_requests_are_answered_in_order(roles):
     connection = roles.connect("app", "llm")
     connection.sendall(b"".join(requests) + ECHO + CLOSE + b"\r\n")
     assert list(map(int, re.findall(rb'"text":"(\d+)"', read_to_end(connection)))) == list(range(300))
-
-
-def settled(read):
-    """The value of a counter once it has stopped rising."""
-    before = None
-    while (now := read()) != before or not now:
-        before = now
-        time.sleep(0.2)
-    return now
 
 
 def test_a_slow_reader_holds_back_only_its_own_reply(roles):

@@ -1,4 +1,4 @@
-/* An index is visited whole or not at all, and every entry lies within the input. */
+/* An index is visited whole or not at all, and each entry's object name comes from the input. */
 #include "survey/git.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@ struct input {
 static void check_entry(void *context, const struct git_entry *entry, size_t hash_size)
 {
     struct input *input = context;
-    require(entry->object > input->data && entry->object + hash_size < input->data + input->size);
+    require(memmem(input->data, input->size, entry->object, hash_size));
     require(strlen(entry->path) < 4096 && entry->stage <= 3);
     input->entries++;
 }
@@ -27,7 +27,13 @@ static void check_entry(void *context, const struct git_entry *entry, size_t has
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = {data, size, 0};
-    bool parsed = git_index_parse((const char *)data, size, check_entry, &input);
+    FILE *index = size ? fmemopen((void *)data, size, "r") : NULL;
+    if (!index)
+        return 0;
+    char shared[GIT_SHARED_NAME_SIZE];
+    bool parsed = git_index_parse(index, check_entry, &input, shared);
+    fclose(index);
+    require(!strchr(shared, '/'));
     require(input.entries == (parsed ? (size_t)data[8] << 24 | data[9] << 16 | data[10] << 8 | data[11] : 0));
     return 0;
 }

@@ -1,41 +1,13 @@
-"""A session whose app does what a test tells it, and git repositories to run it in.
+"""Sessions for the tests of the workspace, and git repositories to run them in.
 
 app = App(machine, mount="bind")
-app.do("put('a.txt', 'text')")   # Python in the app: its value, or the name of the errno that it raised
-app.sh("git status")             # a command, through sharness.bash: .returncode, .stdout, .stderr
-app.finish()                     # the launcher's standard error
+app.sh("git status")             # a command, through /bin/sh and sharness.bash: .returncode, .stdout, .stderr
 """
 
-import json
 import subprocess
-import tempfile
 
+from driver import Driver
 from harness import fake_secret
-
-PYTHON = "/usr/bin/python3"
-SERVANT = """
-import errno, json, os, subprocess, sys
-def put(path, text, mode="w"):
-    with open(path, mode) as file:
-        file.write(text)
-def get(path):
-    with open(path) as file:
-        return file.read()
-def sh(command):
-    done = subprocess.run(["/bin/sh", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    return done.returncode, done.stdout, done.stderr
-for line in sys.stdin:
-    source = json.loads(line)
-    try:
-        try:
-            code = compile(source, "test", "eval")
-        except SyntaxError:
-            code = compile(source, "test", "exec")
-        answer = eval(code)
-    except OSError as error:
-        answer = errno.errorcode[error.errno]
-    print(json.dumps(answer), flush=True)
-"""
 
 
 def token(seed=None):
@@ -87,39 +59,15 @@ def manifest_with(machine, **rules):
     return manifest
 
 
-class App:
+class App(Driver):
     def __init__(self, machine, flags=(), wrapper=(), **rules):
-        self.machine = machine
-        self.log = machine.enter_context(tempfile.TemporaryFile("a+", dir=machine.folder))  # noqa: SIM115
-        launch = machine.launch_command(manifest_with(machine, **rules), [PYTHON, "-c", SERVANT], flags)
-        self.process = machine.spawn([*wrapper, *launch], stderr=self.log)
-        assert self.do("1") == 1
-
-    def errors(self):
-        self.log.seek(0)
-        return self.log.read()
-
-    def do(self, source):
-        print(json.dumps(source), file=self.process.stdin, flush=True)
-        answer = self.process.stdout.readline()
-        assert answer, self.errors()
-        return json.loads(answer)
+        super().__init__(machine, manifest_with(machine, **rules), flags, wrapper=wrapper)
 
     def sh(self, command):
-        return subprocess.CompletedProcess(command, *self.do(f"sh({command!r})"))
-
-    def ok(self, command):
-        done = self.sh(command)
-        assert done.returncode == 0, f"{command}: {done.stdout}{done.stderr}"
-        return done.stdout
+        return subprocess.CompletedProcess(command, *self.call("system", command))
 
     def fails(self, command):
         return self.sh(command).returncode != 0
-
-    def finish(self):
-        self.process.stdin.close()
-        assert self.process.wait(60) == 0, self.errors()
-        return self.errors()
 
     def refusals(self):
         return [

@@ -1,12 +1,15 @@
 """Runs the built programs as a person would, with a fresh home and a clean environment."""
 
 import contextlib
+import fcntl
 import json
 import os
 import random
 import socket
 import string
 import subprocess
+import sys
+import termios
 import time
 from pathlib import Path
 
@@ -43,6 +46,20 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return result
+
+
+def settled(read):
+    """The value of a counter once it has stopped rising."""
+    before = None
+    while (now := read()) != before or not now:
+        before = now
+        time.sleep(0.2)
+    return now
+
+
+def unread_bytes(stream):
+    """What waits in a pipe or a socket."""
+    return int.from_bytes(fcntl.ioctl(stream, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def descendants(pid):

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "confine/sandbox.h"
-#include "manifest/manifest.h"
+#include "session/info.h"
 
 #define GUEST_USER "sharness"
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_BIN "/.sharness/bin"              /* the shell client and forwarded programs */
-#define GUEST_GIT_CONFIG "/.sharness/gitconfig" /* one of the workspace's extras */
+#define GUEST_GIT_CONFIG "/.sharness/gitconfig" /* made by sharness.workspace */
 #define GUEST_TRUST "/.sharness/ca.pem"
 /* The bridge's socket for the shell client, in the app's own network namespace. */
 #define GUEST_SHELL_SOCKET "unix:@sharness-shell"
@@ -20,12 +20,10 @@ unsigned guest_port(enum role_id role);
 /* All borrowed. Paths are the host's, and free of symlinks. */
 struct guest {
     const struct guest_rules *rules;
-    struct account account;
-    const char *workspace, *workspace_source;
-    const struct list *workspace_extras; /* optional: see workspace_extras in workspace/workspace.h */
-    const char *tmp, *home;              /* NULL for an empty one in memory */
-    const char *state, *manifest_path;   /* optional: to hide, and to keep unwritable */
-    const char *trust;                   /* optional: net's interception certificate, as PEM */
+    const struct session_info *session;
+    const struct guest_mount *mount; /* one of the session's */
+    const char *tmp, *home;          /* NULL for an empty one in memory */
+    bool trusts_net;                 /* it gets the session's interception certificate */
 };
 
 /* /tmp and the home are always private and writable. They are executable if the policy's `exec` covers /tmp. */
@@ -42,5 +40,7 @@ void guest_app_environment(const struct manifest *manifest, const char *shell, s
 void guest_environment_clear(const struct manifest *manifest, struct list *environment);
 /* Copies the variables that the rules pass from this process. */
 void guest_variables_take(const struct variable_rules *rules, struct list *taken);
+/* The same for every profile. */
+void guest_variables_for_commands(const struct manifest *manifest, struct list *taken);
 /* Sets those of `taken` that the rules pass, then the rules' own values. */
 void guest_variables_apply(const struct variable_rules *rules, const struct list *taken, struct list *environment);

@@ -1,4 +1,4 @@
-#include "confine/guest.h"
+#include "session/guest.h"
 
 #include "base/file.h"
 #include "base/path.h"
@@ -51,30 +51,28 @@ static bool grant_each(struct view *view, const struct list *paths, const char *
     return true;
 }
 
-/* Each extra is "PATH", which is shown read-only, or "PATH\nSOURCE", which gets the workspace's rights. */
-static bool add_extras(const struct guest *guest, struct view *view, struct error *error)
+/* What goes with the workspace, under the same rights. */
+static void add_beside_workspace(const struct guest *guest, struct view *view)
 {
+    const struct session_mounts *mounts = &guest->session->mounts;
     bool writes = paths_include(&guest->rules->policy.write, POLICY_WORKSPACE);
-    if (!writes && !paths_include(&guest->rules->policy.read, POLICY_WORKSPACE))
-        return true;
-    for (size_t i = 0; guest->workspace_extras && i < guest->workspace_extras->count; i++) {
-        const char *extra = guest->workspace_extras->items[i], *source = strchr(extra, '\n');
-        AUTO_FREE char *path = text_slice(extra, strcspn(extra, "\n"));
-        if (source)
-            view_add(view, VIEW_GRANT, path, source + 1, RIGHT_READ | (writes ? RIGHT_WRITE : 0));
-        else if (!view_grant(view, path, RIGHT_READ, error))
-            return false;
-    }
-    return true;
+    if (!guest->mount->source || (!writes && !paths_include(&guest->rules->policy.read, POLICY_WORKSPACE)))
+        return;
+    unsigned rights = RIGHT_READ | (writes ? RIGHT_WRITE : 0);
+    view_add(view, VIEW_GRANT, "/.sharness/pins", mounts->pins, rights);
+    view_add(view, VIEW_GRANT, GUEST_GIT_CONFIG, mounts->git_config, rights);
+    if (mounts->git_folder)
+        view_add(view, VIEW_GRANT, mounts->git_folder, guest->mount->git_source, rights);
 }
 
 bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error *error)
 {
     sandbox_plan(sandbox, &guest->rules->policy);
-    sandbox->account = guest->account;
+    const struct session_info *session = guest->session;
+    sandbox->account = session->guest;
     struct view *view = &sandbox->view;
-    view->workspace = guest->workspace;
-    view->workspace_source = guest->workspace_source;
+    view->workspace = session->workspace;
+    view->workspace_source = guest->mount->source;
 
     unsigned rights =
         RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
@@ -82,14 +80,15 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, GUEST_HOME, guest->home, rights);
     view_add(view, VIEW_TMPFS, "/dev/shm", NULL, RIGHT_READ | RIGHT_WRITE);
     add_identity_files(view);
-    if (guest->trust)
-        view_add(view, VIEW_FILE, GUEST_TRUST, guest->trust, RIGHT_READ);
-    view_guard(view, guest->state, guest->manifest_path);
+    if (guest->trusts_net && session->trust)
+        view_add(view, VIEW_FILE, GUEST_TRUST, session->trust, RIGHT_READ);
+    view_guard(view, &session->hidden, session->manifest_path);
+    add_beside_workspace(guest, view);
 
     AUTO_LIST private = {0};
     list_add(&private, "/tmp");
     list_add(&private, GUEST_HOME);
-    return view_grant_policy(view, &guest->rules->policy, &private, error) && add_extras(guest, view, error) &&
+    return view_grant_policy(view, &guest->rules->policy, &private, error) &&
            grant_each(view, &guest->rules->grants.sockets, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
            grant_each(view, &guest->rules->grants.devices, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
 }
@@ -185,6 +184,12 @@ void guest_variables_take(const struct variable_rules *rules, struct list *taken
 {
     for (size_t i = 0; i < rules->pass.count; i++)
         environment_set(taken, rules->pass.items[i], getenv(rules->pass.items[i]));
+}
+
+void guest_variables_for_commands(const struct manifest *manifest, struct list *taken)
+{
+    for (size_t i = 0; i < manifest->bash.profiles.count; i++)
+        guest_variables_take(&manifest->bash.profiles.items[i].guest.env, taken);
 }
 
 void guest_variables_apply(const struct variable_rules *rules, const struct list *taken, struct list *environment)

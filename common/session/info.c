@@ -1,0 +1,59 @@
+#include "session/info.h"
+
+#include "base/bounds.h"
+#include "base/file.h"
+#include "base/pack.h"
+
+#define MEMBER(name) PACKED(struct session_info, name)
+
+static const struct packing members[] = {
+    {'L', MEMBER(has_launcher)},
+    {'S', MEMBER(is_staged)},
+    {'w', MEMBER(workspace)},
+    {'s', MEMBER(state)},
+    {'m', MEMBER(manifest_path)},
+    {'f', MEMBER(folder)},
+    {'t', MEMBER(trust)},
+    {'h', MEMBER(hidden)},
+    {'u', MEMBER(guest.uid)},
+    {'o', MEMBER(guest.file_uid)},
+    {'g', MEMBER(guest.file_gid)},
+    {'c', MEMBER(mounts.commands.source)},
+    {'C', MEMBER(mounts.commands.git_source)},
+    {'a', MEMBER(mounts.app.source)},
+    {'A', MEMBER(mounts.app.git_source)},
+    {'G', MEMBER(mounts.git_folder)},
+    {'i', MEMBER(mounts.pins)},
+    {'n', MEMBER(mounts.git_config)},
+    {'P', MEMBER(mounts.additions.protect)},
+    {'H', MEMBER(mounts.additions.hide)},
+    {'E', MEMBER(mounts.additions.exempt)},
+    {'F', MEMBER(mounts.has_fuse)},
+    {'v', MEMBER(passed)},
+    {'l', MEMBER(lifeline)},
+    {'d', MEMBER(fuse)},
+    {0},
+};
+
+int session_info_seal(const struct session_info *info, struct error *error)
+{
+    AUTO_BUFFER packed = {0};
+    pack(members, info, &packed);
+    if (packed.overflowed)
+        return error_set(error, "the session's description is larger than %zu bytes", LIMIT_BUFFER_BYTES), -1;
+    return fd_from_memory(packed.data, packed.length, error);
+}
+
+bool session_info_read(int fd, struct session_info *info, struct error *error)
+{
+    AUTO_BUFFER packed = {0};
+    if (!fd_read_all(fd, LIMIT_BUFFER_BYTES, &packed, error) ||
+        !unpack(members, packed.data, packed.length, info, error))
+        return fail_within(error, "the session's description");
+    return true;
+}
+
+void session_info_free(struct session_info *info)
+{
+    pack_free(members, info);
+}

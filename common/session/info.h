@@ -1,0 +1,43 @@
+/* The description of a session, which the launcher gives to each of its programs. It owns its texts. */
+#pragma once
+
+#include "confine/account.h"
+#include "manifest/paths.h"
+
+/* The mounts that one kind of guest takes the workspace and its outside git folder from. */
+struct guest_mount {
+    char *source, *git_source;
+};
+
+/* What sharness.workspace has made. It is all empty where --best-effort has to do without namespaces. */
+struct session_mounts {
+    struct guest_mount commands, app;
+    char *git_folder;            /* if it lies outside the workspace */
+    char *pins, *git_config;     /* what every guest's view also needs; see workspace/covers.h */
+    struct path_lists additions; /* to the manifest's lists, from the survey */
+    bool has_fuse;
+};
+
+/* Paths are absolute and free of symlinks. A role on its own fills in what its flags tell; the rest stays empty. */
+struct session_info {
+    bool has_launcher, is_staged;
+    char *workspace, *state, *manifest_path;
+    char *folder;         /* the session's own; the app's /tmp is its "tmp" */
+    char *trust;          /* net's interception certificate, as PEM */
+    struct list hidden;   /* host paths that no sandbox may see */
+    struct account guest; /* of the app and the commands */
+    struct session_mounts mounts;
+
+    /* For one role each. A descriptor is inherited under its number, and 0 stands for none. */
+    struct list passed; /* bash: the person's variables that some profile passes, as NAME=VALUE */
+    uint32_t lifeline;  /* bash: see struct workspace */
+    uint32_t fuse;      /* fs: the FUSE device */
+};
+
+/* A sealed file that holds it, or -1. */
+int session_info_seal(const struct session_info *info, struct error *error);
+/* Reads such a file. `info` starts zeroed, and is to be freed after a failure too. */
+MUST_CHECK bool session_info_read(int fd, struct session_info *info, struct error *error);
+void session_info_free(struct session_info *info);
+
+#define AUTO_SESSION_INFO CLEANUP(session_info_free) struct session_info

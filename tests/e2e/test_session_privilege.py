@@ -1,0 +1,223 @@
+"""The covers do not depend on the launcher, and what a sandbox wrote is parsed only by confined readers."""
+
+import contextlib
+import os
+import signal
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from files_rig import App, make_repository, manifest_with, write
+from harness import BUILD, SANITIZED, descendants, wait_until
+
+MIB = 1 << 20
+
+
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def named(app, name):
+    """The pid of the session's one process of that name, of which the kernel keeps 15 bytes."""
+    found = []
+    for pid in descendants(app.process.pid):
+        with contextlib.suppress(OSError):
+            found += [pid] if status_of(pid)["Name"] == [name[:15]] else []
+    (pid,) = found
+    return pid
+
+
+def has_ended(pid):
+    try:
+        return status_of(pid)["State"][0] == "Z"
+    except OSError:
+        return True
+
+
+def suspend(app):
+    app.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_of(app.process.pid)["State"][0] == "T")
+
+
+def replace(path, text):
+    path.with_name("new").write_text(text)
+    path.with_name("new").rename(path)
+
+
+def is_covered(app, name):
+    return f"{app.machine.workspace}/{name} " in app.do("get('/proc/self/mountinfo')")
+
+
+@pytest.mark.parametrize("watcher_runs", [True, False])
+def test_a_replaced_file_is_covered_again_while_the_launcher_is_suspended(machine, watcher_runs):
+    """The control suspends the watcher too."""
+    make_repository(machine, {"a.txt": "a"})
+    write(machine.workspace, {".env": "OLD=1\n"})
+    config = machine.workspace / ".git/config"
+    app = App(machine, mount="bind")
+    probe = "cat .env; echo '# planted' >>.git/config; touch done"
+    app.ok(f"(until [ -e go ]; do sleep 0.02; done; {probe}) >seen 2>/dev/null &")
+    watcher = named(app, "sharness-watch")
+    suspend(app)
+    if not watcher_runs:
+        os.kill(watcher, signal.SIGSTOP)
+        wait_until(lambda: status_of(watcher)["State"][0] == "T")
+    replace(machine.workspace / ".env", "MARKER=1\n")
+    replace(config, config.read_text())
+    if watcher_runs:
+        wait_until(lambda: is_covered(app, ".env") and is_covered(app, ".git/config"))
+    (machine.workspace / "go").touch()
+    wait_until((machine.workspace / "done").exists)
+    leaked = ("MARKER" in (machine.workspace / "seen").read_text(), "planted" in config.read_text())
+    assert leaked == (not watcher_runs, not watcher_runs)
+    assert status_of(app.process.pid)["State"][0] == "T"
+    os.kill(watcher, signal.SIGCONT)
+    app.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: ".env was replaced, and is covered again" in app.errors())
+    app.finish()
+
+
+@pytest.mark.parametrize("victim", ["sharness.workspace", "sharness-watch"])
+@pytest.mark.parametrize("suspended", [False, True])
+def test_the_session_ends_with_its_covers(machine, victim, suspended):
+    app = App(machine, mount="bind")
+    app.ok("sleep 7001 >/dev/null 2>&1 &")
+    (command,) = wait_until(lambda: app.processes("sleep 7001 ")[-1:])
+    pid = named(app, victim)
+    if suspended:
+        suspend(app)
+    os.kill(pid, signal.SIGKILL)
+    assert app.process.wait(20) == 126
+    assert ("watcher ended" if victim == "sharness-watch" else "sharness.workspace died") in app.errors()
+    wait_until(lambda: has_ended(command))
+
+
+def test_git_is_not_left_redirected_when_the_launcher_is_killed(machine):
+    make_repository(machine, {"a.txt": "a"})
+    app = App(machine)
+    keeper, watcher = named(app, "sharness.workspace"), named(app, "sharness-watch")
+    os.kill(watcher, signal.SIGSTOP)
+    app.ok("echo ../elsewhere >.git/commondir")
+    app.process.kill()
+    app.process.wait()
+    assert (machine.workspace / ".git/commondir").exists()
+    os.kill(watcher, signal.SIGCONT)
+    wait_until(lambda: has_ended(keeper))
+    assert not (machine.workspace / ".git/commondir").exists()
+
+
+def test_the_watcher_is_confined_and_neither_it_nor_the_mounter_is_root(machine):
+    app = App(machine)
+    watcher, mounter = named(app, "sharness-watch"), status_of(named(app, "sharness.workspace"))
+    status = status_of(watcher)
+    assert int(status["Seccomp_filters"][0]) == int(mounter["Seccomp_filters"][0]) + 1
+    assert int(status["CapEff"][0], 16) == 1 << 2, "only CAP_DAC_READ_SEARCH"
+    assert int(mounter["CapEff"][0], 16) == 1 << 1 | 1 << 2 | 1 << 3 | 1 << 21
+    assert "0" not in status["Uid"] + mounter["Uid"] and mounter["NoNewPrivs"] == ["1"]
+    (limit,) = (line for line in Path(f"/proc/{watcher}/limits").read_text().splitlines() if "address space" in line)
+    assert SANITIZED or int(limit.split()[3]) < 600 * MIB
+    app.finish()
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", ["sharedindex.x", "index"])
+def test_a_huge_sparse_index_costs_no_memory(machine, name):
+    make_repository(machine, {"a.txt": "a"})
+    app = App(machine)
+    app.ok(f"truncate -s 200M .git/{name} && echo KEY=1 >.env")
+    wait_until(lambda: ".env is new, and is now covered" in app.errors())
+    for pid in (app.process.pid, named(app, "sharness.workspace"), named(app, "sharness-watch")):
+        assert int(status_of(pid)["VmHWM"][0]) < 50 * 1024
+    app.finish()
+
+
+def traced(machine, argv, *options):
+    """The system calls of a launch: pairs of a pid and a line."""
+    trace = machine.folder / "trace"
+    done = machine.run(["strace", "-fqqy", "-o", trace, *options, *argv])
+    assert done.returncode == 0, done.stderr
+    return [line.split(maxsplit=1) for line in trace.read_text().splitlines()]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("flags", [[], ["--stage"]])
+def test_only_confined_processes_read_what_a_sandbox_could_write(machine, flags):
+    make_repository(machine, {"a.txt": "a"})
+    write(machine.workspace, {".env": "A=1"})
+    program = machine.workspace / "program"
+    program.write_bytes(Path("/bin/true").read_bytes())
+    program.chmod(0o755)
+    argv = machine.launch_command(machine.manifest(app="claude-code"), [program], flags)
+    assert machine.run(argv).returncode == 0
+    confined, readers = set(), {}
+    for pid, call in traced(machine, argv, "-e", "trace=read,pread64,seccomp"):
+        if call.startswith("seccomp(SECCOMP_SET_MODE_FILTER"):
+            confined.add(pid)
+        is_magic_check = call.endswith(", 64, 0) = 64") or call.endswith("<unfinished ...>")
+        for name in ("/.git/index>", "/.git/config>", "/.claude.json>", "/settings.json>", "/program>"):
+            if name in call and not (name == "/program>" and is_magic_check):
+                readers.setdefault(name, set()).add(pid in confined)
+    assert list(readers.values()) == [{True}] * 5, readers
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("flags", [[], ["--stage"]])
+def test_the_cost_of_a_launch_is_linear_in_the_depth(machine, flags):
+    """Counted in system calls. The second launch finds the tree, in the workspace or in the stage."""
+    counts = []
+    for depth in (20, 120, 220):
+        make = ["/bin/sh", "-c", f"mkdir -p {'d/' * depth}"]
+        assert machine.launch(manifest_with(machine), *make, flags=flags).returncode == 0
+        counts.append(len(traced(machine, machine.launch_command(manifest_with(machine), ["/bin/true"], flags))))
+    assert counts[2] - counts[1] < 1.5 * (counts[1] - counts[0]), counts
+
+
+def test_a_tree_1900_deep_is_covered_and_does_not_hold_off_sigterm(machine):
+    deep = "d/" * 1900
+    machine.callback(subprocess.run, ["rm", "-rf", machine.workspace / "d"])
+    app = App(machine)
+    app.ok(f"mkdir -p {deep} && echo A=1 >{deep}.env")
+    wait_until(lambda: "d/.env is new, and is now covered" in app.errors())
+    assert app.ok(f"cat {deep}.env") == ""
+    app.process.terminate()
+    assert app.process.wait(20) == 128 + signal.SIGTERM
+
+
+def elf_needing(count):
+    names = b"\0" + b":".join(b"l%x" % number for number in range(256)) + b"\0"
+    entries = struct.pack("<2Q", 5, 176) + struct.pack("<2Q", 1, 1) * (count // 256) + bytes(16)
+    header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHIQQQIHHHHHH", 3, 62, 1, 0, 64, 0, 0, 64, 56, 2, 0, 0, 0)
+    places = [(1, 0, 176 + len(names)), (2, 176 + len(names), len(entries))]
+    segments = b"".join(struct.pack("<IIQQQQQQ", kind, 4, at, at, at, size, size, 8) for kind, at, size in places)
+    return header + segments + names + entries
+
+
+@pytest.mark.parametrize("count", [1024, 1280])
+def test_a_program_may_name_only_so_many_libraries(machine, count):
+    program = machine.workspace / "program"
+    program.write_bytes(elf_needing(count))
+    program.chmod(0o755)
+    ended = machine.launch(manifest_with(machine), program)
+    assert ("more than 1024 libraries" in ended.stderr) == (count > 1024), ended.stderr
+
+
+def test_settings_that_are_too_large_are_refused_and_kept(machine):
+    manifest = machine.manifest(app="claude-code")
+    assert machine.launch(manifest, "/bin/true").returncode == 0
+    settings = machine.state / "homes/app/.claude.json"
+    os.truncate(settings, 65 * MIB)
+    ended = machine.launch(manifest, "/bin/true")
+    assert ended.returncode == 126 and ".claude.json (the limit is 64 MiB)" in ended.stderr
+    assert settings.stat().st_size == 65 * MIB
+
+
+def test_without_the_workspace_program_nothing_runs(machine):
+    machine.programs = machine.folder / "bin"
+    machine.programs.mkdir()
+    for program in BUILD.glob("sharness*"):
+        if program.is_file() and program.name != "sharness.workspace":
+            subprocess.run(["cp", program, machine.programs], check=True)
+    ended = machine.launch(manifest_with(machine), "/bin/echo", "ran")
+    assert (ended.returncode, ended.stdout) == (126, "") and "installation is incomplete" in ended.stderr
