@@ -1,30 +1,14 @@
 /*
- * The files that the app has open through FUSE. Writes go to a draft with no name, which becomes the file on close or
- * fsync if the gate lets it, so that a refusal leaves the old content.
+ * All that the app has open through FUSE, and what renames and removals do to it.
  *
  * Editors write a temporary file and rename it. A new file that seems to be such a copy may hold the secrets and
- * placeholders of its original, but that content is only held for the rename: it never lands under the temporary name.
+ * placeholders of its original (see EDIT_HELD).
  */
 #pragma once
 
-#include "files/gate.h"
+#include "fs/edit.h"
 
 enum { RECENT_FILES = 16 };
-
-/* One path, shared by all who have it open. */
-struct edit {
-    struct edit *next;
-    char *path; /* NULL once the name has gone */
-    unsigned opens;
-    int current;        /* what reads see: the file, or a draft */
-    int original;       /* what was there before this edit emptied it, or -1 */
-    struct known known; /* all that the path has held during this edit */
-    struct known lent;  /* what its likely originals hold */
-    char *intended;     /* the path that it is likely to be renamed to, once `lent` is filled */
-    bool is_draft;      /* `current` has no name yet, and may be written */
-    bool is_new, is_written, is_held, is_logged;
-    struct refusal refusal; /* with a code, the edit has failed for good */
-};
 
 struct edits {
     struct gate *gate;
@@ -40,11 +24,6 @@ struct edits {
 struct edit *edit_find(const struct edits *edits, const char *path);
 /* `flags` are open's. `is_new`: the caller has just made the empty file. NULL on failure. */
 struct edit *edit_open(struct edits *edits, const char *path, int flags, bool is_new, struct refusal *refusal);
-MUST_CHECK bool edit_write(struct edits *edits, struct edit *edit, const char *data, size_t length, off_t offset,
-                           bool appends, struct refusal *refusal);
-MUST_CHECK bool edit_truncate(struct edits *edits, struct edit *edit, off_t size, struct refusal *refusal);
-/* Makes what was written the file. */
-MUST_CHECK bool edit_commit(struct edits *edits, struct edit *edit, bool durable, struct refusal *refusal);
 /* Commits if this was the last holder. */
 MUST_CHECK bool edit_close(struct edits *edits, struct edit *edit, struct refusal *refusal);
 
@@ -56,7 +35,7 @@ MUST_CHECK bool edits_remove(struct edits *edits, const char *path, struct refus
 /* Drops held content that was never renamed, with an audit line for each. */
 void edits_free(struct edits *edits);
 
-/* For edits.c. Adds the files that a new one may be a temporary copy of, and returns its likely final path. */
+/* originals.c. Adds the files that a new one may be a temporary copy of, and returns its likely final path. */
 char *edits_lend(const struct edits *edits, const char *path, struct known *lent);
 bool edits_is_copy_name(const char *path, const char *original);
 void edits_note_read(struct edits *edits, const char *path);

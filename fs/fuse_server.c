@@ -58,7 +58,7 @@ static char *path_of(const struct edit *edit)
 static int get_status(const char *path, struct stat *status, struct fuse_file_info *file)
 {
     const struct edit *edit = file ? handle_of(file) : edit_find(edits(), path + 1);
-    if (file && !(edit->is_draft && edit->path))
+    if (file && !(edit_has_draft(edit) && edit->path))
         return fstat(edit->current, status) < 0 ? -errno : 0;
     const struct gate *gate = edits()->gate;
     const char *name = file ? edit->path : path + 1;
@@ -68,7 +68,7 @@ static int get_status(const char *path, struct stat *status, struct fuse_file_in
     if (!beneath_stat(gate->root, name, status))
         return -errno;
     struct stat draft;
-    if (edit && edit->is_draft && fstat(edit->current, &draft) == 0) {
+    if (edit && edit_has_draft(edit) && fstat(edit->current, &draft) == 0) {
         status->st_size = draft.st_size;
         status->st_blocks = draft.st_blocks;
         status->st_mtim = draft.st_mtim;
@@ -193,7 +193,7 @@ static int flush_file(const char *path, struct fuse_file_info *file)
 {
     (void)path;
     struct edit *edit = handle_of(file);
-    return edit->is_written ? commit(edit, false) : 0;
+    return edit_needs_flush(edit) ? commit(edit, false) : 0;
 }
 
 static int sync_file(const char *path, int data_only, struct fuse_file_info *file)
@@ -206,7 +206,7 @@ static int close_file(const char *path, struct fuse_file_info *file)
 {
     (void)path;
     struct edit *edit = handle_of(file);
-    if ((file->flags & O_ACCMODE) != O_RDONLY && edit->opens > 1 && edit->is_draft)
+    if ((file->flags & O_ACCMODE) != O_RDONLY && edit->opens > 1 && edit_has_draft(edit))
         commit(edit, false);
     AUTO_FREE char *name = path_of(edit);
     struct refusal refusal;
@@ -231,7 +231,7 @@ static int truncate_file(const char *path, off_t size, struct fuse_file_info *fi
 static int find_for_change(const char *op, const char *path, struct fuse_file_info *file, struct place *place)
 {
     struct edit *edit = file ? handle_of(file) : edit_find(edits(), path + 1);
-    int result = edit && edit->is_written ? commit(edit, false) : 0;
+    int result = edit && edit_needs_flush(edit) ? commit(edit, false) : 0;
     const char *name = file && edit ? edit->path : path + 1;
     struct refusal refusal;
     if (result < 0 || !name)
@@ -287,7 +287,7 @@ static int make_link(const char *from, const char *to)
 {
     struct refusal refusal;
     struct edit *edit = edit_find(edits(), from + 1);
-    int result = !edit ? 0 : edit->is_held ? -EPERM : commit(edit, false);
+    int result = !edit ? 0 : edit->state == EDIT_HELD ? -EPERM : commit(edit, false);
     return result ? result
                   : done(gate_link(edits()->gate, from + 1, to + 1, &refusal), "link", from + 1, to + 1, &refusal);
 }

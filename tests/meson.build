@@ -15,6 +15,7 @@ unit_tests = {
   'cli/manifest/describe': [cli, test_data],
   'cli/stencil/stencil': cli,
   'common/base/base': io,
+  'common/confine/reader': confine,
   'common/confine/view': confine,
   'common/filter/filter': [llm_properties, hyperscan_runtime],
   'common/http/message': http,
@@ -27,10 +28,12 @@ unit_tests = {
   'common/survey/git': survey,
   'common/tls/mutual': tls,
   'common/upstream/address': upstream,
+  'fs/edit': fs,
   'kms/verdict': kms,
   'launcher/audit/chain': launcher,
   'llm/request': llm_properties,
   'net/scrub': net,
+  'workspace/mounter': workspace,
 }
 foreach path, linked : unit_tests
   name = path.replace('/', '-')
