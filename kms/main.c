@@ -34,7 +34,7 @@ int main(int argc, char **argv)
         .start = start,
         .stop = stop,
     };
-    int status = role_main(argc, argv, &definition, &kms);
+    int status = role_main_bare(argc, argv, &definition, &kms);
     handover_close(&kms.handover);
     store_close(&kms.store);
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)

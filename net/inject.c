@@ -1,8 +1,8 @@
 #include "net/inject.h"
 
 #include "base/text.h"
-#include "session/guest.h"
 #include "net/screen.h"
+#include "session/guest.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -49,8 +49,7 @@ static bool person_changed(const struct stage *stage, const char *path, const st
 bool stage_would_overwrite(const struct stage *stage, const char *path)
 {
     AUTO_PLACE(real);
-    return areas_find(&stage->real, path, &real) && !S_ISDIR(real.status.st_mode) &&
-           person_changed(stage, path, &real);
+    return areas_find(&stage->real, path, &real) && !S_ISDIR(real.status.st_mode) && person_changed(stage, path, &real);
 }
 
 static bool same_content(const struct place *left, const struct place *right)

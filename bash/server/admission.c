@@ -3,8 +3,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "bash/bounds.h"
-#include "session/guest.h"
 #include "filter/filter.h"
+#include "session/guest.h"
 
 #include <limits.h>
 #include <string.h>

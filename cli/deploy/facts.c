@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "session/guest.h"
 #include "manifest/hosts.h"
 #include "manifest/models.h"
+#include "session/guest.h"
 
 #include <ctype.h>
 #include <sodium.h>

@@ -69,7 +69,8 @@ static bool plan(struct run *run, bool without_namespaces, struct error *error)
     if (paths_include(&run->policy.write, "/dev/shm"))
         view_add(&sandbox->view, without_namespaces ? VIEW_GRANT : VIEW_TMPFS, "/dev/shm", "/dev/shm",
                  RIGHT_READ | RIGHT_WRITE);
-    return view_grant_policy(&sandbox->view, &run->policy, NULL, error);
+    return view_grant_policy(&sandbox->view, &run->policy, NULL, error) &&
+           (!sandbox->host_network || view_grant_resolver(&sandbox->view, error));
 }
 
 /* The kernel exempts the host's uid 0 from RLIMIT_NPROC however it is mapped, so only a trial can tell. */

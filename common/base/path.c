@@ -4,8 +4,6 @@
 #include "base/text.h"
 
 #include <libgen.h>
-#include <limits.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -104,43 +102,4 @@ bool glob_path(const char *pattern, const char *path)
 bool glob_name(const char *pattern, const char *name)
 {
     return glob(pattern, name, false);
-}
-
-char *path_of_program(const char *name)
-{
-    static char self[PATH_MAX];
-    if (!*self && !realpath("/proc/self/exe", self))
-        *self = '\0';
-    /* Without /proc the result names nothing, and running it fails with this path in the message. */
-    AUTO_FREE char *folder = *self ? path_parent(self) : text_copy("/proc/self/exe");
-    return path_join(folder, name);
-}
-
-char *path_of_home(void)
-{
-    const char *home = getenv("HOME");
-    if (home && home[0] == '/')
-        return text_copy(home);
-    const struct passwd *account = getpwuid(getuid());
-    return text_copy(account ? account->pw_dir : "/nonexistent");
-}
-
-static char *person_folder(const char *variable, const char *usual)
-{
-    const char *chosen = getenv(variable);
-    if (chosen && chosen[0] == '/')
-        return path_join(chosen, "sharness-ai");
-    AUTO_FREE char *home = path_of_home();
-    AUTO_FREE char *base = path_join(home, usual);
-    return path_join(base, "sharness-ai");
-}
-
-char *path_of_config(void)
-{
-    return person_folder("XDG_CONFIG_HOME", ".config");
-}
-
-char *path_of_states(void)
-{
-    return person_folder("XDG_STATE_HOME", ".local/state");
 }

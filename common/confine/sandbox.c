@@ -151,21 +151,8 @@ static bool open_host_paths(void *context, struct error *error)
     return true;
 }
 
-/* Name lookups and certificate checks need these whatever the policy lists. */
-static bool grant_resolver(struct view *view, struct error *error)
-{
-    static const char *const paths[] = {"/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/host.conf",
-                                        "/etc/gai.conf"};
-    for (size_t i = 0; i < COUNT(paths); i++)
-        if (!view_grant(view, paths[i], RIGHT_READ, error))
-            return false;
-    return true;
-}
-
 pid_t sandbox_fork(struct sandbox *sandbox, struct error *error)
 {
-    if (sandbox->host_network && !grant_resolver(&sandbox->view, error))
-        return -1;
     view_settle(&sandbox->view);
     if (!check_kernel(sandbox, error))
         return -1;

@@ -9,211 +9,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MOST_SYMLINKS = 40 };
-
-DEFINE_AUTO(DIR, closedir)
-
 void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights)
 {
     view->entries = array_grow(view->entries, view->count, sizeof *view->entries);
     view->entries[view->count++] = (struct view_entry){
         .kind = kind, .path = text_copy(path), .source = text_copy(source ? source : ""), .rights = rights, .fd = -1};
-}
-
-/* Resolves as realpath does, and adds each symlink on the way to the view. NULL if the path does not exist. */
-static char *resolve(struct view *view, const char *path)
-{
-    AUTO_FREE char *done = text_copy("/");
-    AUTO_FREE char *rest = text_copy(path);
-    size_t at = 0;
-    for (int links = 0; rest[at += strspn(rest + at, "/")];) {
-        AUTO_FREE char *name = text_slice(rest + at, strcspn(rest + at, "/"));
-        at += strlen(name);
-        if (text_equal(name, "."))
-            continue;
-        AUTO_FREE char *next = text_equal(name, "..") ? path_parent(done) : path_join(done, name);
-        char target[PATH_MAX] = "";
-        if (readlink(next, target, sizeof target - 1) < 0) {
-            if (errno != EINVAL)
-                return NULL;
-            free(done);
-            done = TAKE(next);
-            continue;
-        }
-        if (++links > MOST_SYMLINKS || path_within(next, "/proc"))
-            return NULL;
-        view_add(view, VIEW_LINK, next, target, 0);
-        if (target[0] == '/')
-            done[1] = '\0';
-        char *longer = text_format("%s/%s", target, rest + at);
-        free(rest);
-        rest = longer;
-        at = 0;
-    }
-    return TAKE(done);
-}
-
-/* These exist in every view in a private form, which a grant does not replace with the host's. */
-static bool is_builtin(const char *path)
-{
-    static const char *const names[] = {"/dev",       "/dev/null",   "/dev/zero",    "/dev/full",
-                                        "/dev/tty",   "/dev/random", "/dev/urandom", "/dev/ptmx",
-                                        "/dev/stdin", "/dev/stdout", "/dev/stderr",  "/dev/shm"};
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (text_equal(path, names[i]))
-            return true;
-    return path_within(path, "/proc") || path_within(path, "/dev/pts") || path_within(path, "/dev/fd");
-}
-
-static void add_grant(struct view *view, const char *path, unsigned rights)
-{
-    bool moved = view->workspace_source && path_within(path, view->workspace);
-    AUTO_FREE char *source =
-        moved ? text_format("%s%s", view->workspace_source, path + strlen(view->workspace)) : text_copy(path);
-    bool is_device = path_within(path, "/dev") && !path_within(path, "/dev/shm");
-    view_add(view, VIEW_GRANT, path, source, rights | (is_device ? RIGHT_DEVICE : 0));
-}
-
-/* "/" and "/home" are granted child by child, which leaves room for the sandbox's own folders beside them. */
-static void grant_children(struct view *view, const char *folder, unsigned rights, const struct list *except)
-{
-    AUTO(DIR) *listing = opendir(folder);
-    for (const struct dirent *child; listing && (child = readdir(listing));) {
-        AUTO_FREE char *path = path_join(folder, child->d_name);
-        if (path_is_dots(child->d_name) || is_builtin(path) || (except && list_has(except, path)))
-            continue;
-        AUTO_FREE char *real = resolve(view, path);
-        if (text_equal(real, path) && !text_equal(path, "/home"))
-            add_grant(view, path, rights);
-    }
-}
-
-static bool grant(struct view *view, const char *path, unsigned rights, const struct list *except, struct error *error)
-{
-    AUTO_FREE char *real = is_builtin(path) || (except && list_has(except, path)) ? NULL : resolve(view, path);
-    if (!real || is_builtin(real))
-        return true;
-    if (rights & RIGHT_WRITE && !text_equal(real, path))
-        return fail(error, "the writable path %s resolves to %s through a symlink: list that path instead", path, real);
-    if (view->workspace && path_within(path, view->workspace) && !path_within(real, view->workspace))
-        return fail(error, "%s leaves the workspace through a symlink: list %s itself if you mean it", path, real);
-    if (text_equal(real, "/"))
-        grant_children(view, "/", rights, except);
-    if (path_within("/home", real))
-        grant_children(view, "/home", rights, except);
-    else
-        add_grant(view, real, rights);
-    return true;
-}
-
-bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error)
-{
-    return grant(view, path, rights, NULL, error);
-}
-
-void view_grant_program(struct view *view, const char *path, const char *checked)
-{
-    AUTO_FREE char *real = resolve(view, path);
-    if (text_equal(real, checked))
-        view_add(view, VIEW_PRIVATE, real, real, RIGHT_READ | RIGHT_EXEC);
-}
-
-static bool grant_list(struct view *view, const struct list *paths, unsigned rights, const struct list *except,
-                       struct error *error)
-{
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *listed = paths->items[i];
-        AUTO_FREE char *path = view->workspace && path_within(listed, POLICY_WORKSPACE)
-                                   ? text_format("%s%s", view->workspace, listed + strlen(POLICY_WORKSPACE))
-                                   : text_copy(listed);
-        if (!grant(view, path, rights, except, error))
-            return false;
-        if (view->workspace && text_equal(listed, "/"))
-            add_grant(view, view->workspace, rights);
-    }
-    return true;
-}
-
-/* The rights that a grant gives a path beneath it. A workspace that happens to lie in /tmp is not scratch space. */
-static unsigned handed_down(const struct view *view, const struct view_entry *grant, const char *path)
-{
-    bool apart = view->workspace && text_equal(grant->path, "/tmp") && !text_equal(view->workspace, "/tmp") &&
-                 path_within(path, view->workspace);
-    return grant->rights & (apart ? RIGHT_READ : ~0U);
-}
-
-static bool grants_include(const struct view *view, const struct view_entry *wanted)
-{
-    unsigned rights = 0;
-    for (size_t i = 0; i < view->count; i++)
-        if (view->entries[i].kind == VIEW_GRANT && path_within(wanted->path, view->entries[i].path))
-            rights |= handed_down(view, &view->entries[i], wanted->path);
-    return (wanted->rights & ~rights) == 0;
-}
-
-/* Layers are intersected by name, so a symlink could lead one layer's path out of what another layer grants. */
-static bool check_layers(const struct view *view, size_t first, const json_t *layers, struct error *error)
-{
-    for (size_t i = 0; json_array_size(layers) > 1 && i < json_array_size(layers); i++) {
-        AUTO_POLICY layer = {0};
-        policy_from_json(json_array_get(layers, i), &layer);
-        CLEANUP(view_free) struct view alone = {.workspace = view->workspace};
-        if (!view_grant_policy(&alone, &layer, NULL, error))
-            return false;
-        for (size_t j = first; j < view->count; j++)
-            if (!grants_include(&alone, &view->entries[j]))
-                return fail(error, "a symlink leads a layered path to %s, which the layer '%s' does not grant",
-                            view->entries[j].path, layer.id);
-    }
-    return true;
-}
-
-bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except, struct error *error)
-{
-    size_t first = view->count;
-    AUTO_LIST skipped = {0};
-    for (size_t i = 0; except && i < except->count; i++)
-        list_add(&skipped, except->items[i]);
-    if (view->workspace) {
-        /* With no rights of its own, so that a grant above the workspace shows workspace_source too. */
-        add_grant(view, view->workspace, 0);
-        if (!path_within(view->workspace, POLICY_WORKSPACE)) {
-            view_add(view, VIEW_LINK, POLICY_WORKSPACE, view->workspace, 0);
-            list_add(&skipped, POLICY_WORKSPACE);
-        }
-    }
-    return grant_list(view, &policy->read, RIGHT_READ, &skipped, error) &&
-           grant_list(view, &policy->write, RIGHT_READ | RIGHT_WRITE, &skipped, error) &&
-           grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error) &&
-           check_layers(view, first, policy->written, error);
-}
-
-static void guard(struct view *view, enum view_kind kind, const char *path)
-{
-    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
-    if (real)
-        view_add(view, kind, real, NULL, 0);
-}
-
-void view_list_own_folders(struct list *hidden)
-{
-    list_adopt(hidden, path_of_config());
-    list_adopt(hidden, path_of_states());
-}
-
-void view_guard(struct view *view, const struct list *hidden, const char *manifest)
-{
-    for (size_t i = 0; i < hidden->count; i++)
-        guard(view, VIEW_HIDDEN, hidden->items[i]);
-    guard(view, VIEW_READONLY, manifest);
-
-    AUTO_FREE char *programs = path_of_program(".");
-    AUTO(DIR) *listing = opendir(programs);
-    for (const struct dirent *child; listing && (child = readdir(listing));)
-        if (text_starts(child->d_name, "sharness") && child->d_type != DT_DIR) {
-            AUTO_FREE char *path = path_join(programs, child->d_name);
-            guard(view, VIEW_READONLY, path);
-        }
 }
 
 /* A folder comes directly before its contents. */
@@ -249,7 +49,7 @@ static bool settle_entry(const struct view *view, struct view_entry *entry)
     case VIEW_GRANT:
         for (const struct view_entry *above = parent; above; above = above->parent)
             if (above->kind == VIEW_GRANT)
-                entry->rights |= handed_down(view, above, entry->path);
+                entry->rights |= view_handed_down(view, above, entry->path);
         return entry->rights &&
                (!in_grant || entry->rights != parent->rights || text_equal(entry->path, view->workspace));
     case VIEW_LINK:
@@ -304,4 +104,12 @@ void view_free(struct view *view)
     }
     free(view->entries);
     *view = (struct view){0};
+}
+
+/* A workspace that happens to lie in /tmp is not scratch space. */
+unsigned view_handed_down(const struct view *view, const struct view_entry *grant, const char *path)
+{
+    bool apart = view->workspace && text_equal(grant->path, "/tmp") && !text_equal(view->workspace, "/tmp") &&
+                 path_within(path, view->workspace);
+    return grant->rights & (apart ? RIGHT_READ : ~0U);
 }

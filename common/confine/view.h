@@ -48,6 +48,8 @@ MUST_CHECK bool view_grant(struct view *view, const char *path, unsigned rights,
 /* Grants a policy's three lists, with /work as the workspace. `except` (optional) names paths to leave out. */
 MUST_CHECK bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except,
                                   struct error *error);
+/* What name lookups need on the host's network, whatever the policy lists. */
+MUST_CHECK bool view_grant_resolver(struct view *view, struct error *error);
 /* Appends the state and config folders, which no sandbox may see. */
 void view_list_own_folders(struct list *hidden);
 /* Hides those paths, and makes `manifest` (optional) and SHarness's programs unwritable. */
@@ -57,6 +59,8 @@ void view_guard(struct view *view, const struct list *hidden, const char *manife
  * unless it still resolves to `checked`: another session may be changing a symlink on the way.
  */
 void view_grant_program(struct view *view, const char *path, const char *checked);
+/* The rights that a grant gives a path beneath it. */
+unsigned view_handed_down(const struct view *view, const struct view_entry *grant, const char *path);
 /* Whether some entry has all of `rights`. Call view_settle first. */
 bool view_has_rights(const struct view *view, unsigned rights);
 void view_free(struct view *view);

@@ -15,7 +15,7 @@ endif
 
 http = declare_dependency(
   link_with: static_library(
-    'http', 'client.c', 'headers.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
+    'http', 'client.c', 'headers.c', 'headers_forward.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
     dependencies: [tls, io, llhttp],
   ),
   dependencies: [tls, io],

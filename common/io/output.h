@@ -3,8 +3,8 @@
 
 #include "base/cleanup.h"
 
-#include <sys/types.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 enum { PATIENCE_ENDLESS = -1, PATIENCE_BRIEF_MS = 1000 };
 

@@ -1,6 +1,6 @@
 policy = declare_dependency(
   link_with: static_library(
-    'policy', 'policy.c',
+    'policy', 'policy.c', 'policy_json.c',
     dependencies: json,
   ),
   dependencies: json,

@@ -68,6 +68,9 @@ struct role {
 /* Returns the exit status. */
 int role_main(int argc, char **argv, const struct role_definition *definition, void *context);
 
+/* The same for a role that has no peer and no file, whatever its policy grants. Of `session` it gets `has_launcher`. */
+int role_main_bare(int argc, char **argv, const struct role_definition *definition, void *context);
+
 /* For `start`: makes role->filter and puts the audit lines through it. The role frees it in `stop`. */
 MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
 

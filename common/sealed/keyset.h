@@ -10,6 +10,9 @@
 
 enum { FINGERPRINT_DIGITS = 16, FINGERPRINT_SIZE = sizeof "sha256:" + FINGERPRINT_DIGITS, SIGNATURE_BYTES = 64 };
 
+/* The first line of a private key file. */
+#define KEYSET_HEADING "sharness-identity 1"
+
 struct keyset {
     EVP_PKEY *encryption, *signing;
     char fingerprint[FINGERPRINT_SIZE]; /* of the signing key */

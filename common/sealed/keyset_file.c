@@ -1,7 +1,5 @@
 /* Identities as files. */
-#include "base/file.h"
 #include "base/memory.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "sealed/base64.h"
 #include "sealed/keyset.h"
@@ -11,13 +9,10 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#define HEADING "sharness-identity 1"
-#define LIMIT_FILE_BYTES (64 * KIB)
-
 struct secret *keyset_export(const struct keyset *keyset, struct error *error)
 {
     AUTO(BIO) *output = must(BIO_new(BIO_s_secmem()));
-    if (BIO_printf(output, HEADING "\n%s\n", keyset->line) < 0 ||
+    if (BIO_printf(output, KEYSET_HEADING "\n%s\n", keyset->line) < 0 ||
         !PEM_write_bio_PrivateKey(output, keyset->encryption, NULL, NULL, 0, NULL, NULL) ||
         !PEM_write_bio_PrivateKey(output, keyset->signing, NULL, NULL, 0, NULL, NULL))
         return tls_fail(error, "cannot write the keys"), NULL;
@@ -58,8 +53,8 @@ bool keyset_import(const void *text, size_t length, struct keyset *keyset, struc
     const char *heading = read_line(input, room, sizeof room);
     if (text_starts(heading, "k1."))
         return fail(error, "is a public k1 line, and the private file that `sharness-ai keygen` wrote is needed");
-    if (!text_equal(heading, HEADING))
-        return fail(error, "is not an identity from `sharness-ai keygen`: it must start with \"" HEADING "\"");
+    if (!text_equal(heading, KEYSET_HEADING))
+        return fail(error, "is not an identity from `sharness-ai keygen`: it must start with \"" KEYSET_HEADING "\"");
     if (!keyset_parse(read_line(input, room, sizeof room), keyset, error))
         return fail_within(error, "line 2");
     if (read_private_key(input, &keyset->encryption) && read_private_key(input, &keyset->signing))
@@ -67,33 +62,4 @@ bool keyset_import(const void *text, size_t length, struct keyset *keyset, struc
     ERR_clear_error();
     keyset_free(keyset);
     return fail(error, "its private keys are damaged, or do not belong to its k1 line");
-}
-
-char *keyset_default_path(void)
-{
-    AUTO_FREE char *folder = path_of_config();
-    return path_join(folder, "identity.key");
-}
-
-bool keyset_load_private(const char *path, struct keyset *keyset, struct error *error)
-{
-    AUTO_FREE char *chosen = path ? text_copy(path) : keyset_default_path();
-    AUTO_CLOSE int fd = file_open(chosen, error);
-    if (fd < 0)
-        return fail(error, "%s; `sharness-ai keygen` makes an identity", error->text);
-    AUTO_SECRET *text = secret_read(fd, error);
-    return (text && keyset_import(secret_bytes(text), secret_length(text), keyset, error)) ||
-           fail_within(error, "%s", chosen);
-}
-
-bool keyset_load_public(const char *path, struct keyset *keyset, struct error *error)
-{
-    AUTO_WIPED text = {0};
-    if (!file_read(path, LIMIT_FILE_BYTES, &text, error))
-        return false;
-    if (strstr(buffer_text(&text), HEADING))
-        return fail(error, "%s: is a private identity, and its public k1 line is needed: see the .k1 file beside it",
-                    path);
-    AUTO_FREE char *line = pasted_text(buffer_text(&text), text.length, error);
-    return (line && keyset_parse(line, keyset, error)) || fail_within(error, "%s", path);
 }

@@ -89,6 +89,7 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     list_add(&private, "/tmp");
     list_add(&private, GUEST_HOME);
     return view_grant_policy(view, &guest->rules->policy, &private, error) &&
+           (!sandbox->host_network || view_grant_resolver(view, error)) &&
            grant_each(view, &guest->rules->grants.sockets, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
            grant_each(view, &guest->rules->grants.devices, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
 }

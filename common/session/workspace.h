@@ -38,6 +38,7 @@ MUST_CHECK bool workspace_start(struct workspace *workspace, const struct manife
  */
 MUST_CHECK bool workspace_join(struct workspace *workspace, struct session_info *info, struct error *error);
 /* Says the program's messages, and reports its findings. */
-void workspace_listen(struct workspace *workspace, struct event_base *loop, workspace_report *on_finding, void *context);
+void workspace_listen(struct workspace *workspace, struct event_base *loop, workspace_report *on_finding,
+                      void *context);
 /* Once every sandbox has ended: reports the last findings, and waits for the mounts to go. */
 void workspace_finish(struct workspace *workspace);

@@ -1,0 +1,88 @@
+/* Issues certificates, for a CA. */
+#include "tls/certificate.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <sodium.h>
+#include <string.h>
+
+enum { CLOCK_SKEW_SECONDS = 3600 };
+
+static bool add_name(X509 *certificate, const char *field, const char *value)
+{
+    return !value || X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), field, MBSTRING_UTF8,
+                                                (const unsigned char *)value, -1, -1, 0);
+}
+
+static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char *value)
+{
+    X509V3_CTX context = {0};
+    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
+    X509_EXTENSION *extension = X509V3_EXT_conf_nid(NULL, &context, kind, value);
+    bool added = extension && X509_add_ext(certificate, extension, -1);
+    X509_EXTENSION_free(extension);
+    return added;
+}
+
+static bool add_extensions(X509 *certificate, X509 *issuer, const char *alternative_name)
+{
+    if (!add_extension(certificate, issuer, NID_subject_key_identifier, "hash"))
+        return false;
+    if (!alternative_name)
+        return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+               add_extension(certificate, issuer, NID_key_usage, "critical,keyCertSign,cRLSign");
+    return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
+           add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature") &&
+           add_extension(certificate, issuer, NID_ext_key_usage, "serverAuth,clientAuth") &&
+           add_extension(certificate, issuer, NID_authority_key_identifier, "keyid") &&
+           add_extension(certificate, issuer, NID_subject_alt_name, alternative_name);
+}
+
+bool credential_issue(const struct credential *issuer, const struct certificate_request *request,
+                      struct credential *issued, struct error *error)
+{
+    AUTO(EVP_PKEY) *key = request->key && EVP_PKEY_up_ref(request->key) ? request->key : EVP_EC_gen("P-256");
+    AUTO(X509) *certificate = must(X509_new());
+    X509 *signer = issuer ? issuer->certificate : certificate;
+    uint64_t serial;
+    randombytes_buf(&serial, sizeof serial);
+    if (!key || !X509_set_version(certificate, X509_VERSION_3) ||
+        !ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) ||
+        !X509_gmtime_adj(X509_getm_notBefore(certificate),
+                         (request->seconds < 0 ? request->seconds : 0) - CLOCK_SKEW_SECONDS) ||
+        !X509_gmtime_adj(X509_getm_notAfter(certificate), request->seconds) ||
+        !add_name(certificate, "OU", request->unit) || !add_name(certificate, "CN", request->common_name) ||
+        !X509_set_issuer_name(certificate, X509_get_subject_name(signer)) || !X509_set_pubkey(certificate, key) ||
+        !add_extensions(certificate, signer, request->alternative_name) ||
+        !X509_sign(certificate, issuer ? issuer->key : key, EVP_sha256()))
+        return tls_fail(error, "cannot issue a certificate");
+    *issued = (struct credential){TAKE(certificate), TAKE(key)};
+    return true;
+}
+
+bool credential_issue_role(const struct credential *issuer, const char *session, enum role_id role,
+                           const char *manifest_hash, long seconds, struct credential *issued, struct error *error)
+{
+    AUTO_FREE char *name = text_format("URI:spiffe://%s/%s", session, role_name(role));
+    struct certificate_request request = {role_name(role), manifest_hash + strlen("sha256:"), name, seconds, NULL};
+    return credential_issue(issuer, &request, issued, error);
+}
+
+static void export_pem(BIO *pem, const char *name, const char *suffix, json_t *files)
+{
+    char *text;
+    long length = BIO_get_mem_data(pem, &text);
+    AUTO_FREE char *file = text_format("%s.%s", name, suffix);
+    json_object_set_new(files, file, json_stringn(text, (size_t)length));
+}
+
+void credential_export(const struct credential *credential, const char *name, bool with_key, json_t *files)
+{
+    AUTO(BIO) *certificate = must(BIO_new(BIO_s_mem()));
+    AUTO(BIO) *key = must(BIO_new(BIO_s_secmem()));
+    if (PEM_write_bio_X509(certificate, credential->certificate))
+        export_pem(certificate, name, "pem", files);
+    if (with_key && PEM_write_bio_PrivateKey(key, credential->key, NULL, NULL, 0, NULL, NULL))
+        export_pem(key, name, "key", files);
+}
