@@ -23,13 +23,17 @@
 
 #define KEPT_CAPABILITIES (1U << CAP_SYS_ADMIN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER)
 
+enum { MOST_FAILURES = 4, TICK_MS = 100, ALLOWED_FIRST_LOOKS = 3 };
+
 struct program {
     struct event_base *loop;
     struct outlet *output;
-    int lifeline, orders;
+    int lifeline, orders, failure_count;
     struct mounts mounts;
     struct mounter mounter;
-    bool has_answered, has_failed, is_done;
+    bool has_answered, has_failed, is_released, is_done, is_behind;
+    struct event *tick;           /* while the watcher is busy */
+    int64_t began_ms, allowed_ms; /* of its present look */
 };
 
 static void print_finding(void *context, json_t *finding)
@@ -44,7 +48,9 @@ static void print_finding(void *context, json_t *finding)
 /* Those who hold the lifeline see it end, and stop their sandboxes. */
 static void give_up(struct program *program, const struct error *error)
 {
-    if (program->has_failed)
+    if (program->has_failed && !program->has_answered)
+        return;
+    if (program->has_failed && ++program->failure_count > MOST_FAILURES)
         return;
     if (program->has_answered)
         print_finding(program, json_pack("{s:o, s:b}", "message", json_text(error->text), "fatal", true));
@@ -75,6 +81,29 @@ static bool answer(struct program *program, struct error *error)
     return program->has_answered || fail_errno(error, "cannot pass on the workspace's mounts");
 }
 
+static void begin_look(struct program *program)
+{
+    if (event_pending(program->tick, EV_TIMEOUT, NULL))
+        return;
+    program->began_ms = clock_ms();
+    event_add(program->tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+}
+
+/* A command can keep the watcher busy. What the session began with must hold meanwhile, and the rest not wait long. */
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct program *program = context;
+    struct error error;
+    if (!mounter_restore_covers(&program->mounter, &error) || !mounter_clear_forbidden(&program->mounter, &error))
+        give_up(program, &error);
+    program->is_behind = clock_ms() - program->began_ms > program->allowed_ms;
+    if (program->is_behind)
+        event_base_loopbreak(program->loop);
+    else
+        event_add(program->tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+}
+
 static void on_order(evutil_socket_t orders, short what, void *context)
 {
     (void)what;
@@ -86,6 +115,12 @@ static void on_order(evutil_socket_t orders, short what, void *context)
         return;
     }
     program->is_done = order[0] == ORDER_DONE;
+    if (order[0] == ORDER_BUSY)
+        begin_look(program);
+    if (order[0] == ORDER_SETTLED && !program->mounter.has_settled)
+        program->allowed_ms = LIMIT_LOOK_SECONDS * 1000L + ALLOWED_FIRST_LOOKS * (clock_ms() - program->began_ms);
+    if (order[0] == ORDER_SETTLED && !program->is_released)
+        event_del(program->tick);
     if (!mounter_obey(&program->mounter, (enum order)order[0], order + 1, &error))
         return give_up(program, &error);
     bool is_due = program->mounter.has_settled && !program->has_answered && !program->has_failed;
@@ -98,7 +133,8 @@ static void on_released(evutil_socket_t lifeline, short what, void *context)
     (void)lifeline, (void)what;
     struct program *program = context;
     shutdown(program->orders, SHUT_WR);
-    event_base_loopexit(program->loop, &(struct timeval){.tv_sec = LIMIT_LAST_LOOK_SECONDS});
+    program->is_released = true;
+    begin_look(program);
 }
 
 static bool step_down(struct error *error)
@@ -108,6 +144,22 @@ static bool step_down(struct error *error)
         return false;
     prctl(PR_SET_DUMPABLE, 0);
     return true;
+}
+
+/* With the watcher gone the session must end, and only then is it certain that nothing redirects git again. */
+static void outlast_sandboxes(struct program *program, int code)
+{
+    struct error error;
+    if (program->is_behind)
+        error_set(&error, "the workspace changed more than its watcher could follow in %d seconds", LIMIT_LOOK_SECONDS);
+    else
+        error_set(&error, "the workspace's watcher ended with status %d", code);
+    error_set(&error, "%s, so the session ends; look for new hooks and tool settings before you use the workspace",
+              error.text);
+    give_up(program, &error);
+    char byte;
+    while (recv(program->lifeline, &byte, 1, 0) > 0)
+        continue;
 }
 
 static bool keep_covers(struct program *program, struct error *error)
@@ -121,18 +173,22 @@ static bool keep_covers(struct program *program, struct error *error)
         return false;
     AUTO(event_t) *orders = must(event_new(program->loop, program->orders, EV_READ | EV_PERSIST, on_order, program));
     AUTO(event_t) *released = must(event_new(program->loop, program->lifeline, EV_READ, on_released, program));
+    program->tick = must(evtimer_new(program->loop, on_tick, program));
+    program->began_ms = clock_ms();
+    program->allowed_ms = LIMIT_LOOK_SECONDS * 1000L;
     event_add(orders, NULL);
     event_add(released, NULL);
     event_base_dispatch(program->loop);
+    event_free(program->tick);
     kill(watcher, SIGKILL);
     int code = process_wait(watcher);
+    if (program->has_answered && !program->is_done)
+        outlast_sandboxes(program, code);
     if (program->has_answered && session->is_staged)
         say("the workspace is untouched: `sharness-ai changes` shows what is staged");
-    return program->is_done ||
-           fail(error,
-                "the workspace's watcher ended with status %d, so the session ends; look for new hooks and git "
-                "settings before you run git",
-                code);
+    if (!program->has_answered)
+        return fail(error, "the workspace's watcher ended with status %d in its first look", code);
+    return mounter_clear_forbidden(&program->mounter, error);
 }
 
 static int serve(const struct manifest *manifest, struct session_info *session, int lifeline, bool best_effort)

@@ -1,6 +1,7 @@
 #include "workspace/mounter.h"
 
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "workspace/record.h"
 
@@ -15,20 +16,27 @@ static const char *records_folder(const struct mounter *mounter)
 
 void mounter_open(struct mounter *mounter)
 {
-    mounter->covered = must(json_object());
+    mounter->first = must(json_object());
+    mounter->later = must(json_object());
+    mounter->forbidden = must(json_object());
     record_load_hidden(records_folder(mounter), &mounter->once_hidden);
     mounter->saved_hidden = mounter->once_hidden.count;
 }
 
 void mounter_close(struct mounter *mounter)
 {
-    json_decref(mounter->covered);
+    json_decref(mounter->first);
+    json_decref(mounter->later);
+    json_decref(mounter->forbidden);
     list_free(&mounter->once_hidden);
 }
 
 static bool tell(struct mounter *mounter, const char *kind, const char *path, const char *sentence, bool at_exit)
 {
-    if (!at_exit && ++mounter->report_count > MOST_REPORTS)
+    size_t *count = text_equal(kind, "moved") ? &mounter->move_count : &mounter->report_count;
+    if (!at_exit && ++*count == MOST_REPORTS + 1)
+        say("after %d findings like the last, further ones are not reported", MOST_REPORTS);
+    if (!at_exit && *count > MOST_REPORTS)
         return true;
     AUTO_FREE char *message = text_format("%s %s", path, sentence);
     mounter->report(mounter->context, json_pack("{s:o, s:o, s:s, s:b}", "message", json_text(message), "path",
@@ -38,14 +46,16 @@ static bool tell(struct mounter *mounter, const char *kind, const char *path, co
 
 static bool cover(struct mounter *mounter, const char *path, enum mark mark, struct error *error)
 {
-    const json_t *is_first = json_object_get(mounter->covered, path);
+    bool is_first = !mounter->has_settled || json_object_get(mounter->first, path);
+    json_t *known = is_first ? mounter->first : mounter->later;
     /* It fails when the look has ended, and the whole count is known. */
-    if (!is_first && json_object_size(mounter->covered) >= LIMIT_COVERS) {
+    if (!json_object_get(known, path) &&
+        json_object_size(mounter->first) + json_object_size(mounter->later) >= LIMIT_COVERS) {
         mounter->is_overfull = true;
         return true;
     }
-    if (!is_first)
-        json_object_set_new_nocheck(mounter->covered, path, json_boolean(!mounter->has_settled));
+    if (!json_object_get(known, path))
+        json_object_set_new_nocheck(known, path, json_integer(mark));
     const char *inner;
     int area = areas_split(&mounter->mounts->areas, path, &inner);
     bool is_placed = false;
@@ -58,8 +68,8 @@ static bool cover(struct mounter *mounter, const char *path, enum mark mark, str
     if (mark == MARK_HIDDEN)
         list_add_once(&mounter->once_hidden, path);
     if (mounter->has_settled)
-        tell(mounter, "covered", path,
-             json_is_true(is_first) ? "was replaced, and is covered again" : "is new, and is now covered", false);
+        tell(mounter, "covered", path, is_first ? "was replaced, and is covered again" : "is new, and is now covered",
+             false);
     else if (mark == MARK_UNREADABLE)
         say("%s is hidden though git tracks it, so `git add -A` will fail on it in the session", path);
     return true;
@@ -67,9 +77,8 @@ static bool cover(struct mounter *mounter, const char *path, enum mark mark, str
 
 static bool lift(struct mounter *mounter, const char *path)
 {
-    if (!json_is_false(json_object_get(mounter->covered, path)))
+    if (json_object_del(mounter->later, path) < 0)
         return true;
-    json_object_del(mounter->covered, path);
     const char *inner;
     int area = areas_split(&mounter->mounts->areas, path, &inner);
     if (covers_lift(&mounter->mounts->covers, area, inner))
@@ -79,8 +88,6 @@ static bool lift(struct mounter *mounter, const char *path)
 
 static bool move_away(struct mounter *mounter, const char *path, struct error *error)
 {
-    if (mounter->mounts->session->is_staged || !record_may_move(path))
-        return fail(error, "the workspace's watcher may not have %s moved", path);
     /* Through the host's own mount: on an idmapped one, only the guests' account can change anything. */
     const char *inner;
     const struct areas *areas = &mounter->mounts->areas;
@@ -94,6 +101,41 @@ static bool move_away(struct mounter *mounter, const char *path, struct error *e
                            path);
     AUTO_FREE char *sentence = text_format("would have redirected git's config and hooks; it was moved to %s", kept);
     return tell(mounter, "moved", path, sentence, false);
+}
+
+static bool forbid(struct mounter *mounter, const char *path, struct error *error)
+{
+    bool redirects = false;
+    for (const char *const *name = record_redirects; *name; name++)
+        redirects |= path_in_git(path) && text_equal(path_name(path), *name);
+    if (!redirects || mounter->has_settled || mounter->mounts->session->is_staged ||
+        json_object_size(mounter->forbidden) >= LIMIT_ADDITIONS)
+        return fail(error, "the workspace's watcher may not have %s moved", path);
+    json_object_set_new_nocheck(mounter->forbidden, path, json_true());
+    return true;
+}
+
+bool mounter_clear_forbidden(struct mounter *mounter, struct error *error)
+{
+    bool is_clear = true;
+    const char *path;
+    json_t *unused;
+    json_object_foreach (mounter->forbidden, path, unused) {
+        struct error failure;
+        if (!move_away(mounter, path, &failure))
+            is_clear = fail(error, "%s", failure.text);
+    }
+    return is_clear;
+}
+
+bool mounter_restore_covers(struct mounter *mounter, struct error *error)
+{
+    const char *path;
+    json_t *mark;
+    json_object_foreach (mounter->first, path, mark)
+        if (!cover(mounter, path, (enum mark)json_integer_value(mark), error))
+            return false;
+    return true;
 }
 
 static bool add(struct mounter *mounter, struct list *globs, const char *glob, struct error *error)
@@ -124,6 +166,8 @@ static bool obey_for_path(struct mounter *mounter, enum order order, const char 
     areas_split(&mounter->mounts->areas, path, &inner);
     if (!beneath_is_valid(inner))
         return fail(error, "the workspace's watcher named %s, which is no path in the workspace", path);
+    if ((order == ORDER_TELL_APPEARED || order == ORDER_TELL_CREATED) && json_object_get(mounter->forbidden, path))
+        return move_away(mounter, path, error);
     switch (order) {
     case ORDER_COVER_UNREADABLE:
         return cover(mounter, path, MARK_UNREADABLE, error);
@@ -133,8 +177,8 @@ static bool obey_for_path(struct mounter *mounter, enum order order, const char 
         return cover(mounter, path, MARK_PROTECTED, error);
     case ORDER_LIFT:
         return lift(mounter, path);
-    case ORDER_MOVE_AWAY:
-        return move_away(mounter, path, error);
+    case ORDER_FORBID:
+        return forbid(mounter, path, error);
     case ORDER_TELL_TRACKED:
         say("%s is not hidden, because git tracks it", path);
         return true;
@@ -168,6 +212,7 @@ bool mounter_obey(struct mounter *mounter, enum order order, const char *text, s
         return fail(error, "the workspace's watcher cannot be confined: %s", text);
     case ORDER_SETTLED:
         return settle(mounter, text, error);
+    case ORDER_BUSY:
     case ORDER_DONE:
         return true;
     default:

@@ -9,7 +9,7 @@ enum order {
     ORDER_COVER_HIDDEN = 'h',
     ORDER_COVER_PROTECTED = 'p',
     ORDER_LIFT = 'l',
-    ORDER_MOVE_AWAY = 'm',
+    ORDER_FORBID = 'f', /* in the first look only: a file that would redirect git, if it appeared */
 
     /* In the first look only. Each text is a glob for struct path_lists. */
     ORDER_ADD_PROTECT = 'P',
@@ -24,6 +24,7 @@ enum order {
     /* These have no path. */
     ORDER_TELL_BLIND = 'b',
     ORDER_UNCONFINED = 'x', /* why it cannot become a reader */
+    ORDER_BUSY = 'y',       /* a later look begins */
     ORDER_SETTLED = 's',    /* a look has ended; the number of marks */
     ORDER_DONE = 'd',       /* the last look has ended */
 };

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "manifest/paths.h"
 #include "survey/git.h"
 #include "json/document.h"
 
@@ -50,11 +49,7 @@ bool record_save_hidden(const char *state, const struct list *paths, struct erro
     return !path || record_save(path, paths, error);
 }
 
-bool record_may_move(const char *path)
-{
-    return path_in_git(path) &&
-           (text_equal(path_name(path), "commondir") || text_equal(path_name(path), "config.worktree"));
-}
+const char *const record_redirects[] = {"commondir", "config.worktree", NULL};
 
 char *record_move_away(const char *state, const struct place *place, struct error *error)
 {

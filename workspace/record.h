@@ -14,8 +14,8 @@ MUST_CHECK bool record_save(const char *path, const struct list *texts, struct e
 
 void record_load_hidden(const char *state, struct list *paths);
 MUST_CHECK bool record_save_hidden(const char *state, const struct list *paths, struct error *error);
-/* Whether a file of this name, in a git folder, would redirect git's config and hooks. */
-bool record_may_move(const char *path);
+/* The names that, in a git folder, would redirect git's config and hooks. NULL ends them. */
+extern const char *const record_redirects[];
 /* Takes a file out of the workspace, and returns where it is now; or NULL. */
 char *record_move_away(const char *state, const struct place *place, struct error *error);
 /* A text that changes whenever the file does. For git's index, only when what it lists does. */

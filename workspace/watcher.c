@@ -25,9 +25,9 @@ struct watcher {
     json_t *folders;         /* watch descriptor: path */
     json_t *listed;          /* the folders listed since the present batch of notices was read, as a set */
     bool is_blind;           /* some folder has no watch, so everything is looked at on a timer */
-    bool has_covered;        /* since it last settled */
     struct list git_folders; /* as they were at the start */
     json_t *tracked;         /* each exempt path: its record_stamp at the start */
+    json_t *forbidden;       /* the paths of ORDER_FORBID, as a set */
     json_t *told;            /* the paths that have appeared, as a set */
 };
 
@@ -74,7 +74,6 @@ static void on_marked(void *context, const char *path, enum mark mark)
                                         [MARK_HIDDEN] = ORDER_COVER_HIDDEN,
                                         [MARK_PROTECTED] = ORDER_COVER_PROTECTED};
     struct watcher *watcher = context;
-    watcher->has_covered = true;
     if (!watcher->is_last_look)
         give(watcher, covers[mark], path);
 }
@@ -86,20 +85,11 @@ static void on_unmarked(void *context, const char *path)
         give(watcher, ORDER_LIFT, path);
 }
 
-/* A staged one does no harm, since `changes apply` refuses it. */
-static bool redirects_git(const struct watcher *watcher, const char *path)
-{
-    AUTO_FREE char *folder = path_folder(path);
-    return !watcher->is_staged && record_may_move(path) && list_has(&watcher->git_folders, folder);
-}
-
 static void on_appeared(void *context, const char *path)
 {
     struct watcher *watcher = context;
-    if (redirects_git(watcher, path))
-        return give(watcher, ORDER_MOVE_AWAY, path);
-    if (json_object_get(watcher->told, path) ||
-        (!watcher->is_last_look && json_object_size(watcher->told) > MOST_REPORTS))
+    bool is_one_too_many = !watcher->is_last_look && json_object_size(watcher->told) > MOST_REPORTS;
+    if (!json_object_get(watcher->forbidden, path) && (json_object_get(watcher->told, path) || is_one_too_many))
         return;
     json_object_set_new_nocheck(watcher->told, path, json_true());
     give(watcher, watcher->is_last_look ? ORDER_TELL_CREATED : ORDER_TELL_APPEARED, path);
@@ -109,7 +99,6 @@ static void settle(struct watcher *watcher)
 {
     AUTO_FREE char *count = text_format("%zu", survey_mark_count(watcher->survey));
     give(watcher, ORDER_SETTLED, count);
-    watcher->has_covered = false;
 }
 
 static json_t *stamp_of(const struct watcher *watcher, const char *path)
@@ -123,6 +112,19 @@ static void give_each(const struct watcher *watcher, enum order order, const str
 {
     for (size_t i = 0; i < texts->count; i++)
         give(watcher, order, texts->items[i]);
+}
+
+/* A staged one does no harm, since `changes apply` refuses it. */
+static void forbid_redirects(const struct watcher *watcher, const char *git_folder)
+{
+    for (const char *const *name = record_redirects; *name && !watcher->is_staged; name++) {
+        AUTO_FREE char *path = path_join(git_folder, *name);
+        AUTO_PLACE(place);
+        if (areas_find(&watcher->options.areas, path, &place) || !survey_would_report(watcher->survey, path))
+            continue;
+        json_object_set_new_nocheck(watcher->forbidden, path, json_true());
+        give(watcher, ORDER_FORBID, path);
+    }
 }
 
 static void take_first_look(struct watcher *watcher)
@@ -139,6 +141,8 @@ static void take_first_look(struct watcher *watcher)
             give(watcher, ORDER_TELL_TRACKED, path);
         json_object_set_new_nocheck(watcher->tracked, path, stamp);
     }
+    for (size_t i = 0; i < watcher->git_folders.count; i++)
+        forbid_redirects(watcher, watcher->git_folders.items[i]);
     if (watcher->is_blind)
         give(watcher, ORDER_TELL_BLIND, "");
     settle(watcher);
@@ -184,18 +188,19 @@ static void follow_changes(struct watcher *watcher)
     struct pollfd waited[] = {{watcher->orders, POLLIN, 0}, {watcher->notices, POLLIN, 0}};
     int64_t looked_ms = clock_ms();
     while (poll(waited, COUNT(waited), watcher->is_blind ? BLIND_LOOK_MS : -1) < 0 || !waited[0].revents) {
+        give(watcher, ORDER_BUSY, "");
         read_notices(watcher);
         if (watcher->is_blind && clock_ms() - looked_ms >= BLIND_LOOK_MS) {
             survey_again(watcher->survey, "");
             looked_ms = clock_ms();
         }
-        if (watcher->has_covered)
-            settle(watcher);
+        settle(watcher);
     }
 }
 
 static void take_last_look(struct watcher *watcher)
 {
+    give(watcher, ORDER_BUSY, "");
     watcher->is_last_look = true;
     json_object_clear(watcher->told);
     if (watcher->options.manifest->fs.protect.count || survey_additions(watcher->survey)->protect.count)
@@ -219,6 +224,7 @@ static _Noreturn void watch(const struct survey_options *options, bool is_staged
                               .notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                               .folders = must(json_object()),
                               .tracked = must(json_object()),
+                              .forbidden = must(json_object()),
                               .told = must(json_object())};
     watcher.options.events = &events;
     watcher.options.context = &watcher;

@@ -14,7 +14,9 @@ static int load_trusted(const char *path, struct manifest_file *trusted)
         error_set(&error, "no earlier form of %s was trusted: name two files to compare them", path);
     else
         trusted->manifest = manifest_from_json(json, &error);
-    return trusted->manifest ? 0 : report(&error, EXIT_USAGE);
+    if (!trusted->manifest)
+        say("%s", error.text);
+    return trusted->manifest ? 0 : EXIT_USAGE;
 }
 
 static int run_diff(int argc, char **argv)

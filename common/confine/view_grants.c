@@ -58,7 +58,7 @@ static bool is_builtin(const char *path)
 
 static void add_grant(struct view *view, const char *path, unsigned rights)
 {
-    bool moved = view->workspace_source && path_within(path, view->workspace);
+    bool moved = view->workspace && view->workspace_source && path_within(path, view->workspace);
     AUTO_FREE char *source =
         moved ? text_format("%s%s", view->workspace_source, path + strlen(view->workspace)) : text_copy(path);
     bool is_device = path_within(path, "/dev") && !path_within(path, "/dev/shm");

@@ -212,17 +212,15 @@ bool gate_make(struct gate *gate, const char *path, mode_t mode, const char *tar
     return true;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): one level for each missing folder */
 bool gate_make_folders(struct gate *gate, const char *path, struct refusal *refusal)
 {
-    for (size_t length = 0; path[length];) {
-        length += 1 + strcspn(path + length + 1, "/");
-        AUTO_FREE char *folder = text_slice(path, length);
-        struct stat status;
-        if (!(beneath_stat(gate->root, folder, &status) && S_ISDIR(status.st_mode)) &&
-            !(gate_make(gate, folder, S_IFDIR | 0755, NULL, refusal) && gate_sync(gate, folder, refusal)))
-            return false;
-    }
-    return true;
+    struct stat status;
+    if (!*path || (beneath_stat(gate->root, path, &status) && S_ISDIR(status.st_mode)))
+        return true;
+    AUTO_FREE char *parent = path_folder(path);
+    return (!beneath_is_valid(path) || gate_make_folders(gate, parent, refusal)) &&
+           gate_make(gate, path, S_IFDIR | 0755, NULL, refusal) && gate_sync(gate, path, refusal);
 }
 
 bool gate_remove(struct gate *gate, const char *path, struct refusal *refusal)

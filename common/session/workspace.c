@@ -14,6 +14,8 @@
 #include <sys/socket.h>
 
 #define PROGRAM "sharness.workspace"
+/* The program bounds its own last look. This is for one that was stopped. */
+enum { LONGEST_SILENCE_MS = 120 * 1000 };
 
 bool workspace_start(struct workspace *workspace, const struct manifest *manifest, const struct session_info *info,
                      bool best_effort, struct error *error)
@@ -95,6 +97,7 @@ static void on_line(void *context, const char *line, size_t length)
     AUTO(json_t) *finding = line ? json_loadb(line, length, 0, NULL) : NULL;
     if (member_text(finding, "message")) {
         bool is_fatal = member_flag(finding, "fatal");
+        workspace->has_failed |= is_fatal;
         json_object_del(finding, "fatal");
         workspace->report(workspace->context, TAKE(finding), is_fatal);
     } else if (line) {
@@ -106,7 +109,7 @@ static void on_line(void *context, const char *line, size_t length)
 static void on_pause(void *context)
 {
     struct workspace *workspace = context;
-    if (workspace->findings.has_ended && workspace->lifeline >= 0)
+    if (workspace->findings.has_ended && workspace->lifeline >= 0 && !workspace->has_failed)
         workspace->report(workspace->context, json_pack("{s:s}", "message", PROGRAM " died, so the session ends"),
                           true);
 }
@@ -126,7 +129,7 @@ void workspace_finish(struct workspace *workspace)
 {
     fd_close(&workspace->fuse);
     fd_close(&workspace->lifeline);
-    lines_drain(&workspace->findings, 2 * LIMIT_LAST_LOOK_SECONDS * 1000);
+    lines_drain(&workspace->findings, LONGEST_SILENCE_MS);
     lines_close(&workspace->findings);
     fd_close(&workspace->output);
     fd_close(&workspace->stage_lock);

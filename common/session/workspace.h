@@ -4,8 +4,8 @@
 #include "io/lines.h"
 #include "session/info.h"
 
-/* How long the last look through the workspace may take. */
-enum { LIMIT_LAST_LOOK_SECONDS = 60 };
+/* How long a look through the workspace may take, beyond three times what the first one took. */
+enum { LIMIT_LOOK_SECONDS = 15 };
 
 /* The descriptors in the program's answer. Those that it does not have are left out. */
 enum { ANSWER_INFO, ANSWER_USER_NAMESPACE, ANSWER_MOUNT_NAMESPACE, ANSWER_STAGE_LOCK, ANSWER_FUSE, ANSWER_COUNT };
@@ -23,6 +23,7 @@ struct workspace {
      */
     int lifeline;
     int fuse, stage_lock, output; /* or -1 */
+    bool has_failed;
     struct lines findings;
     workspace_report *report;
     void *context;

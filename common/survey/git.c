@@ -127,12 +127,19 @@ char *git_index_digest(int index)
     return text_format("sha256:%s", sodium_bin2hex(digits, sizeof digits, (unsigned char *)digest.data, digest.length));
 }
 
+/* It climbs by descriptor, since each whole path would cost as much again as its depth. */
 char *git_folder_above(const char *folder, char **top)
 {
     AUTO_FREE char *current = text_copy(folder);
+    AUTO_CLOSE int level = -1;
     for (char *slash; (slash = strrchr(current, '/')); *slash = '\0') {
-        AUTO_FREE char *usual = path_join(current, ".git");
-        char *found = path_is_folder(usual) ? TAKE(usual) : follow_pointer(current, ".git", "gitdir: ");
+        AUTO_CLOSE int below = level;
+        level = below < 0 ? open_folder(current) : openat(below, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
+        struct stat status;
+        if (fstatat(level, ".git", &status, 0) < 0)
+            continue;
+        char *found =
+            S_ISDIR(status.st_mode) ? path_join(current, ".git") : follow_pointer(current, ".git", "gitdir: ");
         if (found) {
             *top = TAKE(current);
             return found;

@@ -254,6 +254,13 @@ struct survey *survey_new(const struct survey_options *options)
     return survey;
 }
 
+bool survey_would_report(const struct survey *survey, const char *path)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    return path_judge(&survey->scope.rules, path, S_IFREG).class == PATH_PROTECTED &&
+           path_judge(&survey->scope.rules, folder, S_IFDIR).class == PATH_OPEN && !is_within_a_mark(survey, path);
+}
+
 const struct path_lists *survey_additions(const struct survey *survey)
 {
     return &survey->scope.additions;

@@ -41,6 +41,8 @@ struct survey *survey_new(const struct survey_options *options);
 void survey_again(struct survey *survey, const char *path);
 /* Unmarks each file hidden since the first look that git has now recorded as it is, as after a checkout. */
 void survey_ask_git_again(struct survey *survey);
+/* Whether a file that was made at this path would count as `appeared`. */
+bool survey_would_report(const struct survey *survey, const char *path);
 /* What it has added to the manifest's lists. */
 const struct path_lists *survey_additions(const struct survey *survey);
 size_t survey_mark_count(const struct survey *survey);

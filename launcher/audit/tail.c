@@ -29,7 +29,7 @@ json_t *gap_describe(const struct gap *gap)
                      sodium_bin2hex(digits, sizeof digits, digest, sizeof digest));
 }
 
-static bool begins_a_line(const char *line, size_t length)
+bool gap_may_hold(const char *line, size_t length)
 {
     return length && memcmp(line, LINE_START, length < strlen(LINE_START) ? length : strlen(LINE_START)) == 0;
 }
@@ -42,7 +42,7 @@ static bool find_last_line(const char *text, size_t length, bool is_all, struct 
         size_t line_length = (size_t)(text + end - line);
         AUTO(json_t) *json = json_loadb(line, line_length, JSON_ALLOW_NUL, NULL);
         bool is_whole = member_text(json, "prev");
-        if ((!newline && !is_all) || (!is_whole && (json || !begins_a_line(line, line_length))))
+        if ((!newline && !is_all) || (!is_whole && (json || !gap_may_hold(line, line_length))))
             return false;
         if (is_whole)
             crypto_hash_sha256(tail->last_line, (const unsigned char *)line, line_length);

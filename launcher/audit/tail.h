@@ -9,6 +9,8 @@ struct gap {
     crypto_hash_sha256_state hash;
 };
 
+/* Whether a text begins as every audit line does, as far as it goes. */
+bool gap_may_hold(const char *line, size_t length);
 void gap_add_line(struct gap *gap, const char *line, size_t length);
 /* The "gap" of a start line: {"bytes", "sha256"}. */
 json_t *gap_describe(const struct gap *gap);

@@ -150,7 +150,7 @@ static void look_for_missing(struct walk *walk, const json_t *line)
 static void conclude(struct walk *walk)
 {
     struct log_verdict *verdict = walk->verdict;
-    if (!verdict->lines && !verdict->fault_line)
+    if (!verdict->lines && !walk->torn)
         fault(walk, 1, "is missing: the file is empty, or is no audit log");
     if (verdict->fault_line || !check_gap(walk, NULL, verdict->lines))
         return;
@@ -192,7 +192,7 @@ bool log_verify_stream(FILE *input, const struct audit_public_key *key, log_visi
             break;
         AUTO(json_t) *line = json_loadb(text, length, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
         /* A write that was interrupted leaves half a line, which is a cut and not an edit. */
-        walk.torn = !line && !whole && length <= LIMIT_CHAINED_LINE_BYTES && walk.open;
+        walk.torn = !line && !whole && length <= LIMIT_CHAINED_LINE_BYTES && (walk.open || gap_may_hold(text, length));
         if (walk.torn)
             break;
         verdict->lines++;

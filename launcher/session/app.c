@@ -169,10 +169,11 @@ int app_run(struct session *session)
     if (!app || !start_bridge(session, app, &flags, &error) ||
         !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
-    AUTO(event_t) *full = carriers_listen(session->loop, lifeline);
+    struct event *full = carriers_listen(session->loop, lifeline);
     int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
     if (caps_exceeded(&sandbox.caps))
         say("the app reached its policy's %s", caps_exceeded(&sandbox.caps));
+    event_free(full);
     foreground_free(app);
     cgroup_remove(&sandbox.caps.group);
     return status;

@@ -68,8 +68,11 @@ static bool merge_into(int folder, const char *name, json_t *additions, struct e
 {
     AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     AUTO_BUFFER text = {0};
+    struct stat status;
+    if (fstat(file, &status) == 0 && (size_t)status.st_size > LIMIT_SETTINGS_BYTES)
+        return fail(error, "%s is larger than %zu MiB", name, LIMIT_SETTINGS_BYTES / MIB);
     if (!reader_call(answer_merged, &(struct merge){file, additions}, (struct reader_means){&file, 1}, &text, error))
-        return fail_within(error, "%s (the limit is %zu MiB)", name, LIMIT_SETTINGS_BYTES / MIB);
+        return fail_within(error, "%s", name);
     if (!text.length)
         return true;
     AUTO_FREE char *temporary = text_format("%s.%d.new", name, getpid());

@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
@@ -126,7 +127,7 @@ static void on_finding(void *context, json_t *finding, bool fatal)
 {
     struct session *session = context;
     const char *message = member_text(finding, "message");
-    if (fatal)
+    if (fatal && !session->failure)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
     else if (!member_flag(finding, "at_exit") || !session->prints_summary)
         say("%s", message);
@@ -242,6 +243,10 @@ int session_run(const struct launch *launch)
         session.identities[i] = -1;
     int status = run(&session);
     if (session.info.folder) {
+        /* Still there if sharness.workspace was killed. */
+        AUTO_FREE char *mounts = session.info.mounts.pins ? path_parent(session.info.mounts.pins) : NULL;
+        if (mounts)
+            umount2(mounts, MNT_DETACH | UMOUNT_NOFOLLOW);
         tree_remove(AT_FDCWD, session.info.folder);
         cgroup_sweep();
     }

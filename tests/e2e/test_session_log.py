@@ -216,6 +216,7 @@ def test_a_log_is_continued_wherever_it_was_torn(machine, kept, ending):
     assert machine.launch(manifest, "/bin/true", flags=["--audit", log]).returncode == 0
     torn = log.read_bytes()[:kept] + ending
     log.write_bytes(torn)
+    assert ending or verdict_on(machine, torn)["state"] == ("finished" if kept == -1 else "cut-short")
     assert machine.launch(manifest, "/bin/true", flags=["--audit", log]).returncode == 0
     assert log.read_bytes().startswith(torn)
     is_whole = kept == -1 and not ending.strip()

@@ -91,7 +91,55 @@ def test_the_session_ends_with_its_covers(machine, victim, suspended):
     os.kill(pid, signal.SIGKILL)
     assert app.process.wait(20) == 126
     assert ("watcher ended" if victim == "sharness-watch" else "sharness.workspace died") in app.errors()
+    assert ("sharness.workspace died" in app.errors()) == (victim != "sharness-watch")
     wait_until(lambda: has_ended(command))
+    assert not list((machine.state / "sessions").iterdir())
+
+
+def keep_the_watcher_busy(machine, app):
+    """Suspends it in the middle of a look, which a deep tree of hidden files makes long."""
+    machine.callback(subprocess.run, ["rm", "-rf", machine.workspace / "d"])
+    watcher = named(app, "sharness-watch")
+    os.kill(watcher, signal.SIGSTOP)
+    app.ok("for i in $(seq 600); do mkdir d && cd d && : >.env; done")
+    os.kill(watcher, signal.SIGCONT)
+    wait_until(lambda: "d/.env is new" in app.errors())
+    os.kill(watcher, signal.SIGSTOP)
+
+
+def test_a_busy_watcher_delays_no_first_cover_and_ends_the_session_at_last(machine):
+    make_repository(machine, {"a.txt": "a"})
+    write(machine.workspace, {".env": "OLD=1\n", ".envrc": "old"})
+    app = App(machine, mount="bind")
+    keep_the_watcher_busy(machine, app)
+    replace(machine.workspace / ".env", "MARKER=1\n")
+    replace(machine.workspace / ".envrc", "new")
+    wait_until(lambda: is_covered(app, ".env") and is_covered(app, ".envrc"), 10)
+    assert app.ok("cat .env") == "" and app.fails("echo planted >>.envrc")
+    app.ok("echo ../elsewhere >.git/commondir")
+    wait_until(lambda: "commondir would have redirected" in app.errors(), 10)
+    assert app.process.wait(60) == 126 and "more than its watcher could follow" in app.errors()
+    assert not (machine.workspace / ".git/commondir").exists()
+
+
+def test_git_is_not_left_redirected_when_the_watcher_dies(machine):
+    make_repository(machine, {"a.txt": "a"})
+    app = App(machine)
+    watcher = named(app, "sharness-watch")
+    os.kill(watcher, signal.SIGSTOP)
+    app.ok("echo ../elsewhere >.git/commondir")
+    assert (machine.workspace / ".git/commondir").exists()
+    os.kill(watcher, signal.SIGKILL)
+    assert app.process.wait(20) == 126 and not (machine.workspace / ".git/commondir").exists()
+
+
+def test_a_flood_of_findings_is_cut_off_aloud_and_hides_no_move(machine):
+    make_repository(machine, {"a.txt": "a"})
+    app = App(machine)
+    app.ok("for i in $(seq 210); do mkdir $i && : >$i/.env; done")
+    wait_until(lambda: "further ones are not reported" in app.errors())
+    app.ok("echo ../elsewhere >.git/commondir")
+    assert "commondir would have redirected" in app.finish()
 
 
 def test_git_is_not_left_redirected_when_the_launcher_is_killed(machine):
@@ -209,7 +257,7 @@ def test_settings_that_are_too_large_are_refused_and_kept(machine):
     settings = machine.state / "homes/app/.claude.json"
     os.truncate(settings, 65 * MIB)
     ended = machine.launch(manifest, "/bin/true")
-    assert ended.returncode == 126 and ".claude.json (the limit is 64 MiB)" in ended.stderr
+    assert ended.returncode == 126 and ".claude.json is larger than 64 MiB" in ended.stderr
     assert settings.stat().st_size == 65 * MIB
 
 

@@ -46,7 +46,8 @@ static void test_only_files_that_redirect_git_are_moved(void **state)
         int findings = 0;
         struct mounter mounter = {&mounts, count_finding, &findings};
         mounter_open(&mounter);
-        bool obeyed = mounter_obey(&mounter, ORDER_MOVE_AWAY, rows[i].order, &error);
+        bool obeyed =
+            mounter_obey(&mounter, ORDER_FORBID, rows[i].order, &error) && mounter_clear_forbidden(&mounter, &error);
         assert_int_equal(obeyed && findings, rows[i].is_moved);
         assert_int_equal(access(file, F_OK) < 0, rows[i].is_moved);
         mounter_close(&mounter);
@@ -62,15 +63,16 @@ static void test_the_first_look_is_final(void **state)
     struct mounter mounter = {&mounts};
     struct error error;
     mounter_open(&mounter);
-    json_object_set_new(mounter.covered, "first", json_true());
-    json_object_set_new(mounter.covered, "later", json_false());
+    json_object_set_new(mounter.first, "first", json_integer(MARK_HIDDEN));
+    json_object_set_new(mounter.later, "later", json_integer(MARK_HIDDEN));
     mounts.covers.shown[AREA_WORKSPACE] = -1;
     assert_true(mounter_obey(&mounter, ORDER_ADD_EXEMPT, "tracked", &error));
     assert_true(mounter_obey(&mounter, ORDER_SETTLED, "1", &error));
     assert_false(mounter_obey(&mounter, ORDER_ADD_EXEMPT, "first", &error));
     assert_int_equal(session.mounts.additions.exempt.count, 1);
-    assert_true(mounter_obey(&mounter, ORDER_LIFT, "first", &error) && json_object_get(mounter.covered, "first"));
-    assert_true(mounter_obey(&mounter, ORDER_LIFT, "later", &error) && !json_object_get(mounter.covered, "later"));
+    assert_true(mounter_obey(&mounter, ORDER_LIFT, "first", &error) && json_object_get(mounter.first, "first"));
+    assert_false(mounter_obey(&mounter, ORDER_FORBID, ".git/commondir", &error));
+    assert_true(mounter_obey(&mounter, ORDER_LIFT, "later", &error) && !json_object_get(mounter.later, "later"));
     assert_false(mounter_obey(&mounter, ORDER_COVER_HIDDEN, "/etc/passwd", &error));
     assert_false(mounter_obey(&mounter, (enum order)'?', "first", &error));
     mounter_close(&mounter);

@@ -25,10 +25,12 @@ static void try_without(struct search *search, const struct shape *shape, json_t
 {
     const char *key;
     json_t *member;
-    for (size_t i = 0; shape->element && i < json_array_size(value); i++)
-        try_without(search, shape->element, json_array_get(value, i));
-    json_object_foreach (shape->element ? value : NULL, key, member)
-        try_without(search, shape->element, member);
+    if (shape->element) {
+        for (size_t i = 0; i < json_array_size(value); i++)
+            try_without(search, shape->element, json_array_get(value, i));
+        json_object_foreach (value, key, member)
+            try_without(search, shape->element, member);
+    }
     for (const struct field *field = shape->fields; field && field->key; field++) {
         AUTO(json_t) *present = json_incref(json_object_get(value, field->key));
         if (!present)
