@@ -148,10 +148,12 @@ struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, co
 {
     if (check_index < 0)
         check_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_check);
-    AUTO_FREE struct mutual *mutual = allocate(sizeof *mutual);
+    struct mutual *mutual = allocate(sizeof *mutual);
     mutual->manifest = manifest_hold(manifest);
     mutual->own.role = role;
-    return mutual_reload(mutual, files, error) ? TAKE(mutual) : NULL;
+    if (!mutual_reload(mutual, files, error))
+        mutual_free(TAKE(mutual));
+    return mutual;
 }
 
 void mutual_free(struct mutual *mutual)
