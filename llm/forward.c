@@ -90,8 +90,8 @@ static void send_request(struct model_call *call, const struct secret *key)
     };
     if (call->purpose == FOR_MESSAGE) {
         call->id = ++gateway->started_count;
-        audit_note("model_start", json_pack("{s:o, s:I, s:I}", "model", json_text(call->verdict.model), "id", call->id,
-                                            "bytes", (json_int_t)call->sent_bytes));
+        audit_note("model_start", json_pack("{s:I, s:{s:o, s:I}}", "id", call->id, "begins", "model",
+                                            json_text(call->verdict.model), "bytes", (json_int_t)call->sent_bytes));
     }
     call->was_sent = true;
     call->transfer = transfer_start(gateway->upstream, &request, &reply_events, call);

@@ -168,8 +168,9 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 static bool run(struct job *job, struct refusal *refusal)
 {
     *refusal = (struct refusal){503, "spawn"};
-    json_object_set_new(job->details, "id", json_integer(++job->service->started_count));
-    audit_note("command_start", json_copy(job->details));
+    json_int_t id = ++job->service->started_count;
+    audit_note("command_start", json_pack("{s:I, s:O}", "id", id, "begins", job->details));
+    json_object_set_new(job->details, "id", json_integer(id));
     if (!running_start(job->running, &job->invocation, &refusal->error))
         return false;
     invocation_free(&job->invocation);

@@ -42,12 +42,18 @@ struct listing {
     const char *role;
     bool refused_only, as_json, summary_only;
     json_t *summary;
-    json_t *begun; /* "ROLE ID": the start line of what has not ended */
+    json_t *begun; /* pair_key: the start line of what has not ended */
 };
 
 static const char *text_or_dash(const json_t *line, const char *key)
 {
     return member_text(line, key) ? member_text(line, key) : "-";
+}
+
+/* The same for a start line and its end line. */
+static char *pair_key(const json_t *line)
+{
+    return text_format("%s %lld", text_or_dash(line, "role"), member_integer(line, "id", 0));
 }
 
 static void print_in_words(const json_t *line, const char *event, const char *mark)
@@ -92,7 +98,7 @@ static void show_line(const json_t *line, void *context)
         putchar('\n');
         return;
     }
-    AUTO_FREE char *key = text_format("%s %lld", text_or_dash(line, "role"), member_integer(line, "id", 0));
+    AUTO_FREE char *key = pair_key(line);
     json_object_del(listing->begun, key);
     if (text_ends(text_or_dash(line, "event"), START_SUFFIX))
         json_object_set(listing->begun, key, (json_t *)line);
@@ -148,6 +154,7 @@ const struct command command_audit_show = {"audit show",
 
 struct timeline {
     json_t *summary, *entries;
+    json_t *begun; /* pair_key: the entry of a start line, whose words go once its end line has them */
     size_t bytes;
     json_int_t left_out;
 };
@@ -156,6 +163,11 @@ static void collect_line(const json_t *line, void *context)
 {
     struct timeline *timeline = context;
     summary_add(timeline->summary, line);
+    AUTO_FREE char *key = pair_key(line);
+    if (chain_is_event(line, "start"))
+        json_object_clear(timeline->begun);
+    json_object_update_new(json_object_get(timeline->begun, key), json_pack("{s:s, s:s}", "text", "", "details", ""));
+    json_object_del(timeline->begun, key);
     if (json_array_size(timeline->entries) >= LIMIT_REPORT_LINES || timeline->bytes >= LIMIT_REPORT_BYTES) {
         timeline->left_out++;
         return;
@@ -167,9 +179,11 @@ static void collect_line(const json_t *line, void *context)
     AUTO_BUFFER details = {0};
     line_in_words(line, &subject, &details);
     timeline->bytes += json_dumpb(kept, NULL, 0, JSON_COMPACT);
-    json_array_append_new(timeline->entries,
-                          json_pack("{s:o, s:o, s:o}", "line", kept, "text", json_text(buffer_text(&subject)),
-                                    "details", json_text(buffer_text(&details))));
+    json_t *entry = json_pack("{s:o, s:o, s:o}", "line", kept, "text", json_text(buffer_text(&subject)), "details",
+                              json_text(buffer_text(&details)));
+    if (text_ends(text_or_dash(line, "event"), START_SUFFIX))
+        json_object_set(timeline->begun, key, entry);
+    json_array_append_new(timeline->entries, entry);
 }
 
 static int run_report(int argc, char **argv)
@@ -178,7 +192,8 @@ static int run_report(int argc, char **argv)
     const char *out = NULL;
     bool as_json = false;
     const struct flag flags[] = {LOG_SOURCE_FLAGS(source), {"out", .value = &out}, {"json", .present = &as_json}, {0}};
-    struct timeline timeline = {summary_new(), json_array()};
+    AUTO(json_t) *begun = json_object();
+    struct timeline timeline = {summary_new(), json_array(), .begun = begun};
     AUTO(json_t) *data = json_pack("{s:o, s:o}", "summary", timeline.summary, "entries", timeline.entries);
     struct error error;
     if (!log_source_open(&source, argc, argv, flags, &error) ||

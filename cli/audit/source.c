@@ -96,9 +96,10 @@ static void put_subject(struct buffer *words, json_t *left)
 
 void line_in_words(const json_t *line, struct buffer *subject, struct buffer *details)
 {
-    static const char *const silent[] = {"time", "role", "event",  "verdict", "n",
-                                         "prev", "sig",  "remedy", "key",     "format"};
+    static const char *const silent[] = {"time", "role",   "event", "verdict", "n",     "prev",
+                                         "sig",  "remedy", "key",   "format",  "begins"};
     AUTO(json_t) *left = json_copy((json_t *)line);
+    json_object_update_missing(left, json_object_get(line, "begins"));
     for (size_t i = 0; i < COUNT(silent); i++)
         json_object_del(left, silent[i]);
     if (json_is_object(json_object_get(left, "tools")))

@@ -126,9 +126,11 @@ def test_a_command_has_a_line_from_when_it_began(machine):
     app.process.kill()
     first, second = events(machine, "command_start")
     assert [line["id"] for line in events(machine, "command")] == [first["id"]] != [second["id"]]
-    assert second["command"] == "touch begun; sleep 7002" and second["profile"] == "develop"
+    assert second["begins"]["command"] == "touch begun; sleep 7002" and second["begins"]["profile"] == "develop"
     shown = machine.cli("audit", "show", "--state", machine.state).stdout
     assert shown.count("echo first") == 1 and "UNFINISHED touch begun; sleep 7002" in shown
+    entries = json.loads(machine.cli("audit", "report", "--json", "--state", machine.state).stdout)["entries"]
+    assert [entry["text"] for entry in entries[-3:]] == ["", "echo first", "touch begun; sleep 7002"]
 
 
 def test_a_model_call_has_a_line_from_when_it_began(machine):
@@ -144,7 +146,7 @@ def test_a_model_call_has_a_line_from_when_it_began(machine):
     app.process.kill()
     first, second = events(machine, "model_start")
     assert [line["id"] for line in events(machine, "model")] == [first["id"]] != [second["id"]]
-    assert second["model"] == "claude-test"
+    assert second["begins"]["model"] == "claude-test"
 
 
 def with_tools(count):
