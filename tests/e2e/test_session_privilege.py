@@ -190,8 +190,10 @@ def traced(machine, argv, *options):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.root_only
 @pytest.mark.parametrize("flags", [[], ["--stage"]])
 def test_only_confined_processes_read_what_a_sandbox_could_write(machine, flags):
+    """Only root's strace can name the files of a process that may not be dumped."""
     make_repository(machine, {"a.txt": "a"})
     write(machine.workspace, {".env": "A=1"})
     program = machine.workspace / "program"
