@@ -215,13 +215,15 @@ def test_only_confined_processes_read_what_a_sandbox_could_write(machine, flags)
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("flags", [[], ["--stage"]])
 def test_the_cost_of_a_launch_is_linear_in_the_depth(machine, flags):
-    """Counted in system calls. The second launch finds the tree, in the workspace or in the stage."""
+    """Counted in files opened. The second launch finds the tree, in the workspace or in the stage."""
     counts = []
-    for depth in (20, 120, 220):
+    for depth in (1, 301):
         make = ["/bin/sh", "-c", f"mkdir -p {'d/' * depth}"]
         assert machine.launch(manifest_with(machine), *make, flags=flags).returncode == 0
-        counts.append(len(traced(machine, machine.launch_command(manifest_with(machine), ["/bin/true"], flags))))
-    assert counts[2] - counts[1] < 1.5 * (counts[1] - counts[0]), counts
+        launch = machine.launch_command(manifest_with(machine), ["/bin/true"], flags)
+        counts.append(sum(call.startswith("openat") for _, call in traced(machine, launch, "-e", "trace=/^openat")))
+    # Opening each level from the top would take 150 calls for each.
+    assert 1 <= (counts[1] - counts[0]) / 300 < 40, counts
 
 
 def test_a_tree_1900_deep_is_covered_and_does_not_hold_off_sigterm(machine):
