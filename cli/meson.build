@@ -21,7 +21,8 @@ endforeach
 
 cli = declare_dependency(
   link_with: static_library(
-    'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/show.c',
+    'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/inert.c',
+    'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c',
     'deploy/deploy.c', 'deploy/facts.c', 'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c',
     'doctor/machine.c', 'doctor/probe.c', 'laptop/consent.c', 'laptop/model_key.c', 'manifest/allow.c',
     'manifest/changes.c', 'manifest/check.c', 'manifest/describe.c', 'manifest/describe_daemons.c',

@@ -54,6 +54,7 @@ bool edit_abandon(struct edits *edits, struct edit *edit, const struct refusal *
         return false;
     if (edit->is_new && !gate_remove(edits->gate, path, &ignored))
         say("%s", ignored.error.text);
+    AUTO_CLAIM(claim, edits->gate, path);
     if (edit->has_landed && edit->original >= 0)
         put_back(edit, path, &place);
     return false;
@@ -136,6 +137,7 @@ static bool try_append(struct edits *edits, struct edit *edit, const char *data,
     AUTO_CLOSE int joined = file < 0 ? -1 : join_tail(&place, file, data, length, &tail);
     if (joined < 0 || !gate_allows_content(gate, edit->path, joined, tail, tail + (off_t)length, &none, &ignored))
         return false;
+    AUTO_CLAIM(claim, gate, edit->path);
     if (!fd_write_all(file, data, length)) {
         if (ftruncate(file, place.status.st_size) < 0)
             say("%s ends in part of a failed write", edit->path);

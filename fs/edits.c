@@ -44,7 +44,8 @@ struct edit *edit_open(struct edits *edits, const char *path, int flags, bool is
 {
     bool writes = (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
     AUTO_PLACE(place);
-    if (!gate_find(edits->gate, path, writes, 0, &place, refusal))
+    if (!(writes ? gate_find(edits->gate, path, true, 0, &place, refusal)
+                 : gate_find_shown(edits->gate, path, &place, refusal)))
         return NULL;
     AUTO_CLOSE int fd = place_open(&place, writes && !is_new ? O_RDWR : O_RDONLY);
     if (fd < 0)
@@ -137,6 +138,7 @@ bool edits_rename(struct edits *edits, const char *from, const char *to, unsigne
     } else if (!gate_rename(edits->gate, from, to, flags, refusal)) {
         return false;
     } else if (file >= 0 && mode != (source.status.st_mode & ACCESSPERMS)) {
+        AUTO_CLAIM(claim, edits->gate, to);
         AUTO_CLOSE int moved = beneath_open(edits->gate->root, to);
         fchmod(moved, mode);
     }

@@ -82,7 +82,8 @@ static int check_access(const char *path, int wanted)
     struct refusal refusal;
     if (!wanted)
         return 0;
-    if (!gate_find(edits()->gate, path + 1, wanted & W_OK, 0, &place, &refusal))
+    if (!(wanted & W_OK ? gate_find(edits()->gate, path + 1, true, 0, &place, &refusal)
+                        : gate_find_shown(edits()->gate, path + 1, &place, &refusal)))
         return -refusal.code;
     return faccessat(place.folder, place.name, wanted, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
@@ -252,6 +253,7 @@ static int change_mode(const char *path, mode_t mode, struct fuse_file_info *fil
     if (!gate_allows_mode(gate, name, before, mode, &refusal) && !edits_copies_program(edits(), name))
         return refused("chmod", name, NULL, &refusal);
     mode = S_ISDIR(before) ? mode & (ACCESSPERMS | S_ISVTX) : gate_mode(gate, before, mode);
+    AUTO_CLAIM(claim, gate, name);
     return place_set_mode(&place, mode) ? 0 : -errno;
 }
 
@@ -259,7 +261,10 @@ static int change_times(const char *path, const struct timespec times[2], struct
 {
     AUTO_PLACE(place);
     int result = find_for_change("touch", path, file, &place);
-    return result < 0 ? result : utimensat(place.folder, place.name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+    if (result < 0)
+        return result;
+    AUTO_CLAIM(claim, edits()->gate, file ? ((struct edit *)handle_of(file))->path : path + 1);
+    return utimensat(place.folder, place.name, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
 
 /* The app has one user and one group, so the only change that it can ask for is none. */

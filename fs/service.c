@@ -1,7 +1,9 @@
 #include "fs/service.h"
 
 #include "base/memory.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "files/own.h"
 #include "fs/fuse_server.h"
 #include "survey/survey.h"
 
@@ -49,6 +51,9 @@ static bool prepare(struct role *role, struct error *error)
     if (session->mounts.commands.source) {
         path_rules_load(role->manifest, &service->gate.rules);
         path_lists_extend(&service->gate.rules.lists, &session->mounts.additions);
+        view_add(&role->sandbox.view, VIEW_PRIVATE, OWN_MARKS, session->mounts.own_marks, RIGHT_READ | RIGHT_WRITE);
+        struct stat cover;
+        service->gate.covers = stat(session->mounts.git_config, &cover) == 0 ? cover.st_dev : 0;
         return true;
     }
     AUTO_CLOSE int root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -69,6 +74,11 @@ static bool start(struct role *role, struct error *error)
     service->gate.root_path = role->workspace;
     if ((service->gate.root = open(role->workspace, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno(error, "fs's policy must let it read and write /work: cannot open %s", role->workspace);
+    if (role->session.mounts.own_marks && (service->gate.own_marks = open(OWN_MARKS, O_PATH | O_CLOEXEC)) < 0)
+        return fail_errno(error, "cannot open " OWN_MARKS);
+    if (role->session.mounts.own_marks && role->session.records_undo &&
+        (service->gate.spans = own_open_spans(service->gate.own_marks, path_name(role->session.folder))) < 0)
+        return fail_errno(error, "cannot write in the state folder");
     int device = (int)role->session.fuse;
     return !device || (service->fuse = fuse_server_start(&service->gate, device, role->loop, error));
 }

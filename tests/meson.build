@@ -33,6 +33,7 @@ unit_tests = {
   'launcher/audit/chain': launcher,
   'llm/request': llm_properties,
   'net/scrub': net,
+  'workspace/git/allowed': workspace,
   'workspace/mounter': workspace,
 }
 foreach path, linked : unit_tests
@@ -44,6 +45,7 @@ fuzzers = {
   'audit_log': launcher,
   'elf': launcher,
   'file_path': fs,
+  'git_allowed': workspace,
   'git_config': survey,
   'git_index': survey,
   'http_message': http,

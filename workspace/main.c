@@ -1,16 +1,19 @@
 /*
- * sharness.workspace: makes a session's mounts, and keeps their covers in place whatever becomes of the launcher.
+ * sharness.workspace: makes a session's mounts, and starts the watcher and the syncer, whose orders it carries out
+ * whatever becomes of the launcher.
  * session/workspace.h is the other end. Findings go to standard output as JSON lines, between its messages.
  */
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "io/outlet.h"
 #include "io/socket.h"
 #include "session/workspace.h"
 #include "workspace/mounter.h"
+#include "workspace/sync/syncer.h"
 #include "workspace/watcher.h"
 
 #include <fcntl.h>
@@ -23,15 +26,19 @@
 
 #define KEPT_CAPABILITIES (1U << CAP_SYS_ADMIN | 1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH | 1U << CAP_FOWNER)
 
-enum { MOST_FAILURES = 4, TICK_MS = 100, ALLOWED_FIRST_LOOKS = 3 };
+enum { MOST_FAILURES = 4, TICK_MS = 100, ALLOWED_FIRST_LOOKS = 3, SYNCER_SHARE = 4, MOST_WAITING_ORDERS = 4096 };
+#define NEXT_LAUNCH "the next launch holds any new hooks and tool settings, so run one before you use the workspace"
 
 struct program {
     struct event_base *loop;
     struct outlet *output;
-    int lifeline, orders, failure_count;
+    int lifeline, watcher, syncer, failure_count; /* the first three are sockets */
+    pid_t watcher_pid;
+    size_t watches;
+    struct event *from_watcher;
     struct mounts mounts;
     struct mounter mounter;
-    bool has_answered, has_failed, is_released, is_done, is_behind;
+    bool has_answered, has_failed, is_done, is_behind;
     struct event *tick;           /* while the watcher is busy */
     int64_t began_ms, allowed_ms; /* of its present look */
 };
@@ -95,46 +102,77 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
     (void)fd, (void)what;
     struct program *program = context;
     struct error error;
-    if (!mounter_restore_covers(&program->mounter, &error) || !mounter_clear_forbidden(&program->mounter, &error))
+    if (!mounter_restore_covers(&program->mounter, &error))
         give_up(program, &error);
     program->is_behind = clock_ms() - program->began_ms > program->allowed_ms;
     if (program->is_behind)
-        event_base_loopbreak(program->loop);
+        kill(program->watcher_pid, SIGKILL);
     else
         event_add(program->tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
 }
 
-static void on_order(evutil_socket_t orders, short what, void *context)
+static void lose_watcher(struct program *program)
 {
-    (void)what;
-    struct program *program = context;
     struct error error;
-    char order[2 * PATH_MAX] = "";
-    if (recv(orders, order, sizeof order - 1, 0) <= 0) {
-        event_base_loopbreak(program->loop);
-        return;
-    }
-    program->is_done = order[0] == ORDER_DONE;
-    if (order[0] == ORDER_BUSY)
-        begin_look(program);
-    if (order[0] == ORDER_SETTLED && !program->mounter.has_settled)
-        program->allowed_ms = LIMIT_LOOK_SECONDS * 1000L + ALLOWED_FIRST_LOOKS * (clock_ms() - program->began_ms);
-    if (order[0] == ORDER_SETTLED && !program->is_released)
-        event_del(program->tick);
-    if (!mounter_obey(&program->mounter, (enum order)order[0], order + 1, &error))
-        return give_up(program, &error);
-    bool is_due = program->mounter.has_settled && !program->has_answered && !program->has_failed;
-    if (is_due && !answer(program, &error))
+    event_del(program->tick);
+    event_del(program->from_watcher);
+    fd_close(&program->watcher);
+    int code = process_wait(program->watcher_pid);
+    if (program->is_behind)
+        error_set(&error, "the workspace changed more than its watcher could follow in %d seconds", LIMIT_LOOK_SECONDS);
+    else
+        error_set(&error, "the workspace's watcher ended with status %d", code);
+    error_set(&error, "%s, so the session ends; " NEXT_LAUNCH, error.text);
+    /* It ends in good order only when the syncer has. */
+    if (code)
         give_up(program, &error);
 }
 
-static void on_released(evutil_socket_t lifeline, short what, void *context)
+/* Carries out one order, or without an event all that wait. */
+static void on_watcher(evutil_socket_t fd, short what, void *context)
 {
-    (void)lifeline, (void)what;
+    (void)fd;
     struct program *program = context;
-    shutdown(program->orders, SHUT_WR);
-    program->is_released = true;
-    begin_look(program);
+    struct order_message order;
+    struct error error;
+    for (int left = what ? 1 : MOST_WAITING_ORDERS; left && program->watcher >= 0; left--) {
+        if (!order_receive(program->watcher, MSG_DONTWAIT, &order))
+            return errno == EAGAIN ? (void)0 : lose_watcher(program);
+        if (order.letter == ORDER_BUSY)
+            begin_look(program);
+        if (order.letter == ORDER_SETTLED && !program->mounter.has_settled)
+            program->allowed_ms = LIMIT_LOOK_SECONDS * 1000L + ALLOWED_FIRST_LOOKS * (clock_ms() - program->began_ms);
+        if (order.letter == ORDER_SETTLED)
+            event_del(program->tick);
+        if (!mounter_obey(&program->mounter, &order, &error))
+            give_up(program, &error);
+    }
+}
+
+static void on_syncer(evutil_socket_t syncer, short what, void *context)
+{
+    (void)what;
+    struct program *program = context;
+    struct order_message order;
+    struct error error;
+    if (!order_receive(syncer, 0, &order))
+        return (void)event_base_loopbreak(program->loop);
+    if (order.letter == ORDER_CATCH_UP || order.letter == ORDER_READY || order.letter == ORDER_FAILED)
+        on_watcher(-1, 0, program);
+    program->is_done |= order.letter == ORDER_DONE;
+    if (order.letter == ORDER_FAILED) {
+        error_set(&error, "%s", order.texts[0]);
+        give_up(program, &error);
+    } else if (order.letter == ORDER_READY) {
+        if (program->mounter.has_settled && !program->has_answered && !program->has_failed && !answer(program, &error))
+            give_up(program, &error);
+    } else if (order.letter != ORDER_DONE) {
+        int result = order.letter != ORDER_CATCH_UP ? mounter_serve(&program->mounter, &order)
+                     : program->has_failed          ? -ECANCELED
+                                                    : 0;
+        if (order.letter != ORDER_TELL && order.letter != ORDER_TELL_AT_EXIT)
+            send(syncer, &result, sizeof result, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
 }
 
 static bool step_down(struct error *error)
@@ -146,55 +184,85 @@ static bool step_down(struct error *error)
     return true;
 }
 
-/* With the watcher gone the session must end, and only then is it certain that nothing redirects git again. */
-static void outlast_sandboxes(struct program *program, int code)
+/* The watcher and the syncer together take a quarter of the user's inotify watches, and leave the rest to others. */
+static size_t share_of_watches(void)
 {
-    struct error error;
-    if (program->is_behind)
-        error_set(&error, "the workspace changed more than its watcher could follow in %d seconds", LIMIT_LOOK_SECONDS);
-    else
-        error_set(&error, "the workspace's watcher ended with status %d", code);
-    error_set(&error, "%s, so the session ends; look for new hooks and tool settings before you use the workspace",
-              error.text);
-    give_up(program, &error);
-    char byte;
-    while (recv(program->lifeline, &byte, 1, 0) > 0)
-        continue;
+    static const char *const limits[] = {"/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"};
+    size_t lowest = INT_MAX;
+    for (size_t i = 0; i < COUNT(limits); i++) {
+        AUTO_BUFFER text = {0};
+        struct error ignored;
+        if (file_read(limits[i], PATH_MAX, &text, &ignored) && strtoul(buffer_text(&text), NULL, 10) < lowest)
+            lowest = strtoul(buffer_text(&text), NULL, 10);
+    }
+    return lowest / 4;
+}
+
+static bool start_children(struct program *program, struct error *error)
+{
+    int to_watcher[2], to_syncer[2], between[2];
+    int *pairs[] = {to_watcher, to_syncer, between};
+    for (size_t i = 0; i < COUNT(pairs); i++)
+        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pairs[i]) < 0)
+            return fail_errno(error, "cannot start the workspace's watcher");
+    program->watcher = to_watcher[0];
+    program->syncer = to_syncer[0];
+    const struct mounts *mounts = &program->mounts;
+    const struct session_info *session = mounts->session;
+    AUTO_CLOSE int marks = open(session->mounts.own_marks, O_PATH | O_CLOEXEC);
+    const struct syncer_plan syncer = {mounts, program->lifeline, to_syncer[1], between[0],
+                                       program->watches / SYNCER_SHARE};
+    const struct watcher_plan watcher = {
+        {mounts->manifest, mounts->areas, session->manifest_path, &session->hidden, marks},
+        session->is_staged,
+        mounts->git.nearest_folder,
+        program->watches - syncer.most_watches,
+        session->mounts.own_git_name,
+        to_watcher[1],
+        between[1]};
+    bool has_started = syncer_start(&syncer, error) > 0 && step_down(error) &&
+                       (program->watcher_pid = watcher_start(&watcher, error)) > 0;
+    const int far_ends[] = {to_watcher[1], to_syncer[1], between[0], between[1]};
+    for (size_t i = 0; i < COUNT(far_ends); i++)
+        close(far_ends[i]);
+    return has_started;
 }
 
 static bool keep_covers(struct program *program, struct error *error)
 {
-    const struct mounts *mounts = &program->mounts;
-    const struct session_info *session = mounts->session;
-    const struct survey_options options = {mounts->manifest, mounts->areas, session->manifest_path, &session->hidden,
-                                           &program->mounter.once_hidden};
-    pid_t watcher = step_down(error) ? watcher_start(&options, session->is_staged, &program->orders, error) : -1;
-    if (watcher < 0)
+    if (!start_children(program, error))
         return false;
-    AUTO(event_t) *orders = must(event_new(program->loop, program->orders, EV_READ | EV_PERSIST, on_order, program));
-    AUTO(event_t) *released = must(event_new(program->loop, program->lifeline, EV_READ, on_released, program));
-    program->tick = must(evtimer_new(program->loop, on_tick, program));
+    AUTO(event_t) *from_watcher =
+        must(event_new(program->loop, program->watcher, EV_READ | EV_PERSIST, on_watcher, program));
+    AUTO(event_t) *from_syncer =
+        must(event_new(program->loop, program->syncer, EV_READ | EV_PERSIST, on_syncer, program));
+    AUTO(event_t) *tick = must(evtimer_new(program->loop, on_tick, program));
+    program->from_watcher = from_watcher;
+    program->tick = tick;
     program->began_ms = clock_ms();
     program->allowed_ms = LIMIT_LOOK_SECONDS * 1000L;
-    event_add(orders, NULL);
-    event_add(released, NULL);
+    event_add(from_watcher, NULL);
+    event_add(from_syncer, NULL);
     event_base_dispatch(program->loop);
-    event_free(program->tick);
-    kill(watcher, SIGKILL);
-    int code = process_wait(watcher);
-    if (program->has_answered && !program->is_done)
-        outlast_sandboxes(program, code);
-    if (program->has_answered && session->is_staged)
+    if (!program->is_done) {
+        error_set(error, "the workspace's syncer ended, so the session ends; " NEXT_LAUNCH);
+        give_up(program, error);
+    }
+    /* The covers must outlast the sandboxes. */
+    for (char byte; program->has_answered && recv(program->lifeline, &byte, 1, 0) > 0;)
+        continue;
+    if (program->watcher >= 0 && kill(program->watcher_pid, SIGKILL) == 0)
+        process_wait(program->watcher_pid);
+    if (program->has_answered && program->mounts.session->is_staged)
         say("the workspace is untouched: `sharness-ai changes` shows what is staged");
-    if (!program->has_answered)
-        return fail(error, "the workspace's watcher ended with status %d in its first look", code);
-    return mounter_clear_forbidden(&program->mounter, error);
+    return true;
 }
 
 static int serve(const struct manifest *manifest, struct session_info *session, int lifeline, bool best_effort)
 {
-    struct program program = {must(event_base_new()), .lifeline = lifeline, .orders = -1,
-                              .mounts = {manifest, session, best_effort}};
+    struct program program = {
+        must(event_base_new()), .lifeline = lifeline,          .watcher = -1,
+        .syncer = -1,           .watches = share_of_watches(), .mounts = {manifest, session, best_effort}};
     program.output = outlet_new(&(struct outlet_options){program.loop, STDOUT_FILENO});
     say_through(outlet_say, program.output);
     program.mounter = (struct mounter){&program.mounts, print_finding, &program};

@@ -1,4 +1,4 @@
-/* Carries out the watcher's orders, as far as each is allowed, and words the findings. */
+/* Carries out the watcher's and the syncer's orders, as far as each is allowed, and words the findings. */
 #pragma once
 
 #include "workspace/mounts.h"
@@ -11,20 +11,19 @@ struct mounter {
     void (*report)(void *context, json_t *finding); /* takes it over */
     void *context;
 
-    bool has_settled;        /* the first look has ended */
-    bool is_overfull;        /* a cover was left out for LIMIT_COVERS */
-    json_t *first;           /* path: enum mark, of the first look's covers, which are never lifted */
-    json_t *later;           /* the other covers, as a set */
-    json_t *forbidden;       /* the only files that it ever moves, as a set */
-    struct list once_hidden; /* see record.h */
-    size_t saved_hidden, addition_count, report_count, move_count;
+    bool has_settled; /* the first look has ended */
+    bool is_overfull; /* a cover was left out for LIMIT_COVERS */
+    json_t *first;    /* path: its order's letter and text, of the first look's covers, which are never lifted */
+    json_t *later;    /* the other covers, as a set */
+    size_t addition_count, report_counts[2];
 };
 
 /* Set the first three members. */
 void mounter_open(struct mounter *mounter);
-/* False means that a rule no longer holds. */
-MUST_CHECK bool mounter_obey(struct mounter *mounter, enum order order, const char *text, struct error *error);
-/* For a watcher that is behind or gone: restores the first look's covers, and moves each forbidden file away. */
+/* For the watcher's orders. False means that a rule no longer holds. */
+MUST_CHECK bool mounter_obey(struct mounter *mounter, const struct order_message *order, struct error *error);
+/* For those of the syncer's orders that have a path, and ORDER_THAW. Returns the answer. */
+int mounter_serve(struct mounter *mounter, const struct order_message *order);
+/* For a watcher that is behind: restores the first look's covers. */
 MUST_CHECK bool mounter_restore_covers(struct mounter *mounter, struct error *error);
-MUST_CHECK bool mounter_clear_forbidden(struct mounter *mounter, struct error *error);
 void mounter_close(struct mounter *mounter);

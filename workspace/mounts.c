@@ -1,11 +1,15 @@
 #include "workspace/mounts.h"
 
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/mounts.h"
+#include "workspace/homes.h"
+#include "workspace/store.h"
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/mount.h>
 
 /* A rule that cannot be held: an error, or with best_effort a message and true. */
@@ -29,15 +33,46 @@ static bool enter_namespace(struct error *error)
             fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")"));
 }
 
-static bool make_scratch(struct mounts *mounts, struct error *error)
+static char *make_temporary(const struct mounts *mounts, const char *pattern, struct error *error)
 {
     const char *parent = mounts->session->folder ? mounts->session->folder
                          : getenv("TMPDIR")      ? getenv("TMPDIR")
                                                  : "/tmp";
-    AUTO_FREE char *name = path_join(parent, "sharness-mounts-XXXXXX");
-    if (!mkdtemp(name) || !(mounts->scratch = realpath(name, NULL)))
-        return fail_errno(error, "cannot make a folder in %s (--state names another place)", parent);
-    return covers_begin(&mounts->covers, mounts->scratch, &mounts->session->guest, error);
+    AUTO_FREE char *name = path_join(parent, pattern);
+    char *real = mkdtemp(name) ? realpath(name, NULL) : NULL;
+    if (!real)
+        error_set_errno(error, "cannot make a folder in %s (--state names another place)", parent);
+    return real;
+}
+
+static bool mount_store(struct mounts *mounts, struct error *error)
+{
+    const struct session_info *session = mounts->session;
+    mounts->has_temporary_store = !session->state;
+    mounts->store = session->is_staged ? path_join(mounts->stage.folder, "store")
+                    : session->state   ? store_path(session->state, session->workspace)
+                                       : make_temporary(mounts, "sharness-store-XXXXXX", error);
+    if (!mounts->store || !store_make(mounts->store, session->workspace, error))
+        return false;
+    int tree = mounts->covers.store = mount_clone_for(mounts->store, &session->guest);
+    return covers_attach(&mounts->covers, tree, "store") ||
+           fail_errno(error, "cannot mount %s for the sandbox's user (--state names another place)", mounts->store);
+}
+
+static bool add_showings(struct mounts *mounts)
+{
+    struct covers *covers = &mounts->covers;
+    const struct manifest *manifest = mounts->manifest;
+    for (size_t i = 0; i < manifest->bash.profiles.count; i++) {
+        const struct profile_rules *profile = &manifest->bash.profiles.items[i];
+        AUTO_FREE char *ending = text_format("-%s", profile->name);
+        if (profile->unhide.count &&
+            !covers_add_showing(covers, "shown", ending, (struct showing){.unhide = &profile->unhide}))
+            return false;
+    }
+    return covers_add_showing(covers, "shown", "", (struct showing){0}) &&
+           (mounts->app != MOUNT_READONLY ||
+            covers_add_showing(covers, "readonly", "", (struct showing){.is_readonly = true}));
 }
 
 static bool mount_area(struct mounts *mounts, int area, struct error *error)
@@ -52,13 +87,14 @@ static bool mount_area(struct mounts *mounts, int area, struct error *error)
             return false;
     }
     if (tree < 0 || !mount_restrict(tree, MOUNT_ATTR_NOSUID, MS_PRIVATE) ||
-        !covers_attach(&mounts->covers, tree, session->is_staged ? "lower" : "plain", area))
+        !covers_attach(&mounts->covers, tree, session->is_staged ? "lower-%d" : "plain-%d", area))
         return fail_errno(error, "cannot mount %s", path);
     if (session->is_staged) {
         AUTO_CLOSE int lower = tree;
-        if ((tree = stage_mount(&mounts->stage, area, lower, &session->guest, error)) < 0)
+        AUTO_FREE char *name = text_format("%d", area);
+        if ((tree = stage_mount(&mounts->stage, name, lower, &session->guest, error)) < 0)
             return false;
-        if (!covers_attach(&mounts->covers, tree, "plain", area))
+        if (!covers_attach(&mounts->covers, tree, "plain-%d", area))
             return fail_errno(error, "cannot mount the stage");
     }
     mounts->areas.roots[area] = tree;
@@ -75,7 +111,7 @@ static bool mount_fuse(struct mounts *mounts, struct error *error)
     const char *options[] = {"source", "sharness.fs", "fd", number,        "rootmode", "40000", "user_id",
                              uid,      "group_id",    gid,  "allow_other", NULL,       NULL};
     AUTO_CLOSE int tree = device < 0 ? -1 : mount_create("fuse", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (!covers_attach(&mounts->covers, tree, "fuse", AREA_WORKSPACE))
+    if (!covers_attach(&mounts->covers, tree, "fuse-%d", AREA_WORKSPACE))
         return fail_errno(error,
                           "fs.mount is \"fuse\" but /dev/fuse cannot be used; allow it, or set fs.mount to \"bind\"");
     mounts->fuse = fd_take(&device);
@@ -98,7 +134,7 @@ static bool mount_for_app(struct mounts *mounts, enum app_mount *kind, struct er
     }
     if (*kind == MOUNT_BIND && manifest->has[ROLE_FS])
         say("fs.mount is \"bind\": the app's own writes are held to protect and hide, but not to the secret and "
-            "placeholder checks, exec_bits, max_file_mb or max_files");
+            "placeholder checks, exec_bits, append_only or the limits on files");
     return true;
 }
 
@@ -108,16 +144,31 @@ static struct guest_mount name_mounts(const struct mounts *mounts, const char *w
                                 text_format("%s/%s-%d", mounts->scratch, git, AREA_GIT)};
 }
 
-static void describe(const struct mounts *mounts, enum app_mount app)
+/* Where the working tree is a linked one or a submodule, git needs the file that says so. */
+static char *pointer_above(const struct mounts *mounts)
 {
+    const char *workspace = mounts->session->workspace, *subfolder = mounts->git.subfolder;
+    AUTO_FREE char *path =
+        subfolder ? text_format("%.*s.git", (int)(strlen(workspace) - strlen(subfolder)), workspace) : NULL;
+    return text_equal(path, mounts->git.outside_folder) ? NULL : TAKE(path);
+}
+
+static void describe(const struct mounts *mounts)
+{
+    enum app_mount app = mounts->app;
     static const char *const names[] = {[MOUNT_READONLY] = "readonly", [MOUNT_BIND] = "shown", [MOUNT_FUSE] = "fuse"};
-    mounts->session->mounts =
-        (struct session_mounts){.commands = name_mounts(mounts, "shown", "shown"),
-                                .app = name_mounts(mounts, names[app], app == MOUNT_READONLY ? "readonly" : "shown"),
-                                .git_folder = mounts->git.outside_folder ? text_copy(mounts->git.outside_folder) : NULL,
-                                .pins = path_join(mounts->scratch, "pins"),
-                                .git_config = path_join(mounts->scratch, "gitconfig"),
-                                .has_fuse = mounts->fuse >= 0};
+    mounts->session->mounts = (struct session_mounts){
+        .commands = name_mounts(mounts, "shown", "shown"),
+        .app = name_mounts(mounts, names[app], app == MOUNT_READONLY ? "readonly" : "shown"),
+        .git_folder = mounts->git.outside_folder ? text_copy(mounts->git.outside_folder) : NULL,
+        .pins = path_join(mounts->scratch, "pins"),
+        .git_config = path_join(mounts->scratch, "gitconfig"),
+        .objects = path_join(mounts->scratch, "objects"),
+        .git_pointer = pointer_above(mounts),
+        .own_git_name = mounts->git.outside_folder ? text_copy(mounts->git.nearest_folder) : NULL,
+        .own_marks = path_join(mounts->scratch, "store/own"),
+        .homes = mounts->session->is_staged ? path_join(mounts->scratch, "homes") : NULL,
+        .has_fuse = mounts->fuse >= 0};
 }
 
 static void say_what_is_missing(const struct mounts *mounts)
@@ -127,8 +178,8 @@ static void say_what_is_missing(const struct mounts *mounts)
         say("an earlier --stage is still waiting, and this session does not see it: run `sharness-ai changes`");
     const char *nearest = mounts->git.nearest_folder;
     if (nearest && !mounts->git.outside_folder && !path_within(nearest, session->workspace))
-        say("git will not work in the session: its folder %s is outside the workspace, which is not a worktree or "
-            "submodule of it",
+        say("git will not work in the session: its folder %s is outside the workspace, which is not a worktree, a "
+            "submodule or a tracked subfolder of it",
             nearest);
 }
 
@@ -140,18 +191,25 @@ bool mounts_open(struct mounts *mounts, struct error *error)
         return tolerate(mounts, "fs.mount, fs.protect and fs.hide", error);
     if (session->is_staged && !stage_begin(session->state, session->workspace, mounts->manifest, &mounts->stage, error))
         return false;
-    if (!git_facts_find(session->workspace, &mounts->git, error) || !make_scratch(mounts, error))
+    if (!git_facts_find(session->workspace, &mounts->git, error) ||
+        !(mounts->scratch = make_temporary(mounts, "sharness-mounts-XXXXXX", error)) ||
+        !covers_begin(&mounts->covers, mounts->scratch, &session->guest, error))
         return false;
+    if (globs_match(&mounts->manifest->fs.hide, ".git")) {
+        free(TAKE(mounts->git.outside_folder));
+        free(TAKE(mounts->git.subfolder));
+    }
     mounts->areas = (struct areas){{session->workspace, mounts->git.outside_folder}, {-1, -1}};
     for (int area = 0; area < AREA_COUNT && mounts->areas.paths[area]; area++)
         if (!mount_area(mounts, area, error))
             return false;
-    enum app_mount app = MOUNT_READONLY;
-    if (!mount_for_app(mounts, &app, error))
+    if (!mount_for_app(mounts, &mounts->app, error) || !mount_store(mounts, error) ||
+        (session->is_staged && !homes_stage(&mounts->stage, session, mounts->manifest, &mounts->covers, error)))
         return false;
-    if (!covers_make(&mounts->covers, "gitconfig", mounts->git.guest_config, 0444) || !covers_seal(&mounts->covers))
+    if (!add_showings(mounts) || !covers_make(&mounts->covers, "gitconfig", mounts->git.guest_config, 0444) ||
+        !covers_seal(&mounts->covers))
         return fail_errno(error, "cannot fill %s", mounts->scratch);
-    describe(mounts, app);
+    describe(mounts);
     say_what_is_missing(mounts);
     return true;
 }
@@ -163,6 +221,11 @@ void mounts_close(struct mounts *mounts)
     if (mounts->scratch)
         rmdir(mounts->scratch);
     free(mounts->scratch);
+    if (mounts->store && mounts->has_temporary_store && store_is_spent(mounts->store))
+        tree_remove(AT_FDCWD, mounts->store);
+    else if (mounts->store && mounts->has_temporary_store)
+        say("what was held, or is not yet imported, is in %s", mounts->store);
+    free(mounts->store);
     stage_close(&mounts->stage);
     git_facts_free(&mounts->git);
 }

@@ -11,7 +11,9 @@ struct mounts {
     struct session_info *session; /* its `mounts` is filled in */
     bool best_effort;
 
-    char *scratch;
+    char *scratch, *store; /* see covers.h and store.h */
+    bool has_temporary_store;
+    enum app_mount app;
     struct git_facts git;
     struct areas areas; /* their roots are the trees without covers */
     struct covers covers;

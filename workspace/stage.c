@@ -109,15 +109,20 @@ bool stage_open(const char *state, struct stage *stage, struct error *error)
     return hold(state, stage, error) && load(stage, error);
 }
 
-bool stage_discard(const char *state, const struct stage *held, struct error *error)
+bool stage_discard(const char *state, struct error *error)
 {
-    AUTO_CLOSE int lock = held ? -1 : take_lock(state, error);
+    AUTO_CLOSE int lock = take_lock(state, error);
     AUTO_FREE char *folder = path_join(state, "stage");
-    AUTO_FREE char *about = path_join(folder, "about");
-    if (!held && lock < 0)
-        return false;
-    return ((unlink(about) == 0 || errno == ENOENT) && tree_remove(AT_FDCWD, folder)) ||
-           fail_errno(error, "cannot remove %s", folder);
+    AUTO_FREE char *kept = path_join(state, "discarded");
+    return lock >= 0 && ((tree_remove(AT_FDCWD, kept) && rename(folder, kept) == 0) ||
+                         fail_errno(error, "cannot move %s to %s", folder, kept));
+}
+
+bool stage_remove(const struct stage *stage, struct error *error)
+{
+    AUTO_FREE char *about = path_join(stage->folder, "about");
+    return ((unlink(about) == 0 || errno == ENOENT) && tree_remove(AT_FDCWD, stage->folder)) ||
+           fail_errno(error, "cannot remove %s", stage->folder);
 }
 
 void stage_restamp(struct stage *stage, const char *path)
@@ -153,10 +158,52 @@ static bool add_stamp(void *stamps, const struct walk_entry *entry)
     return true;
 }
 
-static bool create(struct stage *stage, const char *state, const char *workspace, struct error *error)
+/* What is staged in the homes stays. */
+static bool clear(const struct stage *stage, struct error *error)
 {
+    AUTO_LIST names = {0};
+    place_names(&(struct place){AT_FDCWD, stage->folder}, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(stage->folder, names.items[i]);
+        if (!(stage->baseline && strstr(names.items[i], "-home-")) && !tree_remove(AT_FDCWD, path))
+            return fail_errno(error, "cannot remove %s", path);
+    }
+    return true;
+}
+
+static bool restamp_if_applied(void *stage, const struct walk_entry *entry)
+{
+    if (!S_ISDIR(entry->place.status.st_mode) && stage_agrees(stage, entry->path))
+        stage_restamp(stage, entry->path);
+    return true;
+}
+
+/* An apply that was interrupted has not noted what it did, which would later pass for the person's own change. */
+static bool note_applied(struct stage *stage, struct error *error)
+{
+    const char *path;
+    json_t *stamp;
+    void *next;
+    AUTO_FREE char *mark = path_join(stage->folder, STAGE_APPLYING);
+    if (access(mark, F_OK) < 0)
+        return true;
+    json_object_foreach_safe (stage->baseline, next, path, stamp) {
+        AUTO_PLACE(place);
+        if (!areas_find(&stage->real, path, &place) && stage_agrees(stage, path))
+            json_object_del(stage->baseline, path);
+    }
+    for (int area = 0; area < AREA_COUNT && stage->real.paths[area]; area++)
+        place_walk(&(struct place){stage->uppers[area], "."}, area == AREA_GIT ? ".git" : "",
+                   &(struct walk){restamp_if_applied, .context = stage});
+    return stage_save_baseline(stage, error) && (unlink(mark) == 0 || fail_errno(error, "cannot remove %s", mark));
+}
+
+static bool create(struct stage *stage, const char *workspace, struct error *error)
+{
+    if (!clear(stage, error))
+        return false;
     forget(stage);
-    if (!stage_discard(state, stage, error) || !open_areas(stage, workspace, error))
+    if (!open_areas(stage, workspace, error))
         return false;
     AUTO_LIST stamps = {0};
     for (int area = 0; area < AREA_COUNT && stage->real.paths[area]; area++)
@@ -179,7 +226,7 @@ bool stage_begin(const char *state, const char *workspace, const struct manifest
         return fail(error, "the state folder holds a stage of %s: apply or discard it first", stage->workspace);
     if (changes.count)
         say("going on with %zu staged changes; `sharness-ai changes` shows them", changes.count);
-    else if (!create(stage, state, workspace, error))
+    if (!(changes.count ? note_applied(stage, error) : create(stage, workspace, error)))
         return false;
     AUTO_BUFFER canonical = {0};
     AUTO_LIST about = {0};
@@ -199,10 +246,12 @@ static bool give_to(void *context, const struct walk_entry *entry)
     return true;
 }
 
-int stage_mount(const struct stage *stage, int area, int lower, const struct account *account, struct error *error)
+int stage_mount(const struct stage *stage, const char *name, int lower, const struct account *account,
+                struct error *error)
 {
-    int upper = stage->uppers[area];
-    AUTO_FREE char *work_path = text_format("%s/work-%d", stage->folder, area);
+    AUTO_FREE char *upper_path = text_format("%s/upper-%s", stage->folder, name);
+    AUTO_FREE char *work_path = text_format("%s/work-%s", stage->folder, name);
+    AUTO_CLOSE int upper = folder_make(upper_path, 0700, error) ? open(upper_path, O_RDONLY | O_CLOEXEC) : -1;
     AUTO_CLOSE int work = folder_make(work_path, 0700, error) ? open(work_path, O_PATH | O_CLOEXEC) : -1;
     struct stat root;
     if (work < 0 || fstat(lower, &root) < 0 || fchmod(upper, root.st_mode & ACCESSPERMS) < 0)

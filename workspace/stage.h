@@ -2,7 +2,10 @@
  * A stage: what staged sessions wrote, kept in the state folder until the person applies or discards it.
  *   stage/about        a record (see record.h): the workspace's path and the manifest. Without it there is no stage.
  *   stage/baseline     a record of paths and their stamps in turn, as the workspace was when the stage began
- *   stage/upper-N, stage/work-N   the overlay's folders for area N
+ *   stage/upper-N, stage/work-N   the overlay's folders for area N, or for a home
+ *   stage/applying     there from the start of an apply until the next session has brought the baseline up to date
+ *   stage/store        see store.h
+ *   discarded/         the stage that was discarded last
  *   stage.lock         held by the session or the command that uses the stage
  */
 #pragma once
@@ -10,6 +13,8 @@
 #include "confine/account.h"
 #include "manifest/manifest.h"
 #include "survey/areas.h"
+
+#define STAGE_APPLYING "applying"
 
 struct stage {
     char *folder;
@@ -27,13 +32,16 @@ MUST_CHECK bool stage_open(const char *state, struct stage *stage, struct error 
 /* For a session: goes on with the stage if it holds changes, else begins a new one. */
 MUST_CHECK bool stage_begin(const char *state, const char *workspace, const struct manifest *manifest,
                             struct stage *stage, struct error *error);
-/* A detached overlay on `lower`, which is attached; or -1. */
-int stage_mount(const struct stage *stage, int area, int lower, const struct account *account, struct error *error);
+/* A detached overlay on `lower`, which is attached; or -1. `name` is its N. */
+int stage_mount(const struct stage *stage, const char *name, int lower, const struct account *account,
+                struct error *error);
 /* Notes a path's present stamp in memory, for stage_save_baseline. */
 void stage_restamp(struct stage *stage, const char *path);
 MUST_CHECK bool stage_save_baseline(const struct stage *stage, struct error *error);
-/* Drops the stage in one step, whatever its format. `held` is the open stage, or NULL. */
-MUST_CHECK bool stage_discard(const char *state, const struct stage *held, struct error *error);
+/* Moves the stage to discarded/ in one step, whatever its format. */
+MUST_CHECK bool stage_discard(const char *state, struct error *error);
+/* Removes an open stage, once all of it is applied. */
+MUST_CHECK bool stage_remove(const struct stage *stage, struct error *error);
 void stage_close(struct stage *stage);
 
 struct staged {
@@ -52,6 +60,11 @@ struct staged_list {
 MUST_CHECK bool stage_compare(const struct stage *stage, struct staged_list *changes, struct error *error);
 /* Whether a file that the person has made or changed is at the path at this moment. */
 bool stage_would_overwrite(const struct stage *stage, const char *path);
+#define OVERLAY_OPAQUE "user.overlay.opaque"
+/* Such a folder was removed and made again: it replaces all that the real one holds, at every depth. */
+bool stage_is_opaque(const struct place *folder);
+/* Whether the person's file at a path is the same as the staged one, or both are gone. */
+bool stage_agrees(const struct stage *stage, const char *path);
 /* The staged file at a path. */
 MUST_CHECK bool stage_find(const struct stage *stage, const char *path, struct place *place);
 void staged_list_free(struct staged_list *changes);

@@ -56,11 +56,7 @@ static bool same_content(const struct place *left, const struct place *right)
 {
     AUTO_CLOSE int one = place_open(left, O_RDONLY);
     AUTO_CLOSE int other = place_open(right, O_RDONLY);
-    char first[32 * KIB], second[sizeof first];
-    for (ssize_t got; (got = read(one, first, sizeof first));)
-        if (got < 0 || !fd_read_exact(other, second, (size_t)got) || memcmp(first, second, (size_t)got) != 0)
-            return false;
-    return true;
+    return one >= 0 && fd_starts_with(other, one);
 }
 
 static bool is_same(const struct stage *stage, const struct place *staged, const struct place *real)
@@ -75,6 +71,17 @@ static bool is_same(const struct stage *stage, const struct place *staged, const
         differing &= ~(mode_t)0111;
     return S_ISREG(mode) && !(differing & (S_IFMT | ACCESSPERMS)) && staged->status.st_size == real->status.st_size &&
            same_content(staged, real);
+}
+
+bool stage_agrees(const struct stage *stage, const char *path)
+{
+    AUTO_PLACE(staged);
+    AUTO_PLACE(real);
+    bool is_staged = stage_find(stage, path, &staged) && !S_ISCHR(staged.status.st_mode);
+    if (!areas_find(&stage->real, path, &real))
+        return !is_staged;
+    return is_staged &&
+           (S_ISDIR(staged.status.st_mode) ? S_ISDIR(real.status.st_mode) : is_same(stage, &staged, &real));
 }
 
 /* -1 unless the place is a folder. */
@@ -108,11 +115,11 @@ static bool delete_tree(struct comparison *work, const char *path, struct place 
     return true;
 }
 
-static bool is_opaque(const struct place *place)
+bool stage_is_opaque(const struct place *place)
 {
     AUTO_CLOSE int fd = openat(place->folder, place->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     char value;
-    return fgetxattr(fd, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
+    return fgetxattr(fd, OVERLAY_OPAQUE, &value, 1) == 1 && value == 'y';
 }
 
 static bool compare_entry(struct comparison *work, const char *path, struct place staged, struct place real)
@@ -139,7 +146,6 @@ static bool compare_entry(struct comparison *work, const char *path, struct plac
     return true;
 }
 
-/* An opaque folder was removed and made again: it replaces all that the real one holds, at every depth. */
 /* NOLINTNEXTLINE(misc-no-recursion): as above */
 static bool compare_folder(struct comparison *work, const char *path, struct place staged, struct place real,
                            bool opaque)
@@ -149,7 +155,7 @@ static bool compare_folder(struct comparison *work, const char *path, struct pla
     AUTO_CLOSE int staged_folder = enter(&staged);
     if (staged_folder < 0 || !place_names(&staged, &names))
         return fail_errno(work->error, "cannot list the staged %s", path);
-    opaque = opaque || is_opaque(&staged);
+    opaque = opaque || stage_is_opaque(&staged);
     AUTO_CLOSE int real_folder = enter(&real);
     if (S_ISDIR(real.status.st_mode) && (real_folder < 0 || (opaque && !place_names(&real, &real_names))))
         return fail_errno(work->error, "cannot list %s", path);

@@ -1,40 +1,39 @@
 #include "workspace/watcher.h"
 
 #include "base/bounds.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "confine/reader.h"
+#include "workspace/notice.h"
 #include "workspace/orders.h"
-#include "workspace/record.h"
 
 #include <poll.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
-enum { BLIND_LOOK_MS = 1000 };
+enum { BLIND_LOOK_MS = 1000, MOST_BATCHES = 64 };
 
 struct watcher {
-    struct survey_options options;
+    struct watcher_plan plan;
     struct survey *survey;
-    bool is_staged, is_last_look;
-    int orders, notices;
-    json_t *folders;         /* watch descriptor: path */
-    json_t *listed;          /* the folders listed since the present batch of notices was read, as a set */
-    bool is_blind;           /* some folder has no watch, so everything is looked at on a timer */
-    struct list git_folders; /* as they were at the start */
-    json_t *tracked;         /* each exempt path: its record_stamp at the start */
-    json_t *forbidden;       /* the paths of ORDER_FORBID, as a set */
-    json_t *told;            /* the paths that have appeared, as a set */
+    enum company company;
+    int notices;
+    json_t *folders; /* watch descriptor: path */
+    json_t *listed;  /* the folders listed since the present batch of notices was read, as a set */
+    bool is_blind;   /* some folder has no watch, so everything is looked at on a timer */
+    bool has_told_blind, has_ordered, has_knocked;
+    json_t *news;    /* a finding's letter and its path, as a set in order */
+    size_t added[3]; /* how many of each list's additions the syncer has */
 };
 
-static void give(const struct watcher *watcher, enum order order, const char *text)
+static void give(struct watcher *watcher, enum order order, const char *text, const char *more)
 {
-    AUTO_FREE char *message = text_format("%c%s", order, text);
-    if (write(watcher->orders, message, strlen(message)) < 0)
+    watcher->has_ordered |= order != ORDER_BUSY && order != ORDER_SETTLED;
+    if (!order_send(watcher->plan.mounter, order, text, more, NULL))
         _exit(EXIT_FAILURE);
 }
 
@@ -42,109 +41,79 @@ static void add_watch(struct watcher *watcher, const char *handle, const char *p
 {
     int number = inotify_add_watch(watcher->notices, handle, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW);
     AUTO_FREE char *key = text_format("%d", number);
-    if (number >= 0)
+    if (number < 0) {
+        watcher->is_blind |= errno == ENOSPC || errno == ENOMEM || errno == EBADF;
+    } else if (json_object_get(watcher->folders, key) ||
+               json_object_size(watcher->folders) < watcher->plan.most_watches) {
         json_object_set_new(watcher->folders, key, json_string_nocheck(path));
-    else if (errno == ENOSPC || errno == ENOMEM || errno == EBADF)
+    } else {
+        inotify_rm_watch(watcher->notices, number);
         watcher->is_blind = true;
+    }
 }
 
 static void on_folder(void *context, const char *path, const struct place *place)
 {
     struct watcher *watcher = context;
-    if (watcher->is_last_look)
-        return;
     if (watcher->listed)
         json_object_set_new_nocheck(watcher->listed, path, json_true());
+    if (watcher->is_blind)
+        return;
     AUTO_FREE char *handle = text_format("/proc/self/fd/%d/%s", place->folder, place->name);
     add_watch(watcher, handle, path);
     /* An overlay does not announce what the person puts beneath it. */
-    AUTO_FREE char *real = watcher->is_staged ? areas_host_path(&watcher->options.areas, path) : NULL;
+    AUTO_FREE char *real = watcher->plan.is_staged ? areas_host_path(&watcher->plan.options.areas, path) : NULL;
     if (real)
         add_watch(watcher, real, path);
 }
 
-static void on_git_folder(void *watcher, const char *path)
+static void on_found(void *context, enum found finding, const char *path, const struct place *place)
 {
-    list_add(&((struct watcher *)watcher)->git_folders, path);
-}
-
-static void on_marked(void *context, const char *path, enum mark mark)
-{
-    static const enum order covers[] = {[MARK_UNREADABLE] = ORDER_COVER_UNREADABLE,
-                                        [MARK_HIDDEN] = ORDER_COVER_HIDDEN,
-                                        [MARK_PROTECTED] = ORDER_COVER_PROTECTED};
+    static const char orders[] = {[FOUND_UNREADABLE] = ORDER_COVER_UNREADABLE,
+                                  [FOUND_HIDDEN] = ORDER_COVER_HIDDEN,
+                                  [FOUND_HIDDEN_BY_DEFAULT] = ORDER_COVER_HIDDEN,
+                                  [FOUND_FIXED] = ORDER_COVER_PROTECTED,
+                                  [FOUND_UNHIDDEN] = ORDER_LIFT};
     struct watcher *watcher = context;
-    if (!watcher->is_last_look)
-        give(watcher, covers[mark], path);
-}
-
-static void on_unmarked(void *context, const char *path)
-{
-    struct watcher *watcher = context;
-    if (!watcher->is_last_look)
-        give(watcher, ORDER_LIFT, path);
-}
-
-static void on_appeared(void *context, const char *path)
-{
-    struct watcher *watcher = context;
-    bool is_one_too_many = !watcher->is_last_look && json_object_size(watcher->told) > MOST_REPORTS;
-    if (!json_object_get(watcher->forbidden, path) && (json_object_get(watcher->told, path) || is_one_too_many))
-        return;
-    json_object_set_new_nocheck(watcher->told, path, json_true());
-    give(watcher, watcher->is_last_look ? ORDER_TELL_CREATED : ORDER_TELL_APPEARED, path);
+    AUTO_FREE char *notice = finding == FOUND_HIDDEN_BY_DEFAULT ? notice_for_hidden(place) : NULL;
+    if (finding < COUNT(orders))
+        give(watcher, (enum order)orders[finding], path, notice);
+    AUTO_FREE char *key = text_format("%c%s", 'a' + finding, path);
+    json_object_del(watcher->news, key);
+    json_object_set_new_nocheck(watcher->news, key, json_true());
 }
 
 static void settle(struct watcher *watcher)
 {
-    AUTO_FREE char *count = text_format("%zu", survey_mark_count(watcher->survey));
-    give(watcher, ORDER_SETTLED, count);
+    if (watcher->is_blind && !watcher->has_told_blind)
+        give(watcher, ORDER_TELL_BLIND, NULL, NULL);
+    watcher->has_told_blind = watcher->is_blind;
+    AUTO_FREE char *count = text_format("%zu", survey_cover_count(watcher->survey));
+    give(watcher, ORDER_SETTLED, count, NULL);
 }
 
-static json_t *stamp_of(const struct watcher *watcher, const char *path)
+/* To the mounter all of them, and to the syncer those that it lacks. */
+static void pass_additions(struct watcher *watcher, bool to_mounter)
 {
-    AUTO_PLACE(place);
-    AUTO_FREE char *stamp = areas_find(&watcher->options.areas, path, &place) ? record_stamp(&place) : text_copy("");
-    return json_string(stamp);
-}
-
-static void give_each(const struct watcher *watcher, enum order order, const struct list *texts)
-{
-    for (size_t i = 0; i < texts->count; i++)
-        give(watcher, order, texts->items[i]);
-}
-
-/* A staged one does no harm, since `changes apply` refuses it. */
-static void forbid_redirects(const struct watcher *watcher, const char *git_folder)
-{
-    for (const char *const *name = record_redirects; *name && !watcher->is_staged; name++) {
-        AUTO_FREE char *path = path_join(git_folder, *name);
-        AUTO_PLACE(place);
-        if (areas_find(&watcher->options.areas, path, &place) || !survey_would_report(watcher->survey, path))
-            continue;
-        json_object_set_new_nocheck(watcher->forbidden, path, json_true());
-        give(watcher, ORDER_FORBID, path);
+    static const char *const letters[COUNT(watcher->added)] = {"p", "h", "y"};
+    for (size_t list = 0; list < COUNT(letters); list++) {
+        const struct list *globs = order_list((struct path_lists *)survey_additions(watcher->survey), letters[list]);
+        for (size_t i = 0; to_mounter && i < globs->count; i++)
+            give(watcher, ORDER_ADD, globs->items[i], letters[list]);
+        for (; !to_mounter && watcher->added[list] < globs->count; watcher->added[list]++)
+            order_send(watcher->plan.syncer, NEWS_ADDED, globs->items[watcher->added[list]], letters[list], NULL);
     }
 }
 
 static void take_first_look(struct watcher *watcher)
 {
-    watcher->survey = survey_new(&watcher->options);
-    const struct path_lists *additions = survey_additions(watcher->survey);
-    give_each(watcher, ORDER_ADD_PROTECT, &additions->protect);
-    give_each(watcher, ORDER_ADD_HIDE, &additions->hide);
-    give_each(watcher, ORDER_ADD_EXEMPT, &additions->exempt);
-    for (size_t i = 0; i < additions->exempt.count; i++) {
-        const char *path = additions->exempt.items[i];
-        json_t *stamp = stamp_of(watcher, path);
-        if (json_string_length(stamp))
-            give(watcher, ORDER_TELL_TRACKED, path);
-        json_object_set_new_nocheck(watcher->tracked, path, stamp);
-    }
-    for (size_t i = 0; i < watcher->git_folders.count; i++)
-        forbid_redirects(watcher, watcher->git_folders.items[i]);
-    if (watcher->is_blind)
-        give(watcher, ORDER_TELL_BLIND, "");
+    if (watcher->plan.own_git_name)
+        add_watch(watcher, watcher->plan.own_git_name, ".git");
+    watcher->survey = survey_new(&watcher->plan.options);
+    pass_additions(watcher, true);
+    const struct list *tracked = &survey_additions(watcher->survey)->exempt;
+    for (size_t i = 0; i < tracked->count && i < MOST_REPORTS; i++)
+        give(watcher, ORDER_TELL_TRACKED, tracked->items[i], NULL);
     settle(watcher);
 }
 
@@ -152,24 +121,35 @@ static void take_first_look(struct watcher *watcher)
 static bool handle_notice(struct watcher *watcher, const struct inotify_event *notice)
 {
     AUTO_FREE char *key = text_format("%d", notice->wd);
-    const char *folder = json_string_value(json_object_get(watcher->folders, key));
+    const char *known = json_string_value(json_object_get(watcher->folders, key));
+    AUTO_FREE char *folder = known ? text_copy(known) : NULL;
     if (notice->mask & IN_Q_OVERFLOW)
         survey_again(watcher->survey, "");
     if (notice->mask & IN_IGNORED)
         json_object_del(watcher->folders, key);
     if (!folder || !notice->len)
         return false;
+    /* No session can put a program's name in the workspace's own config. */
+    if (path_in_git(folder) && text_equal(notice->name, "config"))
+        survey_again_with(watcher->survey, folder,
+                          text_equal(folder, ".git") && watcher->plan.has_git ? COMPANY_NONE : watcher->company);
+    if (path_in_git(folder))
+        return text_equal(notice->name, "index");
     AUTO_FREE char *path = path_join(folder, notice->name);
     /* Otherwise each level of a new tree would cost a look at all that is beneath it. */
     if (!json_object_get(watcher->listed, folder))
         survey_again(watcher->survey, path);
-    return text_equal(notice->name, "index") && path_in_git(path);
+    return false;
 }
 
-static void read_notices(struct watcher *watcher)
+/* Returns whether more may be waiting. */
+static bool read_notices(struct watcher *watcher)
 {
     static _Alignas(struct inotify_event) char batch[MIB];
     ssize_t length = read(watcher->notices, batch, sizeof batch);
+    if (length <= 0)
+        return false;
+    give(watcher, ORDER_BUSY, NULL, NULL);
     bool has_new_index = false;
     watcher->listed = must(json_object());
     for (ssize_t at = 0; at < length;) {
@@ -181,78 +161,86 @@ static void read_notices(struct watcher *watcher)
     /* A checkout writes its files before the index that lists them. */
     if (has_new_index)
         survey_ask_git_again(watcher->survey);
+    settle(watcher);
+    return length > (ssize_t)(sizeof batch - sizeof(struct inotify_event) - NAME_MAX - 1);
+}
+
+static void look_at(struct watcher *watcher, const char *path, enum company company)
+{
+    give(watcher, ORDER_BUSY, NULL, NULL);
+    survey_again_with(watcher->survey, path, company);
+    settle(watcher);
+}
+
+static void answer(struct watcher *watcher, const struct order_message *question)
+{
+    enum company company = (enum company)(*question->texts[1] - '0');
+    if (question->letter == ASK_TO_LOOK)
+        return look_at(watcher, question->texts[0], company);
+    for (int batches = 0; batches < MOST_BATCHES && read_notices(watcher);)
+        batches++;
+    if (watcher->is_blind || question->letter == ASK_FOR_ALL)
+        look_at(watcher, "", watcher->company);
+    survey_set_company(watcher->survey, watcher->company = company);
+    pass_additions(watcher, false);
+    for (void *at = json_object_iter(watcher->news); at; at = json_object_iter_next(watcher->news, at)) {
+        const char *key = json_object_iter_key(at);
+        order_send(watcher->plan.syncer, NEWS_FOUND, key + 1, (char[]){key[0], '\0'}, NULL);
+    }
+    json_object_clear(watcher->news);
+    order_send(watcher->plan.syncer, NEWS_END, watcher->has_ordered ? "1" : "", NULL, NULL);
+    watcher->has_ordered = watcher->has_knocked = false;
 }
 
 static void follow_changes(struct watcher *watcher)
 {
-    struct pollfd waited[] = {{watcher->orders, POLLIN, 0}, {watcher->notices, POLLIN, 0}};
-    int64_t looked_ms = clock_ms();
-    while (poll(waited, COUNT(waited), watcher->is_blind ? BLIND_LOOK_MS : -1) < 0 || !waited[0].revents) {
-        give(watcher, ORDER_BUSY, "");
-        read_notices(watcher);
+    struct pollfd waited[] = {{watcher->plan.syncer, POLLIN, 0}, {watcher->notices, POLLIN, 0}};
+    for (int64_t looked_ms = clock_ms();;) {
+        struct order_message question;
+        poll(waited, COUNT(waited), watcher->is_blind ? BLIND_LOOK_MS : -1);
+        if (waited[0].revents && !order_receive(watcher->plan.syncer, 0, &question))
+            return;
+        if (waited[0].revents)
+            answer(watcher, &question);
+        else
+            read_notices(watcher);
         if (watcher->is_blind && clock_ms() - looked_ms >= BLIND_LOOK_MS) {
-            survey_again(watcher->survey, "");
+            look_at(watcher, "", watcher->company);
             looked_ms = clock_ms();
         }
-        settle(watcher);
+        if (json_object_size(watcher->news) && !watcher->has_knocked)
+            watcher->has_knocked = order_send(watcher->plan.syncer, NEWS_WAITING, NULL, NULL, NULL);
     }
 }
 
-static void take_last_look(struct watcher *watcher)
+static _Noreturn void watch(const struct watcher_plan *plan)
 {
-    give(watcher, ORDER_BUSY, "");
-    watcher->is_last_look = true;
-    json_object_clear(watcher->told);
-    if (watcher->options.manifest->fs.protect.count || survey_additions(watcher->survey)->protect.count)
-        survey_again(watcher->survey, "");
-    const char *path;
-    json_t *before;
-    json_object_foreach (watcher->tracked, path, before) {
-        AUTO(json_t) *now = stamp_of(watcher, path);
-        if (!json_equal(before, now))
-            give(watcher, ORDER_TELL_CHANGED, path);
-    }
-    give(watcher, ORDER_DONE, "");
-}
-
-static _Noreturn void watch(const struct survey_options *options, bool is_staged, int orders)
-{
-    static const struct survey_events events = {on_folder, on_git_folder, on_marked, on_unmarked, on_appeared};
-    struct watcher watcher = {*options,
-                              .is_staged = is_staged,
-                              .orders = orders,
-                              .notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-                              .folders = must(json_object()),
-                              .tracked = must(json_object()),
-                              .forbidden = must(json_object()),
-                              .told = must(json_object())};
-    watcher.options.events = &events;
-    watcher.options.context = &watcher;
+    static const struct survey_events events = {on_folder, on_found};
+    struct watcher watcher = {*plan, .notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .folders = must(json_object()),
+                              .news = must(json_object())};
+    struct survey_options *options = &watcher.plan.options;
+    options->events = &events;
+    options->context = &watcher;
     prctl(PR_SET_NAME, "sharness-watch");
-    const int fds[] = {orders, watcher.notices, options->areas.roots[AREA_WORKSPACE], options->areas.roots[AREA_GIT]};
+    const int fds[] = {plan->mounter, plan->syncer, watcher.notices, options->areas.roots[AREA_WORKSPACE],
+                       options->own_marks};
     struct error error;
     if (!reader_become((struct reader_means){fds, COUNT(fds), .opens_files = true}, &error)) {
-        give(&watcher, ORDER_UNCONFINED, error.text);
+        give(&watcher, ORDER_UNCONFINED, error.text, NULL);
         _exit(EXIT_UNENFORCEABLE);
     }
     /* A signal to a whole service must not end the watch while commands still run. */
     process_ignore_ending_signals();
     take_first_look(&watcher);
     follow_changes(&watcher);
-    take_last_look(&watcher);
     _exit(0);
 }
 
-pid_t watcher_start(const struct survey_options *options, bool is_staged, int *orders, struct error *error)
+pid_t watcher_start(const struct watcher_plan *plan, struct error *error)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set_errno(error, "cannot start the workspace's watcher"), -1;
-    *orders = ends[0];
-    AUTO_CLOSE int far_end = ends[1];
     pid_t child = fork();
     if (child == 0)
-        watch(options, is_staged, far_end);
+        watch(plan);
     if (child < 0)
         error_set_errno(error, "cannot start the workspace's watcher");
     return child;

@@ -1,10 +1,16 @@
-/* The reader that surveys a workspace and follows its changes. It can change nothing, and only gives orders. */
+/* The reader that surveys a workspace and follows its changes. It can change nothing: see orders.h for what it says. */
 #pragma once
 
 #include "survey/survey.h"
 
-/*
- * Starts it as a child. Returns its pid, or -1. *orders is the socket that its orders arrive on. Once that is shut
- * down for writing, it takes its last look and ends.
- */
-pid_t watcher_start(const struct survey_options *options, bool is_staged, int *orders, struct error *error);
+struct watcher_plan {
+    struct survey_options options;
+    bool is_staged;
+    bool has_git; /* the workspace lies in a repository from the start */
+    size_t most_watches;
+    const char *own_git_name; /* optional: the working tree's git folder, if that lies outside the workspace */
+    int mounter, syncer;      /* its ends of two sockets. It ends when the second closes. */
+};
+
+/* Starts it as a child. Returns its pid, or -1. */
+pid_t watcher_start(const struct watcher_plan *plan, struct error *error);

@@ -48,7 +48,7 @@ static bool check_text(const struct invocation *invocation, struct refusal *refu
 
 static bool check_approvable(const struct invocation *invocation, struct refusal *refusal)
 {
-    AUTO_FREE char *text = command_text(invocation);
+    AUTO_FREE char *text = command_whole_text(invocation);
     return strlen(text) <= LIMIT_APPROVAL_TEXT ||
            deny(refusal, 403, "approve", "a command that the person must read may have at most %zu bytes",
                 LIMIT_APPROVAL_TEXT);

@@ -11,7 +11,10 @@ struct profile *admission_decide(const struct service *service, const struct inv
 void admission_environment(const struct service *service, const struct profile *profile, struct list *environment);
 
 /* The whole command, as one would type it. The caller frees it. */
+char *command_whole_text(const struct invocation *invocation);
+/* The same, but of `bash -l -c SCRIPT` only the script. */
 char *command_text(const struct invocation *invocation);
+bool command_names_git(const char *text);
 /*
  * The command that Claude Code wrapped in its script, or NULL if the text is no such script. The caller frees it.
  * What comes before it is the first *preamble_length bytes; what follows only records the working folder.

@@ -26,7 +26,21 @@ static const char *plain_script(const struct invocation *invocation)
 
 char *command_text(const struct invocation *invocation)
 {
-    if (plain_script(invocation))
+    return plain_script(invocation) ? text_copy(plain_script(invocation)) : command_whole_text(invocation);
+}
+
+bool command_names_git(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "git")); at++)
+        if ((at == text || strchr(" \t\n;&|(`'\"/", at[-1])) && strchr(" \t\n", at[strlen("git")]))
+            return true;
+    return false;
+}
+
+char *command_whole_text(const struct invocation *invocation)
+{
+    if (plain_script(invocation) && invocation->arguments.count == 3 &&
+        text_equal(invocation->arguments.items[1], "-c"))
         return text_copy(plain_script(invocation));
     AUTO_LIST words = {0};
     list_add(&words, invocation->program ? invocation->program : "bash");

@@ -147,7 +147,9 @@ static void on_ended(void *context, const struct report *report)
     struct outcome outcome = {.exit = process_exit_code(report->wait_status),
                               .signal = WIFSIGNALED(report->wait_status) ? WTERMSIG(report->wait_status) : 0};
     AUTO_FREE char *notice = explain(job, report, &outcome);
-    outcome.notice = notice;
+    AUTO_FREE char *both = text_format("%s%s%.*s", notice ? notice : "", notice && *report->notice ? "; " : "",
+                                       VISIT_NOTICE_BYTES, report->notice);
+    outcome.notice = *both ? both : NULL;
     conclude(job, &outcome);
 }
 
@@ -171,7 +173,8 @@ static bool run(struct job *job, struct refusal *refusal)
     json_int_t id = ++job->service->started_count;
     audit_note("command_start", json_pack("{s:I, s:O}", "id", id, "begins", job->details));
     json_object_set_new(job->details, "id", json_integer(id));
-    if (!running_start(job->running, &job->invocation, &refusal->error))
+    bool names_git = command_names_git(member_text(job->details, "command"));
+    if (!running_start(job->running, &job->invocation, names_git, &refusal->error))
         return false;
     invocation_free(&job->invocation);
     job->started = clock_ms();
@@ -200,7 +203,7 @@ static bool ask(struct job *job, struct refusal *refusal)
     invocation->umask |= 022;
     free(invocation->arguments.items[0]);
     invocation->arguments.items[0] = text_copy(invocation->program ? invocation->program : "bash");
-    AUTO_FREE char *text = command_text(invocation);
+    AUTO_FREE char *text = command_whole_text(invocation);
     const char *directory = invocation->directory ? invocation->directory : job->service->role->workspace;
     json_t *details = json_pack("{s:s, s:o, s:o}", "profile", job->profile->rules->name, "cwd", json_text(directory),
                                 "command", json_text(text));

@@ -30,19 +30,29 @@ static bool make_folder(const struct site *site, const char *parent, const char 
     return guest_make_folder(*folder, &site->session->guest, error);
 }
 
+/* What an earlier command left there would change what an approved one does. */
+static bool has_fresh_home(const struct site *site, const struct profile *profile)
+{
+    return profile->rules->approve && !site->without_namespaces;
+}
+
 static bool plan_sandbox(const struct service *service, const struct site *site, struct profile *profile,
                          struct sandbox *sandbox, struct error *error)
 {
     bool is_default = profile == profiles_find(service, NULL);
-    AUTO_FREE char *home_name = text_format("homes/profile-%s", profile->rules->name);
+    AUTO_FREE char *home_name = text_format("profile-%s", profile->rules->name);
     AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->rules->name);
-    AUTO_FREE char *home = NULL;
+    AUTO_FREE char *home = has_fresh_home(site, profile) ? NULL : session_home(site->session, home_name);
     AUTO_FREE char *tmp = is_default && site->shared_tmp ? text_copy(site->shared_tmp) : NULL;
-    if (!make_folder(site, site->session->state, home_name, &home, error) ||
+    if ((home && !guest_make_folder(home, &site->session->guest, error)) ||
         (!tmp && !make_folder(site, site->session->folder, tmp_name, &tmp, error)))
         return false;
-    const struct guest guest = {&profile->rules->guest, site->session, &site->session->mounts.commands, tmp, home,
-                                profile->reaches_net};
+    const struct guest_mount *usual = &site->session->mounts.commands;
+    if (usual->source && profile->rules->unhide.count)
+        profile->mount = guest_mount_of_profile(usual, profile->rules->name);
+    const struct guest guest = {
+        &profile->rules->guest, site->session, profile->mount.source ? &profile->mount : usual, tmp, home,
+        profile->reaches_net};
     if (!guest_plan(&guest, sandbox, error))
         return false;
     view_add(&sandbox->view, VIEW_FILE, "/etc/profile", LOGIN_PROFILE, RIGHT_READ);
@@ -62,7 +72,8 @@ static bool start_spawner(const struct service *service, const struct site *site
     struct spawn_plan plan = {.parent = site->group,
                               .workspace = site->session->workspace,
                               .covers = service->workspace.lifeline,
-                              .keep_background = profile->rules->keep_background};
+                              .keep_background = profile->rules->keep_background,
+                              .has_fresh_home = has_fresh_home(site, profile)};
     const struct grants *grants = site->without_namespaces ? &(struct grants){0} : &profile->rules->guest.grants;
     AUTO_LIST addresses = {0};
     if (profile->reaches_net)
@@ -147,6 +158,8 @@ void profiles_stop(struct service *service)
         channels_close(&profile->next_channels);
         fd_close(&profile->spawner);
         fd_close(&profile->carriers);
+        free(profile->mount.source);
+        free(profile->mount.git_source);
         free(profile->home);
         free(profile->tmp);
     }

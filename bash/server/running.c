@@ -280,14 +280,15 @@ struct running *running_new(const struct running_options *options)
     return running;
 }
 
-bool running_start(struct running *running, const struct invocation *invocation, struct error *error)
+bool running_start(struct running *running, const struct invocation *invocation, bool names_git, struct error *error)
 {
     if (!channels_take(running->options.profile, &running->channels, error))
         return false;
     running->streams = invocation->streams;
     invocation_encode(invocation, &running->invocation);
     /* If the supervisor has ended, its report says why. */
-    struct order order = {ORDER_RUN, (uint32_t)running->invocation.length, invocation->streams, invocation->window};
+    struct order order = {ORDER_RUN, (uint32_t)running->invocation.length, invocation->streams, invocation->window,
+                          names_git};
     send(running->channels.control, &order, sizeof order, MSG_NOSIGNAL);
     struct event_base *loop = running->options.role->loop;
     running->reported = must(event_new(loop, running->channels.control, EV_READ | EV_PERSIST, on_report, running));

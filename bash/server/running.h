@@ -29,7 +29,8 @@ struct running_options {
 
 /* Input and orders are held until running_start. */
 struct running *running_new(const struct running_options *options);
-MUST_CHECK bool running_start(struct running *running, const struct invocation *invocation, struct error *error);
+MUST_CHECK bool running_start(struct running *running, const struct invocation *invocation, bool names_git,
+                              struct error *error);
 /* Before `ended`, this kills all that the command started. Accepts NULL. */
 void running_close(struct running *running);
 

@@ -9,6 +9,7 @@
 struct profile {
     const struct profile_rules *rules;
     bool reaches_net;
+    struct guest_mount mount;      /* set only with `unhide` */
     char *home, *tmp;              /* host paths, set only where commands have no mount namespace */
     int spawner;                   /* the socket to it */
     struct channels next_channels; /* ready for the next command; -1 twice if there is none */

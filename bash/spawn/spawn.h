@@ -12,6 +12,7 @@
 
 #include "bash/invocation.h"
 #include "confine/sandbox.h"
+#include "session/visit.h"
 
 /* The two sockets of one command. They can be made ready before their command is known, and are used once. */
 struct channels {
@@ -23,6 +24,7 @@ struct order {
     enum { ORDER_RUN, ORDER_SIGNAL, ORDER_RESIZE, ORDER_KILL, ORDER_DETACH } kind;
     uint32_t number;          /* the invocation's length, a signal, or a window */
     uint32_t streams, window; /* of ORDER_RUN */
+    uint32_t names_git;       /* the same; see VISIT_BEGIN_WITH_GIT */
 }; /* ORDER_DETACH comes with the output streams, which background processes may go on writing to */
 
 enum cap { CAP_NONE, CAP_MEMORY, CAP_PIDS };
@@ -31,8 +33,9 @@ struct report {
     enum { REPORT_STARTED, REPORT_STOPPED, REPORT_ENDED } kind;
     int wait_status;
     enum cap reached;
-    bool under_rlimits; /* the kernel then does not tell when a cap is reached */
-    int failure;        /* the errno with which the command could not be started, or 0 */
+    bool under_rlimits;              /* the kernel then does not tell when a cap is reached */
+    int failure;                     /* the errno with which the command could not be started, or 0 */
+    char notice[VISIT_NOTICE_BYTES]; /* what became of its changes to the workspace */
 }; /* REPORT_STARTED comes with the server's ends of the three streams; an absent one is /dev/null */
 
 struct spawn_plan {
@@ -41,6 +44,7 @@ struct spawn_plan {
     const char *workspace; /* optional */
     int covers;            /* borrowed, or -1: held open for as long as a command may run */
     bool keep_background;
+    bool has_fresh_home; /* an empty one for each command */
 };
 
 /*

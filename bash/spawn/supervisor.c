@@ -4,6 +4,7 @@
 #include "bash/spawn/spawn.h"
 #include "bash/spawn/tree.h"
 #include "io/socket.h"
+#include "session/guest.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -19,8 +20,8 @@ enum { RLIMIT_SLACK = 4 };
 struct supervisor {
     struct spawn_plan *plan;
     int control, children;
-    int terminal;   /* or -1 */
-    int outputs[2]; /* after ORDER_DETACH; or -1 */
+    int terminal, visit; /* or -1 */
+    int outputs[2];      /* after ORDER_DETACH; or -1 */
     pid_t leader;
     int64_t counted_pids; /* the cap that is checked by counting, or NO_CAP */
     struct report outcome;
@@ -86,6 +87,9 @@ static bool release_leader(struct supervisor *supervisor, int invocation_socket,
             (leader = start_leader(supervisor, invocation_socket)) < 0)
             return false;
     }
+    int lifeline = supervisor->plan->covers;
+    if (lifeline >= 0 && (supervisor->visit = visit_begin(lifeline, order->names_git)) < 0)
+        return false;
     if (!message_send(leader, order, sizeof *order, streams->inner, COUNT(streams->inner)))
         return false;
     await(supervisor, leader);
@@ -97,6 +101,8 @@ static bool start(struct supervisor *supervisor, int invocation_socket)
     struct order order;
     struct streams streams;
     prepare_caps(supervisor);
+    if (supervisor->plan->has_fresh_home && !sandbox_empty(&supervisor->plan->sandbox, GUEST_HOME))
+        return false;
     if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         !release_leader(supervisor, invocation_socket, &order, &streams))
         return false;
@@ -140,6 +146,8 @@ static void conclude(struct supervisor *supervisor, bool ends_all)
     if (ends_all || outcome->reached)
         end_all(supervisor);
     supervisor->has_ended = true;
+    if (supervisor->visit >= 0 && !visit_end(supervisor->visit, supervisor->has_children, outcome->notice))
+        end_all(supervisor);
     send_report(supervisor, outcome);
 }
 
@@ -217,7 +225,8 @@ static void supervise(struct supervisor *supervisor)
         struct pollfd waits[] = {{supervisor->children, POLLIN},
                                  {supervisor->control, POLLIN},
                                  {supervisor->outputs[0], POLLIN},
-                                 {supervisor->outputs[1], POLLIN}};
+                                 {supervisor->outputs[1], POLLIN},
+                                 {supervisor->has_children ? supervisor->visit : -1, POLLIN}};
         /* A background process stays under its caps, but there is nobody to tell when it meets one. */
         bool checks = has_caps && !supervisor->has_ended;
         poll(waits, COUNT(waits), checks ? CAP_CHECK_MS : -1);
@@ -225,6 +234,10 @@ static void supervise(struct supervisor *supervisor)
             reap(supervisor);
         if (waits[1].revents)
             obey(supervisor);
+        if (waits[COUNT(waits) - 1].revents) {
+            end_all(supervisor);
+            conclude(supervisor, true);
+        }
         for (size_t i = 0; i < COUNT(supervisor->outputs); i++)
             if (waits[2 + i].revents)
                 discard(&supervisor->outputs[i]);
@@ -242,6 +255,7 @@ void supervisor_run(struct spawn_plan *plan, struct channels channels, int child
                                     .control = channels.control,
                                     .children = children,
                                     .terminal = -1,
+                                    .visit = -1,
                                     .outputs = {-1, -1},
                                     .counted_pids = NO_CAP,
                                     .outcome = {REPORT_ENDED}};
@@ -251,6 +265,7 @@ void supervisor_run(struct spawn_plan *plan, struct channels channels, int child
         supervisor.outcome.failure = errno;
         conclude(&supervisor, true);
     }
+    visit_leave(supervisor.visit);
     cgroup_remove(&plan->sandbox.caps.group);
     _exit(0);
 }

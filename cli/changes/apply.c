@@ -1,25 +1,12 @@
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/changes/changes.h"
+#include "workspace/homes.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/fsuid.h>
-
-/* After a crash between any two steps, git finds all that its refs name. */
-enum step { NEW_OBJECTS, PACK_INDEXES, WORKING_FILES, PACKED_REFS, GIT_FILES, OLD_OBJECTS, STEP_COUNT };
-
-static enum step step_of(const struct staged *change)
-{
-    const char *path = change->path;
-    if (!path_in_git(path))
-        return WORKING_FILES;
-    const char *inside = text_starts(path, ".git") ? path : strstr(path, "/.git");
-    const char *objects = strstr(inside, "/objects/"), *refs = strstr(inside, "/refs/");
-    if (objects && (!refs || objects < refs))
-        return change->kind == STAGED_DELETED ? OLD_OBJECTS : text_ends(path, ".idx") ? PACK_INDEXES : NEW_OBJECTS;
-    return text_equal(path_name(path), "packed-refs") ? PACKED_REFS : GIT_FILES;
-}
 
 static bool place_symlink(struct gate *gate, const char *path, const struct place *staged, struct refusal *refusal)
 {
@@ -42,7 +29,7 @@ static bool place_file(struct gate *gate, const char *path, const struct place *
         return false;
     AUTO_CLOSE int source = place_open(staged, O_RDONLY);
     AUTO_CLOSE int draft = source < 0 ? -1 : draft_new(place.folder);
-    if (draft < 0 || !draft_copy(draft, source, 0, -1))
+    if (draft < 0 || !draft_copy_sparse(draft, source))
         return refusal_from_errno(refusal, path);
     mode_t mode = staged->status.st_mode;
     if (!gate_write(gate, &(struct change){path, draft, mode, .durable = place.status.st_mode}, refusal))
@@ -58,8 +45,6 @@ static bool apply_one(struct review *review, const struct staged *change, struct
     struct gate *gate = &review->gates[areas_split(&review->stage.real, change->path, &path)];
     AUTO_FREE char *folder = path_folder(path);
     AUTO_PLACE(staged);
-    if (!changes_admit(review, change, refusal))
-        return false;
     if (change->kind == STAGED_DELETED)
         return gate_remove(gate, path, refusal) || refusal->code == ENOENT;
     if (!stage_find(&review->stage, change->path, &staged))
@@ -71,45 +56,60 @@ static bool apply_one(struct review *review, const struct staged *change, struct
     return (S_ISLNK(change->mode) ? place_symlink : place_file)(gate, path, &staged, refusal);
 }
 
-static bool conflicts(const struct review *review, const struct staged *change, const struct list *overwrite)
+/* Takes back what has been added of a move that cannot be finished. */
+static void take_back_moves(struct review *review)
 {
-    return (change->conflicts || stage_would_overwrite(&review->stage, change->path)) &&
-           !list_has(overwrite, change->path);
-}
-
-struct progress {
-    size_t applied, left;
-    bool git_waits; /* some of git's files could not be applied, so those that depend on them are not */
-};
-
-static void say_conflict(const struct staged *change)
-{
-    AUTO_FREE char *word = text_shell_word(change->path);
-    say("%s: you have changed it since the stage began; `changes apply --overwrite %s` takes the staged version",
-        change->path, word);
-}
-
-static void run_step(struct review *review, enum step step, const struct list *overwrite, struct progress *progress)
-{
-    bool waits = step > WORKING_FILES && progress->git_waits;
     for (size_t i = 0; i < review->changes.count; i++) {
-        const struct staged *change = &review->changes.items[i];
-        /* A lock that a killed git left behind would stop the person's own. */
-        if (step_of(change) != step || (step != WORKING_FILES && text_ends(change->path, ".lock")))
-            continue;
-        struct refusal refusal;
-        if (conflicts(review, change, overwrite)) {
-            say_conflict(change);
-        } else if (!waits && apply_one(review, change, &refusal)) {
-            stage_restamp(&review->stage, change->path);
-            progress->applied++;
-            continue;
-        } else if (!waits) {
-            say("%s", refusal.error.text);
+        struct step *step = &review->steps[i];
+        struct refusal ignored;
+        if (step->is_done && step->is_moving && step->phase == NEW_FILES &&
+            gate_remove(&review->gates[AREA_WORKSPACE], step->change->path, &ignored)) {
+            step->is_done = false;
+            stage_restamp(&review->stage, step->change->path);
         }
-        progress->left++;
-        progress->git_waits = progress->git_waits || step != WORKING_FILES;
     }
+}
+
+/* A new folder all of whose files are left is left too. */
+static bool is_left_empty(const struct review *review, size_t number)
+{
+    const struct staged *folder = review->steps[number].change;
+    size_t inside = 0;
+    for (size_t i = number + 1; i < review->changes.count && path_within(review->steps[i].change->path, folder->path);
+         i++) {
+        if (!S_ISDIR(review->steps[i].mode) && review->steps[i].fate == FATE_APPLIED)
+            return false;
+        inside += !S_ISDIR(review->steps[i].mode);
+    }
+    return inside;
+}
+
+/* Returns how many it has applied. */
+static size_t run_phase(struct review *review, enum phase phase)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < review->changes.count; i++) {
+        struct step *step = &review->steps[i];
+        struct refusal refusal;
+        if (step->phase != phase || step->fate != FATE_APPLIED ||
+            (step->change->kind == STAGED_ADDED && S_ISDIR(step->mode) && is_left_empty(review, i)))
+            continue;
+        /* The person may be at work meanwhile. */
+        if (stage_would_overwrite(&review->stage, step->change->path) &&
+            !list_has(&review->request->overwrite, step->change->path)) {
+            review_leave(step, NULL);
+        } else if (!apply_one(review, step->change, &refusal)) {
+            review_leave(step, &refusal);
+        } else {
+            stage_restamp(&review->stage, step->change->path);
+            step->is_done = ++count;
+            continue;
+        }
+        if (phase == NEW_FILES)
+            take_back_moves(review);
+        review_hold_back(review);
+    }
+    return count;
 }
 
 static bool flush_to_disk(const struct review *review)
@@ -122,30 +122,47 @@ static bool flush_to_disk(const struct review *review)
     return true;
 }
 
-static void run_steps(struct review *review, const struct list *overwrite, struct progress *progress)
+static bool run_phases(struct review *review)
 {
-    /* Refs, the index and HEAD make sense only together. */
-    for (size_t i = 0; i < review->changes.count; i++)
-        if (step_of(&review->changes.items[i]) > WORKING_FILES &&
-            conflicts(review, &review->changes.items[i], overwrite))
-            progress->git_waits = true;
-    size_t flushed = 0;
-    for (enum step step = NEW_OBJECTS; step < STEP_COUNT; step++) {
-        run_step(review, step, overwrite, progress);
-        if (step == NEW_OBJECTS || flushed == progress->applied)
+    size_t unflushed = 0;
+    for (enum phase phase = NEW_OBJECTS; phase < PHASE_COUNT; phase++) {
+        unflushed += run_phase(review, phase);
+        if (phase == NEW_OBJECTS || !unflushed)
             continue;
-        flushed = progress->applied;
-        if (!flush_to_disk(review)) {
-            say("cannot write the workspace to disk: %s", strerror(errno));
-            progress->left++;
-            return;
-        }
+        unflushed = 0;
+        if (!flush_to_disk(review))
+            return say("cannot write the workspace to disk: %s", strerror(errno)), false;
     }
+    return true;
 }
 
-int changes_apply(struct review *review, const char *state, const struct list *overwrite)
+/* Returns how many of those that were asked for are left. */
+static size_t say_what_is_left(const struct review *review, size_t *applied, size_t *unasked)
 {
-    struct progress progress = {0};
+    enum { MOST_NAMED_WAITING = 10 };
+    size_t left = 0, waiting = 0;
+    for (size_t i = 0; i < review->changes.count; i++) {
+        const struct step *step = &review->steps[i];
+        AUTO_FREE char *word = text_shell_word(step->change->path);
+        *applied += step->is_done;
+        *unasked += step->fate == FATE_UNASKED;
+        left += !step->is_done && step->fate != FATE_UNASKED && step->fate != FATE_DROPPED;
+        if (step->fate == FATE_CONFLICT)
+            say("%s: you have changed it since the stage began; `changes apply --overwrite %s` takes the staged "
+                "version",
+                step->change->path, word);
+        else if (step->fate == FATE_REFUSED || (step->fate == FATE_WAITS && waiting++ < MOST_NAMED_WAITING))
+            say("%s: %s", step->change->path, step->reason);
+    }
+    return left;
+}
+
+int changes_apply(struct review *review)
+{
+    struct error error;
+    AUTO_FREE char *mark = path_join(review->stage.folder, STAGE_APPLYING);
+    if (!file_replace(mark, "", 0, 0600, &error))
+        return report(&error, EXIT_CHECK_FAILED);
     struct stat owner;
     bool for_other = account_is_root() && fstat(review->gates[AREA_WORKSPACE].root, &owner) == 0 && owner.st_uid != 0;
     if (for_other) {
@@ -153,19 +170,19 @@ int changes_apply(struct review *review, const char *state, const struct list *o
         setfsuid(owner.st_uid);
     }
     mode_t mask = umask(0);
-    run_steps(review, overwrite, &progress);
+    bool is_flushed = run_phases(review);
     umask(mask);
     setfsuid(geteuid());
     setfsgid(getegid());
 
-    struct error error;
-    if (!(progress.left ? stage_save_baseline(&review->stage, &error) : stage_discard(state, &review->stage, &error)))
+    size_t applied = 0, unasked = 0, left = say_what_is_left(review, &applied, &unasked) + !is_flushed;
+    bool is_spent = !left && !unasked && !review->request->paths.count;
+    if (!stage_save_baseline(&review->stage, &error) ||
+        (is_spent && !(homes_apply(review->request->state, &error) && stage_remove(&review->stage, &error))))
         return report(&error, EXIT_CHECK_FAILED);
-    if (!progress.left)
-        return say("applied %zu changes", progress.applied), 0;
-    if (progress.git_waits)
-        say("git's refs and index wait until its other files can be applied");
+    if (is_spent)
+        return say("applied %zu changes", applied), 0;
     say("applied %zu changes and left %zu; the stage is kept in %s until `changes apply` succeeds or `changes discard`",
-        progress.applied, progress.left, review->stage.folder);
-    return EXIT_CHECK_FAILED;
+        applied, left + unasked, review->stage.folder);
+    return left ? EXIT_CHECK_FAILED : 0;
 }

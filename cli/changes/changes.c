@@ -1,76 +1,92 @@
+/* changes and undo. */
 #include "cli/changes/changes.h"
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "launcher/session/state.h"
-#include "survey/survey.h"
 
-#include <sodium.h>
-#include <stdio.h>
+#include <string.h>
 
-static void review_free(struct review *review)
+typedef int kept_job(const void *request, const struct git_facts *git);
+
+static int run_kept(const struct request_for_changes *request, kept_job *job)
 {
-    filter_free(review->gates[AREA_WORKSPACE].filter);
-    path_rules_free(&review->gates[AREA_WORKSPACE].rules);
-    staged_list_free(&review->changes);
-    stage_close(&review->stage);
+    return request->store ? enclosure_run((struct enclosure){.workspace = request->workspace, .store = request->store},
+                                          job, request)
+                          : job(request, NULL);
 }
 
-/* The rules are those of the session's manifest, widened by the person's own files and never by staged ones. */
-static bool review_open(const char *state, struct review *review, struct error *error)
+static int discard_stage(const struct request_for_changes *request)
 {
-    struct stage *stage = &review->stage;
-    unsigned char key[FILTER_KEY_BYTES];
-    if (!stage_open(state, stage, error) || !stage_compare(stage, &review->changes, error) ||
-        !state_filter_key(state, key, error))
-        return false;
-    struct filter *filter = filter_new(stage->manifest, key, error);
-    sodium_memzero(key, sizeof key);
-    struct gate *gate = &review->gates[AREA_WORKSPACE];
-    *gate = (struct gate){stage->real.roots[AREA_WORKSPACE], stage->workspace, .filter = filter};
-    if (!filter || !survey_once(&(struct survey_options){stage->manifest, stage->real}, &gate->rules, error))
-        return false;
-    struct path_rules limits = {.max_file_mb = gate->rules.max_file_mb, .max_files = gate->rules.max_files};
-    review->gates[AREA_GIT] = (struct gate){stage->real.roots[AREA_GIT], stage->git_folder, limits, filter};
-    return true;
+    struct error error;
+    if (request->paths.count)
+        return say("a stage is discarded as a whole, so this looks among held changes alone"),
+               run_kept(request, kept_discard);
+    if (!stage_discard(request->state, &error))
+        return report(&error, EXIT_CHECK_FAILED);
+    return say("what was staged is in %s/discarded/upper-0 until the next discard", request->state), 0;
 }
 
-bool changes_admit(const struct review *review, const struct staged *change, struct refusal *refusal)
+static int use_stage(const struct request_for_changes *request, bool applies)
 {
-    return gate_admit(&review->gates[AREA_WORKSPACE], change->path, change->mode, true, refusal);
+    CLEANUP(review_free) struct review review = {0};
+    struct error error;
+    if (!review_open(request, &review, &error))
+        return report(&error, EXIT_CHECK_FAILED);
+    bool names_staged = !request->paths.count;
+    for (size_t i = 0; i < review.changes.count; i++)
+        names_staged |= review.steps[i].is_named;
+    if (applies)
+        return names_staged ? changes_apply(&review) : run_kept(request, kept_apply);
+    int status = changes_show(&review), other = run_kept(request, kept_show);
+    return status ? status : other;
 }
 
-static int run(int argc, char **argv)
+static int run_changes(int argc, char **argv)
 {
-    const char *given_state = NULL, *workspace = NULL;
-    bool as_json = false, names_only = false;
+    const char *state = NULL, *workspace = NULL;
+    AUTO_REQUEST request = {.listed = json_array()};
     AUTO_LIST operands = {0};
-    AUTO_LIST overwrite = {0};
-    const struct flag flags[] = {{"state", .value = &given_state},    {"workspace", .value = &workspace},
-                                 {"json", .present = &as_json},       {"names", .present = &names_only},
-                                 {"overwrite", .values = &overwrite}, {0}};
+    const struct flag flags[] = {{"state", .value = &state},
+                                 {"workspace", .value = &workspace},
+                                 {"json", .present = &request.as_json},
+                                 {"names", .present = &request.names_only},
+                                 {"overwrite", .values = &request.overwrite},
+                                 {0}};
     struct error error;
     if (!options_parse(argc, argv, flags, &operands, false, &error))
         return report(&error, EXIT_USAGE);
-    const char *verb = operands.count ? operands.items[0] : NULL;
+    const char *verb = operands.count ? operands.items[0] : "show";
     bool applies = text_equal(verb, "apply"), discards = text_equal(verb, "discard");
-    if (operands.count > 1 || (verb && !applies && !discards) || (overwrite.count && !applies))
-        return say("write `changes`, `changes apply [--overwrite PATH]...` or `changes discard`"), EXIT_USAGE;
-    AUTO_FREE char *state = state_locate(given_state, workspace, &error);
-    if (!state)
+    if ((!applies && !discards && !text_equal(verb, "show")) || (request.overwrite.count && !applies))
+        return say("write `changes [show PATH...]`, `changes apply [PATH]... [--overwrite PATH]...` or `changes "
+                   "discard [PATH]...`"),
+               EXIT_USAGE;
+    for (size_t i = 1; i < operands.count; i++)
+        list_add(&request.operands, operands.items[i]);
+    if (!request_complete(&request, state, workspace, &error))
         return report(&error, EXIT_USAGE);
-    CLEANUP(review_free) struct review review = {0};
-    if (!stage_exists(state)) {
-        say("nothing is staged in %s; `launch --stage` starts a stage", state);
-        return verb ? 0 : changes_show(&review, as_json, true);
-    }
-    if (discards)
-        return stage_discard(state, NULL, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
-    if (!review_open(state, &review, &error))
-        return report(&error, EXIT_CHECK_FAILED);
-    return applies ? changes_apply(&review, state, &overwrite) : changes_show(&review, as_json, names_only);
+    if ((request.has_stage = stage_exists(request.state)))
+        return discards ? discard_stage(&request) : use_stage(&request, applies);
+    return run_kept(&request, applies ? kept_apply : discards ? kept_discard : kept_show);
+}
+
+static int run_undo(int argc, char **argv)
+{
+    const char *state = NULL, *workspace = NULL;
+    AUTO_REQUEST request = {0};
+    const struct flag flags[] = {{"state", .value = &state}, {"workspace", .value = &workspace}, {0}};
+    struct error error;
+    if (!options_parse(argc, argv, flags, &request.operands, false, &error) ||
+        !request_complete(&request, state, workspace, &error))
+        return report(&error, EXIT_USAGE);
+    return run_kept(&request, kept_undo);
 }
 
 const struct command command_changes = {
-    "changes", "[apply [--overwrite PATH]... | discard] [--names] [--json] [--state DIR] [--workspace DIR]",
-    "Show, apply or drop what `launch --stage` wrote", run};
+    "changes",
+    "[show PATH... | apply [PATH]... [--overwrite PATH]... | discard [PATH]...] [--names] [--json]\n"
+    "         [--state DIR] [--workspace DIR]",
+    "Show what a session did; show, apply or drop what is held, or what `launch --stage` wrote", run_changes};
+
+const struct command command_undo = {"undo", "[PATH]... [--state DIR] [--workspace DIR]",
+                                     "Put back the files and refs that the last session changed", run_undo};

@@ -1,145 +1,208 @@
-#include "base/child.h"
+/* Prints the plan for a stage. */
 #include "base/file.h"
-#include "base/memory.h"
 #include "base/path.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "cli/changes/changes.h"
+#include "workspace/disk.h"
+#include "workspace/git/allowed.h"
+#include "workspace/git/refs.h"
+#include "workspace/git/run.h"
+#include "workspace/homes.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
-#define LIMIT_DIFF_BYTES ((off_t)16 << 20) /* of either version */
-
 static const char *const kind_names[] = {
     [STAGED_DELETED] = "deleted", [STAGED_ADDED] = "added", [STAGED_MODIFIED] = "modified"};
 
-static const char *type_name(mode_t mode)
+static json_t *describe(const struct step *step)
 {
-    return S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "symlink" : "file";
+    AUTO_FREE char *mode = text_format("%03o", step->mode & ACCESSPERMS);
+    return json_pack("{s:o, s:s, s:s, s:b, s:s?, s:s, s:s, s:b}", "path", json_text(step->change->path), "change",
+                     kind_names[step->change->kind], "type", type_name(step->mode), "conflict",
+                     step->fate == FATE_CONFLICT, "refused", step->rule, "state", "staged", "mode", mode, "applies",
+                     step->fate == FATE_APPLIED);
 }
 
-/* A session chose these bytes, so none of them may reach the terminal as a control. Tabs are kept. */
-static void print_line(const char *prefix, const char *text, size_t length)
+static bool print_content(const struct review *review, const struct step *step)
 {
-    fputs(prefix, stdout);
-    for (const char *end = text + length, *tab; text < end; text = tab + 1) {
-        tab = memchr(text, '\t', (size_t)(end - text));
-        tab = tab ? tab : end;
-        AUTO_FREE char *safe = text_printable(text, (size_t)(tab - text));
-        printf("%s%s", safe, tab < end ? "\t" : "");
-    }
-    putchar('\n');
-}
-
-static void print_lines(const struct buffer *text)
-{
-    for (const char *at = buffer_text(text), *end = at + text->length, *stop; at < end; at = stop + 1) {
-        stop = memchr(at, '\n', (size_t)(end - at));
-        stop = stop ? stop : end;
-        print_line("", at, (size_t)(stop - at));
-    }
-}
-
-/* diff(1) gets two open files and an empty environment, so nothing in the workspace steers it. */
-static bool run_diff(const char *path, int before, int after)
-{
-    AUTO_FREE char *program = process_find("diff", "/usr/bin:/bin");
-    AUTO_FREE char *shown = text_printable(path, strlen(path));
-    if (!program)
-        return false;
-    const int sides[] = {before, after};
-    AUTO_LIST argv = {0};
-    list_add(&argv, program);
-    list_add(&argv, "-u");
-    for (int side = 0; side < 2; side++) {
-        list_printf(&argv, sides[side] < 0 ? "--label=/dev/null" : "--label=%c/%s", 'a' + side, shown);
-        list_printf(&argv, sides[side] < 0 ? "/dev/null" : "/proc/self/fd/%d", sides[side]);
-    }
-    AUTO_BUFFER output = {0};
-    struct error error;
-    const struct child diff = {argv.items, (char *[]){NULL}, .fds = sides, .fd_count = COUNT(sides)};
-    int code = child_capture(diff, false, 8 * LIMIT_DIFF_BYTES, &output, &error);
-    print_lines(&output);
-    if (code < 0)
-        say("the diff of %s: %s", path, error.text);
-    return code == 0 || code == 1;
-}
-
-/* Opens one version for the diff, or says in a line what it is. */
-static int open_version(const struct place *place, const char *sign)
-{
-    AUTO_FREE char *target = S_ISLNK(place->status.st_mode) ? place_read_link(place) : NULL;
-    AUTO_FREE char *prefix = text_format("%ssymlink to ", sign);
-    if (target)
-        print_line(prefix, target, strlen(target));
-    return S_ISREG(place->status.st_mode) ? place_open(place, O_RDONLY) : -1;
-}
-
-static bool print_diff(const struct review *review, const struct staged *change)
-{
+    const struct staged *change = step->change;
     AUTO_PLACE(real);
     AUTO_PLACE(staged);
-    if (S_ISDIR(change->mode) ||
-        (change->kind != STAGED_ADDED && !areas_find(&review->stage.real, change->path, &real)) ||
-        (change->kind != STAGED_DELETED && !stage_find(&review->stage, change->path, &staged)))
-        return true;
-    mode_t before_mode = real.status.st_mode, after_mode = staged.status.st_mode;
-    if (S_ISREG(after_mode) && (before_mode ? before_mode != after_mode : after_mode & EXEC_BITS))
-        printf("new mode %03o\n", after_mode & ACCESSPERMS);
-    if (real.status.st_size > LIMIT_DIFF_BYTES || staged.status.st_size > LIMIT_DIFF_BYTES)
-        return puts("too large to show") >= 0;
-    AUTO_CLOSE int before = open_version(&real, "-");
-    AUTO_CLOSE int after = open_version(&staged, "+");
-    if (S_ISREG(after_mode) && after < 0)
-        return false;
-    return (before < 0 && after < 0) || run_diff(change->path, before, after);
+    if (change->kind != STAGED_ADDED)
+        (void)!areas_find(&review->stage.real, change->path, &real);
+    if (change->kind != STAGED_DELETED)
+        (void)!stage_find(&review->stage, change->path, &staged);
+    CLEANUP(side_close) struct side before = side_at(&real);
+    CLEANUP(side_close) struct side after = side_at(&staged);
+    after.mode = after.mode ? step->mode | (S_ISDIR(step->mode) ? S_IRWXU : 0) : 0;
+    return print_sides(change->path, &before, &after);
 }
 
-static json_t *describe(const struct review *review, const struct staged *change)
-{
-    struct refusal refusal;
-    return json_pack("{s:o, s:s, s:s, s:b, s:s?}", "path", json_text(change->path), "change", kind_names[change->kind],
-                     "type", type_name(change->mode), "conflict", change->conflicts, "refused",
-                     changes_admit(review, change, &refusal) ? NULL : refusal.rule);
-}
+struct asking {
+    const struct review *review;
+    struct buffer folders; /* each ends with NUL */
+    int answer;
+};
 
-static int print_json(const struct review *review)
+/* By the person's own files, so that a staged .gitignore hides nothing. */
+static int ask_ignored(const void *context, const struct git_facts *git)
 {
-    AUTO(json_t) *answer = must(json_pack("{s:i, s:[]}", "version", 1, "changes"));
-    for (size_t i = 0; i < review->changes.count; i++)
-        json_array_append_new(json_object_get(answer, "changes"), describe(review, &review->changes.items[i]));
-    json_print(answer);
+    const struct asking *asking = context;
+    AUTO_FREE char *exclude = git->nearest_folder
+                                  ? text_format("core.excludesFile=%s/info/exclude",
+                                                git->outside_folder ? git->outside_folder : git->nearest_folder)
+                                  : NULL;
+    const struct git_call call = {
+        .work_tree = asking->review->stage.workspace, .input = &asking->folders, .output_fd = asking->answer};
+    struct error ignored;
+    /* It fails if none is ignored. */
+    (void)!GIT(&call, &ignored, "-c", exclude ? exclude : "core.excludesFile=", "check-ignore", "--no-index", "--stdin",
+               "-z");
     return 0;
 }
 
-int changes_show(const struct review *review, bool as_json, bool names_only)
+static bool is_environment(const struct review *review, const char *folder)
 {
-    if (as_json)
-        return print_json(review);
-    size_t in_git = 0;
-    int status = 0;
-    for (size_t i = 0; i < review->changes.count; i++) {
-        const struct staged *change = &review->changes.items[i];
-        struct refusal refusal;
-        bool admitted = changes_admit(review, change, &refusal), is_git = path_in_git(change->path);
-        if (is_git && admitted && !change->conflicts && strstr(change->path, "/objects/")) {
-            in_git++;
-            continue;
-        }
-        AUTO_FREE char *name = text_printable(change->path, strlen(change->path));
-        printf("%s %s%s", kind_names[change->kind], name, S_ISDIR(change->mode) ? "/" : "");
-        if (!admitted)
-            printf("  (fs.%s will refuse it)", refusal.rule);
-        puts(change->conflicts ? "  (you have changed it too)" : "");
-        fflush(stdout);
-        if (!names_only && !(is_git && admitted) && !print_diff(review, change)) {
-            say("cannot show %s: it is unreadable, or /usr/bin/diff is missing", change->path);
-            status = EXIT_CHECK_FAILED;
+    AUTO_FREE char *sign = path_join(folder, "pyvenv.cfg");
+    AUTO_PLACE(place);
+    return path_in_dependency(folder) ||
+           (stage_find(&review->stage, sign, &place) && !areas_find(&review->stage.real, folder, &place));
+}
+
+/* The folders that are shown as one line, as a set. */
+static json_t *find_ignored(const struct review *review)
+{
+    json_t *ignored = map_new();
+    AUTO(json_t) *seen = map_new();
+    struct error error;
+    AUTO_CLOSE int stage = open(review->stage.folder, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int answer = draft_new(stage);
+    struct asking asking = {review, .answer = answer};
+    for (size_t i = 0; i < review->changes.count && !review->request->paths.count; i++) {
+        const char *path = review->changes.items[i].path;
+        AUTO_FREE char *whole = text_format("%s%s", path, S_ISDIR(review->changes.items[i].mode) ? "/" : "");
+        for (const char *slash = whole; !path_in_git(path) && (slash = strchr(slash + 1, '/'));) {
+            AUTO_FREE char *folder = text_slice(whole, (size_t)(slash - whole));
+            if (!json_object_get(seen, folder) && is_environment(review, folder))
+                map_set(ignored, folder, "");
+            else if (!json_object_get(seen, folder) && buffer_printf(&asking.folders, "./%s/", folder))
+                buffer_append(&asking.folders, "", 1);
+            map_set(seen, folder, "");
         }
     }
-    if (in_git)
-        printf("and %zu changes among git's objects\n", in_git);
-    return status;
+    AUTO_BUFFER names = {0};
+    if (asking.folders.length &&
+        enclosure_run((struct enclosure){.workspace = review->stage.workspace, .fds = &answer, .fd_count = 1},
+                      ask_ignored, &asking) == 0 &&
+        lseek(answer, 0, SEEK_SET) == 0 && fd_read_all(answer, asking.folders.length, &names, &error))
+        for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
+            if (strlen(names.data + at) > strlen(".//"))
+                json_object_setn_new_nocheck(ignored, names.data + at + strlen("./"),
+                                             strlen(names.data + at) - strlen(".//"), json_true());
+    buffer_free(&asking.folders);
+    return ignored;
+}
+
+/* The outermost of them that holds a path, or NULL. */
+static char *folded_into(json_t *ignored, const char *path)
+{
+    for (const char *end = path; *end;)
+        if (json_object_getn(ignored, path, (size_t)((end = strchrnul(end + 1, '/')) - path)))
+            return text_slice(path, (size_t)(end - path));
+    return NULL;
+}
+
+/* For each git folder with a staged ref, the commits that this brings. */
+static int print_new_commits(const void *context, const struct git_facts *git)
+{
+    (void)git;
+    const struct review *review = context;
+    AUTO(json_t) *folders = map_new();
+    for (size_t i = 0; i < review->changes.count; i++) {
+        const char *path = review->changes.items[i].path, *name = review->steps[i].git_name, *inner;
+        int area = areas_split(&review->stage.real, path, &inner);
+        if (!name || (git_kind_of(name) != GIT_REF && !text_equal(name, "packed-refs")))
+            continue;
+        AUTO_FREE char *within = text_slice(inner, (size_t)(name - inner) - (name != inner));
+        AUTO_FREE char *real = path_join(review->stage.real.paths[area], within);
+        AUTO_FREE char *staged = text_format("%s/upper-%d%s%s", review->stage.folder, area, *within ? "/" : "", within);
+        map_set(folders, real, staged);
+    }
+    const char *real, *name;
+    json_t *staged, *value;
+    json_object_foreach (folders, real, staged) {
+        AUTO(json_t) *before = refs_read(real);
+        AUTO(json_t) *after = refs_read(json_string_value(staged));
+        AUTO_FREE char *objects = path_join(json_string_value(staged), "objects");
+        json_object_foreach (after, name, value) {
+            if (json_equal(value, json_object_get(before, name)) || text_equal(json_string_value(value), "?"))
+                continue;
+            AUTO_FREE char *remark = text_format(
+                "%s -> %s", member_text(before, name) ? member_text(before, name) : "none", json_string_value(value));
+            print_heading("ref", name, false, remark);
+            print_commits(real, path_is_folder(objects) ? objects : NULL, member_text(before, name),
+                          json_string_value(value));
+        }
+    }
+    return 0;
+}
+
+static void print_totals(const struct review *review, json_t *folded, size_t objects, bool has_refs)
+{
+    const char *folder;
+    json_t *count;
+    json_object_foreach (folded, folder, count) {
+        AUTO_FREE char *remark = text_format("%lld changes in an ignored folder; `changes show %s` shows them",
+                                             json_integer_value(count), folder);
+        print_heading("changed", folder, true, remark);
+    }
+    AUTO_LIST uppers = {0};
+    for (int area = 0; area < AREA_COUNT; area++)
+        list_printf(&uppers, "%s/upper-%d", review->stage.folder, area);
+    if (has_refs && !review->request->names_only)
+        enclosure_run((struct enclosure){.workspace = review->stage.workspace, .readable = &uppers}, print_new_commits,
+                      review);
+    if (objects)
+        printf("and %zu changes among git's objects\n", objects);
+    AUTO_LIST homes = {0};
+    homes_list_staged(review->request->state, &homes);
+    for (size_t i = 0; i < homes.count && !review->request->paths.count; i++)
+        print_heading("changed the sandbox's home", homes.items[i], false, NULL);
+}
+
+int changes_show(const struct review *review)
+{
+    const struct request_for_changes *request = review->request;
+    AUTO(json_t) *ignored = request->as_json ? NULL : find_ignored(review);
+    AUTO(json_t) *folded = map_new();
+    size_t objects = 0;
+    bool has_refs = false, is_shown = true;
+    for (size_t i = 0; i < review->changes.count; i++) {
+        const struct step *step = &review->steps[i];
+        const char *path = step->change->path, *name = step->git_name;
+        bool is_plain = step->fate == FATE_APPLIED || step->fate == FATE_WAITS;
+        AUTO_FREE char *folder = is_plain && !name ? folded_into(ignored, path) : NULL;
+        if (step->fate == FATE_UNASKED)
+            continue;
+        has_refs |= step->phase == PACKED_REFS || step->phase == GIT_FILES;
+        if (request->as_json) {
+            json_array_append_new(request->listed, describe(step));
+        } else if (folder) {
+            json_object_set_new_nocheck(folded, folder, json_integer(member_integer(folded, folder, 0) + 1));
+        } else if (is_plain && (step->phase < NEW_FILES || step->phase == OLD_OBJECTS)) {
+            objects++;
+        } else {
+            AUTO_FREE char *remark =
+                step->reason ? text_format("%s%s", step->fate == FATE_CONFLICT ? "" : "not applied: ", step->reason)
+                             : NULL;
+            print_heading(kind_names[step->change->kind], path, S_ISDIR(step->mode), remark);
+            if (!request->names_only && (!name || step->fate == FATE_REFUSED || git_kind_of(name) == GIT_CONFIG))
+                is_shown &= print_content(review, step);
+        }
+    }
+    if (!request->as_json)
+        print_totals(review, folded, objects, has_refs);
+    return is_shown ? 0 : EXIT_CHECK_FAILED;
 }

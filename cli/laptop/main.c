@@ -22,12 +22,12 @@ static const char usage[] =
     "  --expect-hash H          start without asking if this is the manifest's hash\n"
     "  --root-key K1FILE        start without asking if this identity signed the manifest\n"
     "  --secret NAME=env:VAR|file:PATH|cmd:COMMAND\n"
-    "  --workspace DIR  --state DIR  --audit FILE  --stage  --best-effort   as for `sharness-ai launch`\n\n"
+    "  --workspace DIR  --state DIR  --audit FILE  --stage  --no-undo  --best-effort   as for `sharness-ai launch`\n\n"
     "The model's key comes from ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_AUTH_TOKEN.\n";
 
 struct request {
     const char *manifest, *expected, *root_key, *workspace, *state, *audit, *kind, *auth;
-    bool stage, best_effort, help, version;
+    bool stage, no_undo, best_effort, help, version;
     struct list presets, secrets, app;
 };
 
@@ -52,6 +52,7 @@ static bool parse(int argc, char **argv, struct request *request, struct error *
         {"preset", .values = &request->presets},
         {"secret", .values = &request->secrets},
         {"stage", .present = &request->stage},
+        {"no-undo", .present = &request->no_undo},
         {"best-effort", .present = &request->best_effort},
         {"help", .present = &request->help},
         {"version", .present = &request->version},
@@ -168,6 +169,8 @@ static int launch(const struct request *request, const char *path, const char *h
         add_option(&argv, "--secret", request->secrets.items[i]);
     if (request->stage)
         list_add(&argv, "--stage");
+    if (request->no_undo)
+        list_add(&argv, "--no-undo");
     if (request->best_effort)
         list_add(&argv, "--best-effort");
     list_add(&argv, "--");

@@ -16,15 +16,15 @@ struct wishes {
     struct list hosts, methods, url_paths, callers, profiles;
     const char *port, *scheme, *auth;
     bool private, pass_secrets;
-    struct list models, tools, server_tools, secrets_in, presets, files[ACCESS_COUNT];
+    struct list models, tools, server_tools, secrets_in, presets, unhide, files[ACCESS_COUNT];
 };
 
 static void wishes_free(struct wishes *wishes)
 {
-    struct list *lists[] = {&wishes->hosts,   &wishes->methods,  &wishes->url_paths,    &wishes->callers,
-                            &wishes->models,  &wishes->tools,    &wishes->server_tools, &wishes->secrets_in,
-                            &wishes->presets, &wishes->profiles, &wishes->files[0],     &wishes->files[1],
-                            &wishes->files[2]};
+    struct list *lists[] = {&wishes->hosts,    &wishes->methods,  &wishes->url_paths,    &wishes->callers,
+                            &wishes->models,   &wishes->tools,    &wishes->server_tools, &wishes->secrets_in,
+                            &wishes->presets,  &wishes->profiles, &wishes->files[0],     &wishes->files[1],
+                            &wishes->files[2], &wishes->unhide};
     for (size_t i = 0; i < COUNT(lists); i++)
         list_free(lists[i]);
 }
@@ -216,11 +216,23 @@ static bool check_profiles(json_t *manifest, const struct list *names, struct er
     return true;
 }
 
+static bool allow_hidden(json_t *manifest, const struct wishes *wishes, struct error *error)
+{
+    json_t *bash = edit_section(manifest, ROLE_BASH, error), *profile;
+    const char *name, *usual = member_text(bash, "default_profile");
+    if (bash && !usual && !wishes->profiles.count)
+        return fail(error, "the manifest has no default_profile: name one with --profile");
+    json_object_foreach (json_object_get(bash, "profiles"), name, profile)
+        if (wishes->profiles.count ? list_has(&wishes->profiles, name) : text_equal(name, usual))
+            edit_add_texts(profile, "unhide", &wishes->unhide);
+    return bash != NULL;
+}
+
 static bool apply(json_t *manifest, void *context, struct error *error)
 {
     const struct wishes *wishes = context;
     if (!check_profiles(manifest, &wishes->profiles, error) || !presets_add(manifest, &wishes->presets, error) ||
-        !allow_model_use(manifest, wishes, error))
+        !allow_model_use(manifest, wishes, error) || (wishes->unhide.count && !allow_hidden(manifest, wishes, error)))
         return false;
     for (size_t i = 0; i < wishes->hosts.count; i++)
         if (!allow_host(manifest, wishes, wishes->hosts.items[i], error))
@@ -248,11 +260,14 @@ static bool check_wishes(const struct wishes *wishes, struct error *error)
         return fail(error, "--port, --scheme, --method, --path, --private and --pass-secrets describe a --host; "
                            "a file takes --read, --write or --exec");
     if (others && (wishes->callers.count || wishes->profiles.count))
-        return fail(error, "--caller and --profile narrow only --host, --read, --write and --exec");
+        return fail(error, "--caller and --profile narrow only --host, --read, --write, --exec and --unhide");
+    if (wishes->unhide.count && list_has(&wishes->callers, "app"))
+        return fail(error, "--unhide is for commands, and never for the agent itself");
     for (size_t i = 0; i < wishes->callers.count; i++)
         if (!text_equal(wishes->callers.items[i], "app") && !text_equal(wishes->callers.items[i], "bash"))
             return fail(error, "--caller is app or bash");
-    return wishes->hosts.count + files + others > 0 || fail(error, "say what to allow: --help lists the options");
+    return wishes->hosts.count + files + others + wishes->unhide.count > 0 ||
+           fail(error, "say what to allow: --help lists the options");
 }
 
 static int run_allow(int argc, char **argv)
@@ -279,6 +294,7 @@ static int run_allow(int argc, char **argv)
         {"write", .values = &wishes.files[ACCESS_WRITE]},
         {"exec", .values = &wishes.files[ACCESS_EXEC]},
         {"secrets-in", .values = &wishes.secrets_in},
+        {"unhide", .values = &wishes.unhide},
         {"preset", .values = &wishes.presets},
         {"trust", .present = &trust},
         {0},
@@ -296,7 +312,7 @@ const struct command command_manifest_allow = {
     MANIFEST_FILE_USAGE
     " [--trust]\n"
     "         [--host H [--port N] [--scheme http] [--method M]... [--path P]... [--private] [--pass-secrets]]\n"
-    "         [--read P]... [--write P]... [--exec P]... [--caller app|bash] [--profile NAME]...\n"
+    "         [--read P]... [--write P]... [--exec P]... [--unhide GLOB]... [--caller app|bash] [--profile NAME]...\n"
     "         [--preset NAME]... [--model M]... [--tool T]... [--server-tool T]... [--secrets-in GLOB]...\n"
     "         [--auth x-api-key|bearer]",
     "Add a rule to a manifest, and show the change", run_allow};

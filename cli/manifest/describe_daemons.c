@@ -120,7 +120,14 @@ static void describe_fs(struct description *description, const struct manifest *
     description_text(description, "the agent's view", mounts[manifest_app_mount(manifest)]);
     describe_globs(description, "hidden", &fs->hide, "hide", ".env files that git does not track");
     describe_globs(description, "unwritable", &fs->protect, "protect",
-                   "git's hooks and config, the agent's and editors' settings");
+                   "what agents, editors and hook runners act on unasked, where a change is held for your review");
+    description_list(description, "append only", &fs->append_only, NULL);
+    AUTO_LIST sizes = {0};
+    const char *glob;
+    json_t *most;
+    json_object_foreach ((json_t *)fs->max_bytes, glob, most)
+        list_printf(&sizes, "%s %lld", glob, json_integer_value(most));
+    description_list(description, "max_bytes", &sizes, NULL);
     description_list(description, "may get secrets", &fs->allow_secrets, NULL);
     if (fs->exec_bits)
         description_text(description, "exec_bits", "true");

@@ -50,6 +50,7 @@ static void describe_profile(struct description *description, const struct manif
     if (profile->approve)
         description_text(description, "approval", "each command waits for yours");
     description_policy(description, &profile->guest.policy, "nothing");
+    description_list(description, "reads though hidden", &profile->unhide, NULL);
     if (profile->keep_background)
         description_text(description, "background", "processes may stay until the session ends");
     describe_surroundings(description, &profile->guest, manifest_reaches_net(manifest, profile));

@@ -8,12 +8,12 @@
 #include "cli/manifest/presets.h"
 #include "cli/manifest/toolchains.h"
 #include "confine/caps.h"
+#include "manifest/paths.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 EMBEDDED(apps_json);
-EMBEDDED(fs_defaults_json);
 EMBEDDED(session_json);
 EMBEDDED(system_json);
 
@@ -85,7 +85,7 @@ static void add_toolchains(json_t *values, const char *workspace)
 json_t *template_defaults(void)
 {
     json_t *values = embedded_json(embedded_system_json);
-    json_object_update_new(values, embedded_json(embedded_fs_defaults_json));
+    json_object_update_new(values, json_deep_copy(path_defaults()));
     AUTO_LIST patterns = {0};
     AUTO_LIST present = {0};
     member_list(values, "system_read_if_present", &patterns);

@@ -14,7 +14,7 @@ struct spot {
     const struct session_info *session;
     char *workspace, *path;      /* both free of symlinks */
     struct path_verdict verdict; /* of fs's rules; open outside the workspace */
-    bool is_mounted_over;        /* it or a folder above it exists, and has that verdict */
+    bool exists;
 };
 
 /* What one guest may do there. */
@@ -92,16 +92,26 @@ static struct reach reach_in_view(const struct view *view, const struct spot *sp
                                       granted)};
 }
 
-static void apply_workspace_rules(const struct spot *spot, bool is_app, unsigned wanted, struct reach *reach)
+static void apply_workspace_rules(const struct spot *spot, const struct profile_rules *profile, unsigned wanted,
+                                  struct reach *reach)
 {
-    enum app_mount mount = is_app ? manifest_app_mount(spot->question->manifest) : MOUNT_BIND;
+    enum app_mount mount = !profile ? manifest_app_mount(spot->question->manifest) : MOUNT_BIND;
     if (!path_within(spot->path, spot->workspace))
         return;
-    bool can_appear = spot->verdict.class != PATH_OPEN && !spot->is_mounted_over && mount == MOUNT_BIND;
-    if (can_appear && reach->rights & wanted & RIGHT_WRITE)
-        narrow(reach, ~0U, spot->verdict.class == PATH_HIDDEN ? "fs.hide" : "fs.protect",
-               text_format("it matches %s, but a mount cannot stop the making of a path that does not exist yet",
-                           spot->verdict.pattern));
+    const char *inner = spot->path + strlen(spot->workspace) + (spot->path[strlen(spot->workspace)] == '/');
+    bool is_direct = mount == MOUNT_BIND && reach->rights & wanted & RIGHT_WRITE;
+    if (spot->verdict.class == PATH_HIDDEN && profile && globs_match(&profile->unhide, inner))
+        narrow(reach, ~(unsigned)RIGHT_WRITE, "unhide", text_copy("it is hidden, but this profile may read it"));
+    else if (spot->verdict.is_default && !spot->exists && mount != MOUNT_READONLY &&
+             reach->rights & wanted & RIGHT_WRITE)
+        narrow(reach, ~0U, "fs.hide",
+               text_format("it matches %s, which leaves alone a file that the session makes", spot->verdict.pattern));
+    else if (is_direct && path_in_git(inner) && spot->verdict.class != PATH_HIDDEN)
+        narrow(reach, ~0U, "git",
+               text_copy("the session has a git folder of its own, and only what runs nothing comes out of it"));
+    else if (is_direct && spot->verdict.class == PATH_PROTECTED)
+        narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.protect",
+               text_format("it matches %s, so a change to it is held for your review", spot->verdict.pattern));
     else if (spot->verdict.class == PATH_HIDDEN)
         narrow(reach, 0, "fs.hide", text_format("it matches %s", spot->verdict.pattern));
     else if (spot->verdict.class == PATH_PROTECTED && wanted & RIGHT_WRITE)
@@ -121,7 +131,7 @@ static bool find_reach(const struct spot *spot, const struct profile_rules *prof
         return fail_within(error, "the sandbox of %s could not start", profile ? profile->name : "the agent");
     view_settle(&sandbox.view);
     *reach = reach_in_view(&sandbox.view, spot, wanted);
-    apply_workspace_rules(spot, !profile, wanted, reach);
+    apply_workspace_rules(spot, profile, wanted, reach);
     return true;
 }
 
@@ -183,16 +193,6 @@ static struct path_verdict judge(const struct path_rules *rules, const struct sp
     return path_judge(rules, path + strlen(spot->workspace) + 1, status.st_mode & S_IFMT);
 }
 
-static bool is_mounted_over(const struct path_rules *rules, const struct spot *spot)
-{
-    AUTO_FREE char *existing = text_copy(spot->path);
-    while (access(existing, F_OK) < 0 && !text_equal(existing, spot->workspace)) {
-        AUTO_FREE char *child = existing;
-        existing = path_parent(child);
-    }
-    return !text_equal(existing, spot->workspace) && judge(rules, spot, existing).class != PATH_OPEN;
-}
-
 json_t *why_path(const struct question *question, struct error *error)
 {
     AUTO_FREE char *workspace = realpath(question->workspace ? question->workspace : ".", NULL);
@@ -214,6 +214,6 @@ json_t *why_path(const struct question *question, struct error *error)
     if (!survey_once(&(struct survey_options){question->manifest, {{workspace}, {root, -1}}}, &rules, error))
         return NULL;
     spot.verdict = judge(&rules, &spot, path);
-    spot.is_mounted_over = is_mounted_over(&rules, &spot);
+    spot.exists = access(path, F_OK) == 0;
     return answer_for(&spot, error);
 }

@@ -5,6 +5,7 @@
 
 #include <stdint.h>
 #include <sys/types.h>
+#include <time.h>
 
 /* A wait status as a shell reports it: the exit code, or 128 plus the signal. */
 int process_exit_code(int wait_status);
@@ -25,6 +26,9 @@ void process_raise_descriptor_limit(void);
 
 /* Monotonic milliseconds. */
 int64_t clock_ms(void);
+/* The present, as a file that changed now would have it. */
+struct timespec clock_of_files(void);
+bool time_is_before(struct timespec left, struct timespec right);
 /* The present as 2026-01-31T12:00:00.000Z. */
 enum { TIMESTAMP_SIZE = 32 };
 void clock_timestamp(char text[TIMESTAMP_SIZE]);

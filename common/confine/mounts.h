@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
+#include "confine/account.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,6 +11,8 @@
 int mount_open(int folder, const char *path);
 /* A detached copy of the tree at a descriptor, with the mounts beneath it; or -1. */
 int mount_clone(int source);
+/* The same from a path, private, and for root with its owner's files shown as the account's; or -1. */
+int mount_clone_for(const char *path, const struct account *account);
 /* A detached new file system, or -1. `options` holds names and values in turn and ends with NULL. */
 int mount_create(const char *type, const char *const *options, unsigned attributes);
 /* Sets MOUNT_ATTR_* flags, and the propagation unless it is 0, on the whole tree. */

@@ -19,16 +19,16 @@
 
 static bool is_reader;
 
-static bool bound_memory(struct error *error)
+bool memory_bound(int resource, size_t bytes, struct error *error)
 {
     AUTO_BUFFER sizes = {0};
     if (!file_read("/proc/self/statm", KIB, &sizes, error))
         return false;
     struct rlimit limit;
-    rlim_t wanted = strtoull(sizes.data, NULL, 10) * (rlim_t)getpagesize() + LIMIT_READER_BYTES;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < wanted)
+    rlim_t wanted = strtoull(sizes.data, NULL, 10) * (rlim_t)getpagesize() + bytes;
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur < wanted)
         wanted = limit.rlim_cur;
-    return setrlimit(RLIMIT_AS, &(struct rlimit){wanted, wanted}) == 0 || fail_errno(error, "cannot bound its memory");
+    return setrlimit(resource, &(struct rlimit){wanted, wanted}) == 0 || fail_errno(error, "cannot bound its memory");
 }
 
 static bool shed_descriptors(struct reader_means means, struct error *error)
@@ -47,7 +47,7 @@ bool reader_become(struct reader_means means, struct error *error)
     process_reset_signals();
     /* A walk holds a descriptor for each level. */
     process_raise_descriptor_limit();
-    if (!shed_descriptors(means, error) || !bound_memory(error))
+    if (!shed_descriptors(means, error) || !memory_bound(RLIMIT_AS, LIMIT_READER_BYTES, error))
         return false;
     if (!account_drop_capabilities(means.opens_files ? 1U << CAP_DAC_READ_SEARCH : 0, error))
         return false;

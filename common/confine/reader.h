@@ -26,5 +26,7 @@ MUST_CHECK bool reader_call(reader_job *job, const void *context, struct reader_
                             struct error *error);
 /* For a child that has one thread: makes it a reader for good, with no limit on its time. */
 MUST_CHECK bool reader_become(struct reader_means means, struct error *error);
+/* Lets this process grow by `bytes`. `resource` is RLIMIT_AS, or RLIMIT_DATA to leave mapped files uncounted. */
+MUST_CHECK bool memory_bound(int resource, size_t bytes, struct error *error);
 /* Ends the process unless it is a reader. Code that opens a sandbox's file in order to parse it calls this first. */
 void reader_require(void);

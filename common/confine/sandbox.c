@@ -176,6 +176,20 @@ pid_t sandbox_renew(struct error *error)
     return fork_prepared(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC, mount_proc, NULL, error);
 }
 
+bool sandbox_empty(struct sandbox *sandbox, const char *path)
+{
+    for (size_t i = 0; i < sandbox->view.count; i++) {
+        struct view_entry *entry = &sandbox->view.entries[i];
+        if (entry->kind != VIEW_TMPFS || !text_equal(entry->path, path))
+            continue;
+        unsigned long flags = MS_NOSUID | MS_NODEV | (entry->rights & RIGHT_EXEC ? 0 : MS_NOEXEC);
+        fd_close(&entry->fd);
+        return unshare(CLONE_NEWNS) == 0 && mount("tmpfs", path, "tmpfs", flags, "mode=0700") == 0 &&
+               (entry->fd = open(path, O_PATH | O_CLOEXEC)) >= 0;
+    }
+    return errno = ENOENT, false;
+}
+
 bool sandbox_namespaces_work(struct error *error)
 {
     AUTO_SANDBOX trial = {.account = account_unused()};
@@ -196,7 +210,7 @@ static bool load_filters(const struct sandbox *sandbox, bool runs_what_it_writes
                                  : sandbox->host_network && abi < LANDLOCK_ABI_SCOPES;
     const bool wanted[SYSCALLS_COUNT] = {
         [SYSCALLS_COMMON] = true,
-        [SYSCALLS_NO_MEMFD] = !sandbox->daemon && !runs_what_it_writes,
+        [SYSCALLS_NO_MEMFD] = !sandbox->daemon && !runs_what_it_writes && !sandbox->uses_memory_files,
         [SYSCALLS_NO_FORK] = sandbox->caps.pids == 0,
         [SYSCALLS_HOST_NETWORK] = sandbox->host_network,
         [SYSCALLS_NO_NETWORK] = !sandbox->host_network && (sandbox->without_namespaces || sandbox->daemon),
@@ -212,7 +226,8 @@ static bool load_filters(const struct sandbox *sandbox, bool runs_what_it_writes
 bool sandbox_lock(struct sandbox *sandbox, struct error *error)
 {
     bool runs_what_it_writes = view_has_rights(&sandbox->view, RIGHT_WRITE | RIGHT_EXEC);
-    if (!caps_enter(&sandbox->caps, error) || !account_drop_capabilities(0, error) || !landlock_apply(sandbox, error))
+    if (!caps_enter(&sandbox->caps, error) || !account_drop_capabilities(sandbox->kept_capabilities, error) ||
+        !landlock_apply(sandbox, error))
         return false;
     sandbox_free(sandbox);
     return load_filters(sandbox, runs_what_it_writes, error);

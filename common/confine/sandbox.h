@@ -14,14 +14,16 @@
 struct sandbox {
     struct view view;
     struct account account;
-    struct caps caps;        /* the caller runs caps_prepare, before or after sandbox_fork */
-    bool host_network;       /* else a network namespace with only its own loopback */
-    struct port_set ports;   /* with host_network: where it may connect */
-    bool daemon;             /* a role: an allowlist of system calls, and no exec */
-    bool shares_signals;     /* may signal the rest of its pid namespace, not only its own descendants */
-    bool host_folders;       /* its /tmp and home may be the host's, with the person's sockets in them */
-    bool without_namespaces; /* Landlock and seccomp only */
-    bool best_effort;        /* say each rule that cannot be held, and go on */
+    struct caps caps;           /* the caller runs caps_prepare, before or after sandbox_fork */
+    bool host_network;          /* else a network namespace with only its own loopback */
+    struct port_set ports;      /* with host_network: where it may connect */
+    bool daemon;                /* a role: an allowlist of system calls, and no exec */
+    bool shares_signals;        /* may signal the rest of its pid namespace, not only its own descendants */
+    bool host_folders;          /* its /tmp and home may be the host's, with the person's sockets in them */
+    bool without_namespaces;    /* Landlock and seccomp only */
+    bool uses_memory_files;     /* may make them, though it could run a program from one */
+    bool best_effort;           /* say each rule that cannot be held, and go on */
+    uint64_t kept_capabilities; /* a mask; they reach no further than its own user namespace, and end at an exec */
 };
 
 /* Takes the network and caps from the policy, and an unused account. The view is left to the caller. */
@@ -39,6 +41,8 @@ bool sandbox_namespaces_work(struct error *error);
 pid_t sandbox_fork(struct sandbox *sandbox, struct error *error);
 /* From the child of sandbox_fork, for a guest. Returns as sandbox_fork does. */
 pid_t sandbox_renew(struct error *error);
+/* From either child, before the lock: gives this process a new, empty folder for a VIEW_TMPFS entry. Sets errno. */
+MUST_CHECK bool sandbox_empty(struct sandbox *sandbox, const char *path);
 /* Afterwards only standard input, output and error and the descriptors that the caller opened are left. */
 MUST_CHECK bool sandbox_lock(struct sandbox *sandbox, struct error *error);
 /* Closes this process's handles. It leaves the cgroup to cgroup_remove. */

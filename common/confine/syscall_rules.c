@@ -55,7 +55,8 @@ static const char reader_calls[] =
     "restart_syscall exit exit_group";
 
 static const char looking_calls[] =
-    "stat lstat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd inotify_add_watch";
+    "stat lstat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd inotify_add_watch "
+    "inotify_rm_watch";
 
 static scmp_filter_ctx filter;
 

@@ -71,6 +71,28 @@ bool beneath_stat(int root, const char *path, struct stat *status)
     return found;
 }
 
+int place_open_content(const struct place *place)
+{
+    AUTO_FREE char *target = S_ISLNK(place->status.st_mode) ? place_read_link(place) : NULL;
+    struct error ignored;
+    return target ? fd_from_memory(target, strlen(target), &ignored) : place_open(place, O_RDONLY);
+}
+
+char *status_stamp(const struct stat *status)
+{
+    return text_format("%o %llu %lld %lld.%09ld", status->st_mode, (unsigned long long)status->st_ino,
+                       (long long)status->st_size, (long long)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+}
+
+struct timespec place_birth(const struct place *place)
+{
+    struct statx status;
+    if (statx(place->folder, place->name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return (struct timespec){0};
+    return (struct timespec){status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+}
+
 char *place_read_link(const struct place *place)
 {
     char target[PATH_MAX];
@@ -151,6 +173,20 @@ bool draft_copy(int to, int from, off_t start, off_t length)
     return true;
 }
 
+bool draft_copy_sparse(int to, int from)
+{
+    struct stat status;
+    if (fstat(from, &status) < 0)
+        return false;
+    if (status.st_blocks * 512 >= status.st_size)
+        return draft_copy(to, from, 0, status.st_size);
+    for (off_t start, end = 0; (start = lseek(from, end, SEEK_DATA)) >= 0;)
+        if ((end = lseek(from, start, SEEK_HOLE)) < 0 || lseek(to, start, SEEK_SET) < 0 ||
+            !draft_copy(to, from, start, end - start))
+            return false;
+    return errno == ENXIO && ftruncate(to, status.st_size) == 0;
+}
+
 /* Renames the temporary name onto the place if it is `ready`, and leaves nothing behind otherwise. */
 static bool finish(const struct place *place, const char *temporary, bool ready)
 {
@@ -169,7 +205,7 @@ bool draft_install(int draft, const struct place *place, mode_t mode, bool durab
     if (ready && linkat(AT_FDCWD, handle, place->folder, name, AT_SYMLINK_FOLLOW) < 0) {
         /* Not every file system can name a draft. */
         AUTO_CLOSE int copy = create(place->folder, name);
-        ready = copy >= 0 && draft_copy(copy, draft, 0, -1) && fchmod(copy, mode) == 0 && (!durable || !fsync(copy));
+        ready = copy >= 0 && draft_copy_sparse(copy, draft) && fchmod(copy, mode) == 0 && (!durable || !fsync(copy));
     }
     return finish(place, name, ready) && (!durable || place_sync(place));
 }

@@ -19,10 +19,16 @@ MUST_CHECK bool place_find(int root, const char *path, struct place *place);
 void place_close(struct place *place);
 /* Opens a regular file, and never waits for a pipe or a device that has taken its name. */
 int place_open(const struct place *place, int flags);
-/* The same, read-only, from a path. */
+/* A regular file for reading, or a symlink's target as a file in memory; or -1. */
+int place_open_content(const struct place *place);
+/* place_open, read-only, from a path. */
 int beneath_open(int root, const char *path);
 /* False if nothing is there. */
 bool beneath_stat(int root, const char *path, struct stat *status);
+/* A text that changes whenever the file does, but for two changes in place within one tick of the clock. */
+char *status_stamp(const struct stat *status);
+/* When the file was made; zero if its file system does not say. */
+struct timespec place_birth(const struct place *place);
 /* The target of a symlink, or NULL. The caller frees it. */
 char *place_read_link(const struct place *place);
 
@@ -56,6 +62,8 @@ MUST_CHECK bool place_look(struct place *place);
 int draft_new(int folder);
 /* Appends a range of `from`, or with a negative `length` the rest of it, at the position of `to`. */
 MUST_CHECK bool draft_copy(int to, int from, off_t start, off_t length);
+/* Fills an empty draft with the whole of `from`, and leaves its holes as holes. */
+MUST_CHECK bool draft_copy_sparse(int to, int from);
 /* Gives the draft's content the place's name in one step. With `durable`, it is on disk before and after that step. */
 MUST_CHECK bool draft_install(int draft, const struct place *place, mode_t mode, bool durable);
 /* Puts a symlink at the place in one step. */

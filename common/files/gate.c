@@ -1,6 +1,5 @@
 #include "files/gate.h"
 
-#include "base/bounds.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -8,142 +7,20 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_SYMLINKS = 40, SHOWN_PATH_BYTES = 400 };
-
-static int status_for(int code)
-{
-    static const int statuses[][2] = {{ENOENT, 404}, {ENOTDIR, 409},   {EEXIST, 409}, {EISDIR, 409},
-                                      {EINVAL, 409}, {ENOTEMPTY, 409}, {EXDEV, 409},  {ENAMETOOLONG, 400},
-                                      {EACCES, 403}, {EPERM, 403},     {EROFS, 403},  {ELOOP, 403},
-                                      {EBUSY, 403},  {ENOSPC, 507},    {EDQUOT, 507}};
-    for (size_t i = 0; i < COUNT(statuses); i++)
-        if (statuses[i][0] == code)
-            return statuses[i][1];
-    return 500;
-}
-
-PRINTF_LIKE(5)
-static bool refuse(struct refusal *refusal, int code, const char *rule, const char *path, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *reason = text_vformat(format, arguments);
-    va_end(arguments);
-    *refusal =
-        refusal_of(rule ? 403 : status_for(code), rule, "%.*s: %s", SHOWN_PATH_BYTES, *path ? path : ".", reason);
-    refusal->code = code;
-    return false;
-}
-
-bool refusal_from_code(struct refusal *refusal, int code, const char *path)
-{
-    return refuse(refusal, code, NULL, path, "%s", strerror(code));
-}
-
-bool refusal_from_errno(struct refusal *refusal, const char *path)
-{
-    return refusal_from_code(refusal, errno ? errno : EIO, path);
-}
-
-bool gate_admit(const struct gate *gate, const char *path, mode_t type, bool writes, struct refusal *refusal)
-{
-    if (!beneath_is_valid(path))
-        return refuse(refusal, EACCES, "path", path,
-                      "a path must be relative to the workspace, shorter than 4096 bytes, with no '.', '..' or '//'");
-    struct path_verdict verdict = path_judge(&gate->rules, path, type & S_IFMT);
-    if (verdict.class == PATH_OPEN || (verdict.class == PATH_PROTECTED && !writes))
-        return true;
-    const char *rule = path_class_rule(verdict.class);
-    return refuse(refusal, EACCES, rule, path,
-                  "is %s by fs.%s (%s); the person can do this outside the session, or change that list",
-                  verdict.class == PATH_HIDDEN ? "hidden" : "protected", rule, verdict.pattern);
-}
-
-bool gate_find(const struct gate *gate, const char *path, bool writes, mode_t type, struct place *place,
-               struct refusal *refusal)
-{
-    return gate_admit(gate, path, type, writes, refusal) &&
-           (place_find(gate->root, path, place) || refusal_from_errno(refusal, path)) &&
-           gate_admit(gate, path, place->status.st_mode, writes, refusal);
-}
-
-/* The target of the first symlink in `path` (with *length set to that link's part of it), or NULL. */
-static char *first_link(const struct gate *gate, const char *path, bool follow_last, size_t *length)
-{
-    for (*length = strcspn(path, "/"); path[*length] || follow_last; *length += 1 + strcspn(path + *length + 1, "/")) {
-        AUTO_FREE char *start = text_slice(path, *length);
-        AUTO_PLACE(place);
-        if (!place_find(gate->root, start, &place))
-            break;
-        if (S_ISLNK(place.status.st_mode))
-            return place_read_link(&place);
-        if (!path[*length])
-            break;
-    }
-    return NULL;
-}
-
-char *gate_resolve(const struct gate *gate, const char *path, bool follow_last, struct refusal *refusal)
-{
-    AUTO_FREE char *current = text_copy(path);
-    for (int links = 0; links < MOST_SYMLINKS; links++) {
-        if (!gate_admit(gate, current, 0, false, refusal))
-            return NULL;
-        size_t length;
-        AUTO_FREE char *target = first_link(gate, current, follow_last, &length);
-        if (!target)
-            return TAKE(current);
-        AUTO_FREE char *link = text_slice(current, length);
-        AUTO_FREE char *folder = path_folder(link);
-        AUTO_FREE char *rest = text_format("%s%s", target, current + length);
-        free(current);
-        if (!(current = path_follow(gate->root_path, folder, rest)))
-            return refuse(refusal, EACCES, "path", path, "a symlink on this path leaves the workspace"), NULL;
-    }
-    return refuse(refusal, ELOOP, "path", path, "has more than %d symlinks on its way", MOST_SYMLINKS), NULL;
-}
-
-bool gate_allows_size(const struct gate *gate, const char *path, int64_t bytes, struct refusal *refusal)
-{
-    int64_t most = gate->rules.max_file_mb;
-    return most < 0 || bytes <= 0 || (bytes - 1) / (int64_t)MIB < most ||
-           refuse(refusal, EFBIG, "max_file_mb", path,
-                  "would be larger than fs.max_file_mb (%lld MiB), which the person can raise", (long long)most);
-}
-
-bool gate_allows_another(const struct gate *gate, const char *path, struct refusal *refusal)
-{
-    return gate->rules.max_files < 0 || gate->created < gate->rules.max_files ||
-           refuse(refusal, EDQUOT, "max_files", path,
-                  "the session has made as many files and folders as fs.max_files allows (%lld), which the person "
-                  "can raise",
-                  (long long)gate->rules.max_files);
-}
-
-mode_t gate_mode(const struct gate *gate, mode_t before, mode_t wanted)
-{
-    return wanted & ACCESSPERMS & (gate->rules.exec_bits || before & EXEC_BITS ? ACCESSPERMS : ~(mode_t)EXEC_BITS);
-}
-
-bool gate_allows_mode(const struct gate *gate, const char *path, mode_t before, mode_t wanted, struct refusal *refusal)
-{
-    return S_ISDIR(before) || gate_mode(gate, before, wanted) == (wanted & ACCESSPERMS) ||
-           refuse(refusal, EPERM, "exec_bits", path,
-                  "cannot be made executable while fs.exec_bits is false; a command can run chmod");
-}
-
 static bool accept_verdict(const struct content_verdict *verdict, const char *path, struct refusal *refusal)
 {
     if (verdict->kind == CONTENT_SECRET)
-        return refuse(refusal, EACCES, "allow_secrets", path,
-                      "the write would bring a secret, %s, into this file; read it from the environment instead, or "
-                      "the person can list the path in fs.allow_secrets",
-                      verdict->placeholder);
+        return gate_refuse(
+            refusal, EACCES, "allow_secrets", path,
+            "the write would bring a secret, %s, into this file; read it from the environment instead, or "
+            "the person can list the path in fs.allow_secrets",
+            verdict->placeholder);
     if (verdict->kind == CONTENT_PLACEHOLDER)
-        return refuse(refusal, EACCES, "placeholder", path,
-                      "the write holds %s, which stands for a secret that this file does not hold, so it cannot be "
-                      "restored; leave it out, or change only the lines around it",
-                      verdict->placeholder);
+        return gate_refuse(
+            refusal, EACCES, "placeholder", path,
+            "the write holds %s, which stands for a secret that this file does not hold, so it cannot be "
+            "restored; leave it out, or change only the lines around it",
+            verdict->placeholder);
     return verdict->kind != CONTENT_UNREADABLE || refusal_from_errno(refusal, path);
 }
 
@@ -187,8 +64,10 @@ bool gate_write(struct gate *gate, const struct change *change, struct refusal *
     struct content_question question = {gate->filter, change->known ? change->known : &own,
                                         path_allows_secrets(&gate->rules, path)};
     if (!prepare_content(&question, path, &place, change->draft, &restored, refusal) ||
-        (restored >= 0 && !allows_size_of(gate, path, restored, refusal)))
+        (restored >= 0 && !allows_size_of(gate, path, restored, refusal)) ||
+        !gate_allows_loss(gate, path, &place, restored >= 0 ? restored : change->draft, refusal))
         return false;
+    AUTO_CLAIM(claim, gate, path);
     mode_t before = S_ISREG(place.status.st_mode) ? place.status.st_mode : 0, usual = before ? before : 0644;
     mode_t mode = gate_mode(gate, before, change->mode ? change->mode : usual);
     if (!draft_install(restored >= 0 ? restored : change->draft, &place, mode, change->durable))
@@ -203,6 +82,7 @@ bool gate_make(struct gate *gate, const char *path, mode_t mode, const char *tar
     if (!gate_find(gate, path, true, mode, &place, refusal) ||
         (!place.status.st_mode && !gate_allows_another(gate, path, refusal)))
         return false;
+    AUTO_CLAIM(claim, gate, path);
     int made = S_ISDIR(mode)   ? mkdirat(place.folder, place.name, mode & ACCESSPERMS)
                : S_ISLNK(mode) ? symlinkat(target, place.folder, place.name)
                                : mknodat(place.folder, place.name, S_IFREG | gate_mode(gate, 0, mode), 0);
@@ -226,8 +106,9 @@ bool gate_make_folders(struct gate *gate, const char *path, struct refusal *refu
 bool gate_remove(struct gate *gate, const char *path, struct refusal *refusal)
 {
     AUTO_PLACE(place);
-    if (!gate_find(gate, path, true, 0, &place, refusal))
+    if (!gate_find(gate, path, true, 0, &place, refusal) || !gate_allows_loss(gate, path, &place, -1, refusal))
         return false;
+    AUTO_CLAIM(claim, gate, path);
     if (unlinkat(place.folder, place.name, S_ISDIR(place.status.st_mode) ? AT_REMOVEDIR : 0) < 0)
         return refusal_from_errno(refusal, path);
     gate->created -= gate->created > 0;
@@ -247,6 +128,14 @@ static bool allows_as_new(const struct gate *gate, const struct place *source, c
     return fd < 0 ? refusal_from_errno(refusal, to) : gate_allows_content(gate, to, fd, 0, 0, &none, refusal);
 }
 
+/* A file takes another name, or one more. */
+static bool allows_leaving(const struct gate *gate, const char *from, const struct place *source, const char *to,
+                           struct refusal *refusal)
+{
+    return gate_allows_loss(gate, from, source, -1, refusal) &&
+           (!S_ISREG(source->status.st_mode) || gate_allows_bytes(gate, to, source->status.st_size, refusal));
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the limit on a path's length bounds the depth */
 static bool allows_contents_move(const struct gate *gate, const char *from, const char *to, struct refusal *refusal)
 {
@@ -258,6 +147,7 @@ static bool allows_contents_move(const struct gate *gate, const char *from, cons
         AUTO_FREE char *old_path = path_join(from, names.items[i]);
         AUTO_FREE char *new_path = path_join(to, names.items[i]);
         if (!gate_find(gate, old_path, true, 0, &place, refusal) ||
+            !allows_leaving(gate, old_path, &place, new_path, refusal) ||
             !gate_admit(gate, new_path, place.status.st_mode, true, refusal))
             return false;
         if (S_ISREG(place.status.st_mode) && !carries_secrets(gate, old_path, new_path) &&
@@ -277,7 +167,10 @@ static bool find_both(const struct gate *gate, const char *from, const char *to,
         return false;
     if (!source->status.st_mode)
         return refusal_from_code(refusal, ENOENT, from);
-    return gate_find(gate, to, true, source->status.st_mode, target, refusal);
+    AUTO_CLOSE int content = place_open(source, O_RDONLY);
+    return allows_leaving(gate, from, source, to, refusal) &&
+           gate_find(gate, to, true, source->status.st_mode, target, refusal) &&
+           gate_allows_loss(gate, to, target, content, refusal);
 }
 
 /* Content matters when a file replaces another, whose secrets its placeholders may stand for, or leaves the list. */
@@ -305,6 +198,7 @@ bool gate_rename(struct gate *gate, const char *from, const char *to, unsigned f
     if ((S_ISDIR(mode) && !allows_contents_move(gate, from, to, refusal)) ||
         (S_ISREG(mode) && !prepare_move(gate, from, to, &source, &target, &restored, refusal)))
         return false;
+    AUTO_CLAIM(claim, gate, to);
     bool moved = restored >= 0 && replaces ? draft_install(restored, &target, mode & ACCESSPERMS, true) &&
                                                  unlinkat(source.folder, source.name, 0) == 0
                                            : !renameat2(source.folder, source.name, target.folder, target.name, flags);
@@ -321,6 +215,7 @@ bool gate_link(struct gate *gate, const char *from, const char *to, struct refus
     if (!find_both(gate, from, to, &source, &target, refusal) || !gate_allows_another(gate, to, refusal) ||
         (S_ISREG(source.status.st_mode) && !allows_as_new(gate, &source, to, refusal)))
         return false;
+    AUTO_CLAIM(claim, gate, to);
     if (linkat(source.folder, source.name, target.folder, target.name, 0) < 0)
         return refusal_from_errno(refusal, to);
     gate->created++;

@@ -13,8 +13,28 @@ struct gate {
     const char *root_path; /* as symlinks name it */
     struct path_rules rules;
     struct filter *filter;
-    int64_t created; /* names made, less names removed: what max_files limits */
+    int64_t created;      /* names made, less names removed: what max_files limits */
+    int own_marks, spans; /* in a session, as in own.h; else 0 */
+    dev_t covers;         /* in a session, the device of the covers of hidden files */
+    bool judges_git;      /* the caller decides what may be written in git's folders */
 };
+
+/* For this folder. A refusal with this errno; `rule` is NULL if no rule caused it. Always false. */
+PRINTF_LIKE(5)
+bool gate_refuse(struct refusal *refusal, int code, const char *rule, const char *path, const char *format, ...);
+/* For this folder. Whether `append_only` lets a file go, or be replaced by `draft` unless that is -1. */
+MUST_CHECK bool gate_allows_loss(const struct gate *gate, const char *path, const struct place *place, int draft,
+                                 struct refusal *refusal);
+
+/* Records a change as the session's own, while it is made. Take it once gate_find has allowed the change. */
+struct gate_claim {
+    const struct gate *gate;
+    struct timespec began;
+    char *path; /* NULL unless `hide` names it */
+};
+struct gate_claim gate_claim(const struct gate *gate, const char *path);
+void claim_settle(struct gate_claim *claim);
+#define AUTO_CLAIM(name, gate, path) CLEANUP(claim_settle) struct gate_claim name = gate_claim(gate, path)
 
 /* A failure with this errno, or with the present one, that no rule caused. Always false. */
 bool refusal_from_code(struct refusal *refusal, int code, const char *path);
@@ -26,9 +46,14 @@ MUST_CHECK bool gate_admit(const struct gate *gate, const char *path, mode_t typ
 /* The same, and finds its place. */
 MUST_CHECK bool gate_find(const struct gate *gate, const char *path, bool writes, mode_t type, struct place *place,
                           struct refusal *refusal);
+/* gate_find for reading, which also finds the comment that covers a file hidden by default. */
+MUST_CHECK bool gate_find_shown(const struct gate *gate, const char *path, struct place *place,
+                                struct refusal *refusal);
 /* Follows the symlinks in a path while they stay inside, the last one only if asked. NULL on failure. */
 char *gate_resolve(const struct gate *gate, const char *path, bool follow_last, struct refusal *refusal);
 
+/* The first judges by max_bytes alone, and the second by max_file_mb too. */
+MUST_CHECK bool gate_allows_bytes(const struct gate *gate, const char *path, int64_t bytes, struct refusal *refusal);
 MUST_CHECK bool gate_allows_size(const struct gate *gate, const char *path, int64_t bytes, struct refusal *refusal);
 MUST_CHECK bool gate_allows_another(const struct gate *gate, const char *path, struct refusal *refusal);
 MUST_CHECK bool gate_allows_mode(const struct gate *gate, const char *path, mode_t before, mode_t wanted,

@@ -2,7 +2,7 @@ manifest = declare_dependency(
   link_with: static_library(
     'manifest', 'hosts.c', 'lookup.c', 'manifest.c', 'models.c', 'paths.c', 'section_app.c', 'section_bash.c',
     'section_filter.c', 'section_fs.c', 'section_kms.c', 'section_llm.c', 'section_net.c', 'sections.c', 'store.c',
-    'url.c',
+    'url.c', embed.process('../../manifests/fs-defaults.json'),
     dependencies: [policy, pcre2],
   ),
   dependencies: [policy, pcre2],

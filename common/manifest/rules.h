@@ -54,6 +54,7 @@ struct profile_rules {
     struct guest_rules guest;
     bool net; /* decide with manifest_reaches_net */
     bool keep_background, approve;
+    struct list unhide;
     int64_t approve_timeout_s, timeout_s;
 };
 
@@ -122,7 +123,8 @@ struct net_rules {
 struct fs_rules {
     struct daemon_rules daemon;
     enum app_mount { MOUNT_READONLY, MOUNT_BIND, MOUNT_FUSE } mount; /* decide with manifest_app_mount */
-    struct list hide, protect, allow_secrets;
+    struct list hide, protect, allow_secrets, append_only;
+    const json_t *max_bytes; /* glob: number; or NULL */
     bool exec_bits;
     int64_t max_file_mb, max_files;
 };

@@ -8,6 +8,7 @@ static const struct field profile_fields[] = {
     GUEST_FIELDS(struct profile_rules),
     {"net", &shape_boolean, INTO(struct profile_rules, net)},
     {"keep_background", &shape_boolean, INTO(struct profile_rules, keep_background)},
+    {"unhide", &shape_globs, INTO(struct profile_rules, unhide)},
     {"approve", &shape_boolean, INTO(struct profile_rules, approve)},
     {"approve_timeout_s", &shape_seconds, INTO(struct profile_rules, approve_timeout_s)},
     {"timeout_s", &shape_seconds, INTO(struct profile_rules, timeout_s)},

@@ -16,7 +16,8 @@ static void check_glob(struct inspection *inspection, const json_t *value)
                            "'!' does not make an exception here; to match a name that starts with it, use '*'");
 }
 
-static const struct shape shape_globs = {.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_TEXT, .check = check_glob)};
+static const struct shape shape_glob = {.type = SHAPE_TEXT, .check = check_glob};
+const struct shape shape_globs = {.type = SHAPE_LIST, .element = &shape_glob};
 
 static const struct field fs_fields[] = {
     DAEMON_FIELDS(struct fs_rules),
@@ -25,6 +26,8 @@ static const struct field fs_fields[] = {
     {"hide", &shape_globs, INTO(struct fs_rules, hide)},
     {"protect", &shape_globs, INTO(struct fs_rules, protect)},
     {"allow_secrets", &shape_globs, INTO(struct fs_rules, allow_secrets)},
+    {"append_only", &shape_globs, INTO(struct fs_rules, append_only)},
+    {"max_bytes", MAP_OF(&shape_glob, &shape_count), INTO(struct fs_rules, max_bytes)},
     {"exec_bits", &shape_boolean, INTO(struct fs_rules, exec_bits)},
     {"max_file_mb", &shape_count, INTO(struct fs_rules, max_file_mb)},
     {"max_files", &shape_count, INTO(struct fs_rules, max_files)},

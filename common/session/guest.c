@@ -51,16 +51,33 @@ static bool grant_each(struct view *view, const struct list *paths, const char *
     return true;
 }
 
+static bool grants_part_of(const struct list *paths, const char *workspace)
+{
+    return list_matches(paths, path_within, POLICY_WORKSPACE) || list_matches(paths, path_within, workspace);
+}
+
 /* What goes with the workspace, under the same rights. */
 static void add_beside_workspace(const struct guest *guest, struct view *view)
 {
     const struct session_mounts *mounts = &guest->session->mounts;
-    bool writes = paths_include(&guest->rules->policy.write, POLICY_WORKSPACE);
-    if (!guest->mount->source || (!writes && !paths_include(&guest->rules->policy.read, POLICY_WORKSPACE)))
+    const struct policy *policy = &guest->rules->policy;
+    if (!guest->mount->source)
         return;
+    const char *workspace = guest->session->workspace;
+    bool writes = paths_include(&policy->write, POLICY_WORKSPACE) || paths_include(&policy->write, workspace);
+    bool reads = writes || paths_include(&policy->read, POLICY_WORKSPACE) || paths_include(&policy->read, workspace);
     unsigned rights = RIGHT_READ | (writes ? RIGHT_WRITE : 0);
-    view_add(view, VIEW_GRANT, "/.sharness/pins", mounts->pins, rights);
+    if (reads || grants_part_of(&policy->write, workspace))
+        view_add(view, VIEW_GRANT, "/.sharness/pins", mounts->pins, rights);
+    if (!reads)
+        return;
     view_add(view, VIEW_GRANT, GUEST_GIT_CONFIG, mounts->git_config, rights);
+    view_add(view, VIEW_GRANT, GUEST_OBJECTS, mounts->objects, RIGHT_READ);
+    AUTO_FREE char *pointer = mounts->git_pointer ? text_format("gitdir: %s\n", mounts->own_git_name) : NULL;
+    if (pointer)
+        view_add(view, VIEW_FILE, mounts->git_pointer, pointer, RIGHT_READ);
+    /* Hooks lie there. */
+    rights |= paths_include(&policy->exec, POLICY_WORKSPACE) ? RIGHT_EXEC : 0;
     if (mounts->git_folder)
         view_add(view, VIEW_GRANT, mounts->git_folder, guest->mount->git_source, rights);
 }

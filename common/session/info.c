@@ -3,12 +3,15 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/pack.h"
+#include "base/path.h"
+#include "base/text.h"
 
 #define MEMBER(name) PACKED(struct session_info, name)
 
 static const struct packing members[] = {
     {'L', MEMBER(has_launcher)},
     {'S', MEMBER(is_staged)},
+    {'U', MEMBER(records_undo)},
     {'w', MEMBER(workspace)},
     {'s', MEMBER(state)},
     {'m', MEMBER(manifest_path)},
@@ -27,7 +30,12 @@ static const struct packing members[] = {
     {'n', MEMBER(mounts.git_config)},
     {'P', MEMBER(mounts.additions.protect)},
     {'H', MEMBER(mounts.additions.hide)},
-    {'E', MEMBER(mounts.additions.exempt)},
+    {'Y', MEMBER(mounts.additions.yielding)},
+    {'O', MEMBER(mounts.objects)},
+    {'p', MEMBER(mounts.git_pointer)},
+    {'N', MEMBER(mounts.own_git_name)},
+    {'M', MEMBER(mounts.own_marks)},
+    {'e', MEMBER(mounts.homes)},
     {'F', MEMBER(mounts.has_fuse)},
     {'v', MEMBER(passed)},
     {'l', MEMBER(lifeline)},
@@ -51,6 +59,19 @@ bool session_info_read(int fd, struct session_info *info, struct error *error)
         !unpack(members, packed.data, packed.length, info, error))
         return fail_within(error, "the session's description");
     return true;
+}
+
+char *session_home(const struct session_info *info, const char *name)
+{
+    if (info->mounts.homes)
+        return path_join(info->mounts.homes, name);
+    return info->state ? text_format("%s/homes/%s", info->state, name) : NULL;
+}
+
+struct guest_mount guest_mount_of_profile(const struct guest_mount *commands, const char *profile)
+{
+    return (struct guest_mount){text_format("%s-%s", commands->source, profile),
+                                text_format("%s-%s", commands->git_source, profile)};
 }
 
 void session_info_free(struct session_info *info)

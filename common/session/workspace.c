@@ -110,8 +110,7 @@ static void on_pause(void *context)
 {
     struct workspace *workspace = context;
     if (workspace->findings.has_ended && workspace->lifeline >= 0 && !workspace->has_failed)
-        workspace->report(workspace->context, json_pack("{s:s}", "message", PROGRAM " died, so the session ends"),
-                          true);
+        workspace->report(workspace->context, json_pack("{s:s}", "message", WORKSPACE_DIED), true);
 }
 
 void workspace_listen(struct workspace *workspace, struct event_base *loop, workspace_report *on_finding, void *context)

@@ -7,6 +7,8 @@
 /* How long a look through the workspace may take, beyond three times what the first one took. */
 enum { LIMIT_LOOK_SECONDS = 15 };
 
+#define WORKSPACE_DIED "sharness.workspace died, so the session ends"
+
 /* The descriptors in the program's answer. Those that it does not have are left out. */
 enum { ANSWER_INFO, ANSWER_USER_NAMESPACE, ANSWER_MOUNT_NAMESPACE, ANSWER_STAGE_LOCK, ANSWER_FUSE, ANSWER_COUNT };
 
@@ -19,7 +21,7 @@ typedef void workspace_report(void *context, json_t *finding, bool is_fatal);
 struct workspace {
     /*
      * The program keeps the covers for as long as anyone holds this socket. It becomes readable once they no longer
-     * hold. It is -1 where there are none.
+     * hold. It is -1 where there are none. Each command begins with a message on it: see visit.h.
      */
     int lifeline;
     int fuse, stage_lock, output; /* or -1 */

@@ -51,52 +51,13 @@ static char *follow_pointer(const char *folder, const char *name, const char *pr
     return resolve(folder, written);
 }
 
-struct search {
-    const char *path;
-    const struct stat *file;
-    enum git_tracking found;
-};
-
-static void compare_entry(void *context, const struct git_entry *entry, size_t hash_size)
-{
-    (void)hash_size;
-    struct search *search = context;
-    const struct stat *file = search->file;
-    if (search->found == GIT_TRACKED_AS_IS || !path_within(entry->path, search->path))
-        return;
-    bool same = entry->seconds == (uint32_t)file->st_mtim.tv_sec && entry->inode == (uint32_t)file->st_ino &&
-                entry->nanoseconds == (uint32_t)file->st_mtim.tv_nsec;
-    search->found = same ? GIT_TRACKED_AS_IS : GIT_TRACKED;
-}
-
-static bool read_index(int fd, git_entry_visitor *visit, void *context, char shared[GIT_SHARED_NAME_SIZE])
+FILE *git_index_open(int fd)
 {
     reader_require();
     struct stat status;
     if (fstat(fd, &status) < 0 || (size_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
-        return false;
-    FILE *index = must(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"));
-    bool is_index = git_index_parse(index, visit, context, shared);
-    fclose(index);
-    return is_index;
-}
-
-enum git_tracking git_tracks(const char *path, const struct stat *file)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    AUTO_FREE char *top = NULL;
-    AUTO_FREE char *git_folder = git_folder_above(parent, &top);
-    if (!git_folder || !top)
-        return GIT_UNTRACKED;
-    struct search search = {path + strlen(top) + 1, file, GIT_UNTRACKED};
-    char shared[GIT_SHARED_NAME_SIZE];
-    AUTO_CLOSE int folder = open_folder(git_folder);
-    AUTO_CLOSE int index = beneath_open(folder, "index");
-    if (read_index(index, compare_entry, &search, shared) && *shared) {
-        AUTO_CLOSE int rest = beneath_open(folder, shared);
-        read_index(rest, compare_entry, &search, shared);
-    }
-    return search.found;
+        return NULL;
+    return must(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"));
 }
 
 static void hash_entry(void *hash, const struct git_entry *entry, size_t hash_size)
@@ -112,7 +73,8 @@ static void answer_digest(const void *index, struct buffer *answer)
     unsigned char digest[crypto_hash_sha256_BYTES];
     char shared[GIT_SHARED_NAME_SIZE];
     crypto_hash_sha256_init(&hash);
-    if (read_index(*(const int *)index, hash_entry, &hash, shared) && crypto_hash_sha256_final(&hash, digest) == 0)
+    AUTO(FILE) *stream = git_index_open(*(const int *)index);
+    if (stream && git_index_parse(stream, hash_entry, &hash, shared) && crypto_hash_sha256_final(&hash, digest) == 0)
         buffer_append(answer, digest, sizeof digest);
 }
 
@@ -173,7 +135,18 @@ static char *outside_folder(const char *workspace)
     return text_equal(back, pointer) && text_equal(expected, own) ? TAKE(common) : NULL;
 }
 
+/* A home folder that is a repository of dotfiles has nothing to do with the projects in it. */
+static char *folder_of_enclosing(const char *workspace, const char *top)
+{
+    if (git_tracks(workspace, &(struct place){.status.st_mode = S_IFDIR}) == GIT_UNTRACKED)
+        return NULL;
+    AUTO_FREE char *plain = path_join(top, ".git");
+    struct stat status;
+    return lstat(plain, &status) == 0 && S_ISDIR(status.st_mode) ? TAKE(plain) : outside_folder(top);
+}
+
 static const struct packing fact_members[] = {
+    {'s', PACKED(struct git_facts, subfolder)},
     {'o', PACKED(struct git_facts, outside_folder)},
     {'n', PACKED(struct git_facts, nearest_folder)},
     {'c', PACKED(struct git_facts, guest_config)},
@@ -184,9 +157,13 @@ static void answer_facts(const void *workspace, struct buffer *answer)
 {
     AUTO_FREE char *top = NULL;
     AUTO_LIST person = {0};
-    CLEANUP(git_facts_free) struct git_facts facts = {outside_folder(workspace), git_folder_above(workspace, &top)};
+    CLEANUP(git_facts_free) struct git_facts facts = {.nearest_folder = git_folder_above(workspace, &top)};
+    bool is_beneath = top && !text_equal(top, workspace);
+    facts.outside_folder = is_beneath ? folder_of_enclosing(workspace, top) : outside_folder(workspace);
+    if (is_beneath && facts.outside_folder)
+        facts.subfolder = text_copy((const char *)workspace + strlen(top) + 1);
     git_config_of_person(facts.nearest_folder, &person);
-    facts.guest_config = git_config_for_guests(&person, geteuid() == 0);
+    facts.guest_config = git_config_for_guests(&person, geteuid() == 0, facts.subfolder);
     pack(fact_members, &facts, answer);
 }
 
@@ -198,9 +175,38 @@ bool git_facts_find(const char *workspace, struct git_facts *facts, struct error
         return fail_within(error, "cannot read git's files for %s", workspace);
     /* Sandboxes will write there, so the reader's word is not enough. */
     AUTO_FREE char *objects = facts->outside_folder ? path_join(facts->outside_folder, "objects") : NULL;
-    if (objects && !path_is_folder(objects))
+    if (objects && !path_is_folder(objects)) {
         free(TAKE(facts->outside_folder));
+        free(TAKE(facts->subfolder));
+    }
     return facts->guest_config || fail(error, "cannot read git's files for %s", workspace);
+}
+
+static void answer_alternates(const void *git_folder, struct buffer *answer)
+{
+    enum { MOST_ALTERNATES = 32 };
+    AUTO_LIST folders = {0};
+    list_adopt(&folders, path_join(git_folder, "objects"));
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_CLOSE int fd = open_folder(folders.items[i]);
+        AUTO_BUFFER text = {0};
+        AUTO_LIST lines = {0};
+        if (git_read(fd, "info/alternates", LIMIT_GIT_CONFIG_BYTES, &text))
+            list_split(&lines, buffer_text(&text), '\n');
+        for (size_t line = 0; line < lines.count && folders.count <= MOST_ALTERNATES; line++) {
+            AUTO_FREE char *real = resolve(folders.items[i], lines.items[line]);
+            if (real && !list_has(&folders, real) && buffer_printf(answer, "%s\n", real))
+                list_add(&folders, real);
+        }
+    }
+}
+
+void git_alternates(const char *git_folder, struct list *folders)
+{
+    AUTO_BUFFER answer = {0};
+    struct error ignored;
+    if (reader_call(answer_alternates, git_folder, (struct reader_means){.opens_files = true}, &answer, &ignored))
+        list_split(folders, buffer_text(&answer), '\n');
 }
 
 void git_facts_free(struct git_facts *facts)

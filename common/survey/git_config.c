@@ -182,14 +182,16 @@ void git_config_of_person(const char *git_folder, struct list *settings)
     load(second, git_folder, 0, settings);
 }
 
-char *git_config_for_guests(const struct list *person, bool ids_differ)
+char *git_config_for_guests(const struct list *person, bool ids_differ, bool sees_subfolder)
 {
     /* Only these: the rest of a person's config holds credential helpers, tokens in URLs and programs to run. */
     static const char *const passed[][2] = {
         {"user", "name"}, {"user", "email"}, {"init", "defaultbranch"}, {"core", "autocrlf"}, {"pull", "rebase"}};
     AUTO_BUFFER text = {0};
-    buffer_append_text(&text, "[include]\npath = /etc/gitconfig\n[push]\ndefault = current\n"
-                              "[branch]\nautoSetupMerge = false\n");
+    buffer_append_text(&text, "[include]\npath = /etc/gitconfig\n[push]\ndefault = current\n");
+    /* The rest of the working tree is not there, and must not count as deleted. Its top belongs to nobody. */
+    if (sees_subfolder)
+        buffer_append_text(&text, "[core]\nsparseCheckout = true\n[safe]\ndirectory = *\n");
     /* The index records each file's owner. Git would read every file again because a guest sees another. */
     if (ids_differ)
         buffer_append_text(&text, "[core]\ncheckStat = minimal\n");

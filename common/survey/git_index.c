@@ -5,7 +5,15 @@
 #include <sodium.h>
 #include <string.h>
 
-enum { HEADER_BYTES = 12, STAT_BYTES = 40, FLAG_BYTES = 2, SHA1_BYTES = 20, SHA256_BYTES = 32, ALIGNMENT = 8 };
+enum {
+    HEADER_BYTES = 12,
+    STAT_BYTES = GIT_STAT_BYTES,
+    FLAG_BYTES = 2,
+    SHA1_BYTES = 20,
+    SHA256_BYTES = 32,
+    ALIGNMENT = 8
+};
+enum { FLAG_ASSUME_VALID = 0x8000, KNOWN_EXTENDED_FLAGS = 0x6000 };
 enum { FLAG_EXTENDED = 0x4000, NAME_LENGTH_MASK = 0xfff, STAGE_SHIFT = 12, MOST_EXTENSIONS = 16 };
 
 struct cursor {
@@ -59,18 +67,21 @@ static bool read_entry(struct cursor *cursor, struct git_entry *entry)
     if (!take(cursor, cursor->fixed, size))
         return false;
     unsigned flags = (unsigned)fixed[size - 2] << 8 | fixed[size - 1];
-    unsigned char more_flags[FLAG_BYTES];
+    unsigned char more_flags[FLAG_BYTES] = {0};
     size_t extra = flags & FLAG_EXTENDED ? FLAG_BYTES : 0;
     if (!take(cursor, more_flags, extra) || !read_path(cursor, flags & NAME_LENGTH_MASK, size + extra))
         return false;
-    *entry = (struct git_entry){.path = cursor->path,
-                                .object = fixed + STAT_BYTES,
-                                .mode = number(fixed + 24),
-                                .stage = flags >> STAGE_SHIFT & 3,
-                                .seconds = number(fixed + 8),
-                                .nanoseconds = number(fixed + 12),
-                                .inode = number(fixed + 20),
-                                .size = number(fixed + 36)};
+    *entry =
+        (struct git_entry){.path = cursor->path,
+                           .stat = fixed,
+                           .flags = (flags & FLAG_ASSUME_VALID) | ((unsigned)more_flags[0] << 8 & KNOWN_EXTENDED_FLAGS),
+                           .object = fixed + STAT_BYTES,
+                           .mode = number(fixed + 24),
+                           .stage = flags >> STAGE_SHIFT & 3,
+                           .seconds = number(fixed + 8),
+                           .nanoseconds = number(fixed + 12),
+                           .inode = number(fixed + 20),
+                           .size = number(fixed + 36)};
     /* A sparse file's hole would read as any number of entries. */
     return entry->mode != 0;
 }
@@ -107,6 +118,32 @@ static bool read_entries(struct cursor *cursor, git_entry_visitor *visit, void *
             visit(context, &entry, cursor->hash_size);
     }
     return true;
+}
+
+/* A bitmap in git's EWAH form: each marker word counts a run of equal words, and then the literal ones that follow. */
+static void read_bitmap(struct cursor *cursor, bool *bits, size_t count)
+{
+    unsigned char word[8];
+    uint64_t literals = 0;
+    size_t at = 0;
+    for (uint32_t left = take(cursor, word, sizeof word) ? number(word + 4) : 0;
+         left && take(cursor, word, sizeof word); left--) {
+        uint64_t value = (uint64_t)number(word) << 32 | number(word + 4);
+        uint64_t length = 64 * (literals ? 1 : value >> 1 & UINT32_MAX);
+        for (uint64_t bit = 0; bit < length && at < count; bit++)
+            bits[at++] = (literals ? value >> bit : value) & 1;
+        literals = literals ? literals - 1 : value >> 33;
+    }
+}
+
+void git_index_deletions(FILE *index, size_t hash_size, bool *is_deleted, size_t count)
+{
+    struct cursor cursor = {index, .hash_size = hash_size};
+    char shared[GIT_SHARED_NAME_SIZE] = "";
+    if (read_entries(&cursor, NULL, NULL))
+        read_extensions(&cursor, shared);
+    if (*shared)
+        read_bitmap(&cursor, is_deleted, count);
 }
 
 bool git_index_parse(FILE *index, git_entry_visitor *visit, void *context, char shared[GIT_SHARED_NAME_SIZE])

@@ -7,9 +7,10 @@ struct scope {
     const struct areas *areas;
     struct path_rules rules; /* the manifest's, with the additions */
     struct path_lists additions;
-    char *hooks_path;     /* the person's own core.hooksPath, or NULL */
-    struct list yielding; /* the `hide` globs that give way to git: the defaults, and where they lead */
-    struct list added;    /* each added glob, in order */
+    struct list person; /* their own git settings */
+    struct list fixed;  /* protected paths that are read-only mounts, since their changes could not be held */
+    json_t *linked;     /* during the first look, inode: the `enum twin` for each other name of that file */
+    struct list added;  /* each added glob, in order */
     size_t handed_out;
 };
 
@@ -21,6 +22,12 @@ void scope_close(struct scope *scope);
 void scope_add(struct scope *scope, const char *glob, struct path_verdict like);
 /* Each added glob once, then NULL. */
 const char *scope_next_added(struct scope *scope);
-/* Whether a `hide` glob gives way to a file that git tracks. */
-bool scope_yields(const struct scope *scope, const char *glob);
-void scope_exempt(struct scope *scope, const char *path, bool is_folder);
+void scope_exempt(struct scope *scope, const char *path);
+/* Whether a glob of the person's own could match in an installed dependency. */
+bool scope_reaches_dependencies(const struct scope *scope);
+
+enum twin { TWIN_HIDDEN, TWIN_PROTECTED, TWIN_FIXED };
+/* A file's other hard links are to get this rule. */
+void scope_note_twins(struct scope *scope, const struct stat *file, enum twin rule);
+/* Adds the rule for a regular file, of whose status only the inode is known, if it is such a link. */
+void scope_check_twin(struct scope *scope, const char *path, struct place place);

@@ -3,8 +3,10 @@
 #include "base/memory.h"
 #include "base/pack.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "confine/reader.h"
+#include "files/own.h"
 #include "survey/git.h"
 #include "survey/scope.h"
 #include "survey/widen.h"
@@ -14,9 +16,12 @@
 struct survey {
     struct survey_options options;
     struct scope scope;
-    json_t *marks;       /* path: enum mark */
-    json_t *first_marks; /* NULL during the first look */
-    json_t *linked;      /* during the first look, inode: path of each marked file that has other names */
+    json_t *covered;       /* paths, as a set */
+    json_t *first_covered; /* NULL during the first look */
+    struct list skipped;   /* SHarness's own folders */
+    enum company company;
+    struct timespec began;
+    bool enters_dependencies;
 };
 
 /* One descent. `is_wanted`: a glob that the survey added led here. */
@@ -27,104 +32,103 @@ struct look {
 
 static bool is_first_look(const struct survey *survey)
 {
-    return !survey->first_marks;
+    return !survey->first_covered;
 }
 
-static void set_mark(struct survey *survey, const char *path, enum mark mark)
+static void tell(struct survey *survey, enum found finding, const char *path, const struct place *place)
 {
-    json_object_set_new_nocheck(survey->marks, path, json_integer(mark));
+    if (finding <= FOUND_FIXED)
+        json_object_set_new_nocheck(survey->covered, path, json_true());
     if (survey->options.events)
-        survey->options.events->marked(survey->options.context, path, mark);
+        survey->options.events->found(survey->options.context, finding, path, place);
 }
 
-/* A session can put any name in the index. Only what it could not have known shows that the person did. */
-static bool is_tracked(const struct survey *survey, const char *path, const struct place *place)
+static enum git_tracking tracking_of(const struct survey *survey, const char *path, const struct place *place)
 {
     AUTO_FREE char *host_path = areas_host_path(&survey->options.areas, path);
-    enum git_tracking tracking = git_tracks(host_path, &place->status);
-    const struct list *once_hidden = survey->options.once_hidden;
-    bool is_doubtful = !is_first_look(survey) || (once_hidden && list_has(once_hidden, path));
-    return tracking == GIT_TRACKED_AS_IS || (tracking == GIT_TRACKED && !is_doubtful);
+    return git_tracks(host_path, place);
 }
 
-/* `python -m venv .env` is common, and holds no secret. A folder that is new may be about to become one. */
-static bool is_virtual_environment(const struct survey *survey, const char *path, const struct place *place)
+/* A file that is older than the session was moved here, and is the person's. */
+static bool may_be_commands(const struct survey *survey, const char *path, const struct place *place)
 {
-    if (!S_ISDIR(place->status.st_mode))
-        return false;
-    if (!is_first_look(survey))
-        return !json_object_get(survey->marks, path);
-    AUTO_FREE char *sign = path_join(path, "pyvenv.cfg");
-    AUTO_PLACE(found);
-    return areas_find(&survey->options.areas, sign, &found);
+    struct timespec birth = place_birth(place);
+    return survey->company == COMPANY_COMMAND && !json_object_get(survey->covered, path) &&
+           !(birth.tv_sec && time_is_before(birth, survey->began));
 }
 
-/* Marks a path that `hide` names and returns true, or exempts it. */
-static bool hide(struct survey *survey, const char *path, const struct place *place, const char *pattern)
+/* Returns whether a path that `hide` names is to be covered. */
+static bool hide(struct survey *survey, const char *path, const struct place *place, struct path_verdict verdict)
 {
-    bool tracked = is_tracked(survey, path, place);
-    if (!scope_yields(&survey->scope, pattern) || !(tracked || is_virtual_environment(survey, path, place))) {
-        set_mark(survey, path, tracked ? MARK_UNREADABLE : MARK_HIDDEN);
-        return true;
-    }
-    scope_exempt(&survey->scope, path, S_ISDIR(place->status.st_mode));
-    if (json_object_del(survey->marks, path) == 0 && survey->options.events)
-        survey->options.events->unmarked(survey->options.context, path);
-    return false;
+    enum found finding = FOUND_HIDDEN_BY_DEFAULT;
+    int marks = survey->options.own_marks;
+    if (!verdict.is_default)
+        finding = tracking_of(survey, path, place) ? FOUND_UNREADABLE : FOUND_HIDDEN;
+    else if (json_object_get(survey->first_covered, path))
+        finding = FOUND_HIDDEN_BY_DEFAULT;
+    else if (may_be_commands(survey, path, place) || (marks && own_is_marked(marks, path, &place->status)))
+        finding = FOUND_LEFT;
+    else if (tracking_of(survey, path, place) == GIT_TRACKED_AS_IS)
+        finding = FOUND_TRACKED;
+    bool is_covered = finding < FOUND_FIXED;
+    if (finding == FOUND_TRACKED)
+        scope_exempt(&survey->scope, path);
+    if (!is_covered && json_object_del(survey->covered, path) == 0)
+        tell(survey, FOUND_UNHIDDEN, path, place);
+    tell(survey, finding, path, place);
+    if (is_covered)
+        scope_note_twins(&survey->scope, &place->status, TWIN_HIDDEN);
+    return is_covered;
 }
 
-/* The git area does not lie within the `.git` file that points to it. */
-static bool is_within_a_mark(const struct survey *survey, const char *path)
+static bool count_entry(void *count, const struct walk_entry *entry)
 {
-    const char *inner, *marked;
-    int area = areas_split(&survey->options.areas, path, &inner);
-    for (void *at = json_object_iter(survey->marks); at; at = json_object_iter_next(survey->marks, at))
-        if (areas_split(&survey->options.areas, json_object_iter_key(at), &marked) == area &&
-            path_within(inner, marked))
-            return true;
-    return false;
+    (void)entry;
+    return ++*(size_t *)count <= LIMIT_HELD_FOLDER_ENTRIES;
 }
 
-/* Marks the outermost protected path, unless it is new. Returns whether the path lies within a mark. */
-static bool protect(const struct look *look, const char *path)
+static bool is_too_large_to_hold(const struct survey *survey, const char *path, const struct place *place)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    size_t count = 0;
+    if (S_ISDIR(place->status.st_mode) && path_judge(&survey->scope.rules, folder, S_IFDIR).class == PATH_OPEN)
+        place_walk(place, "", &(struct walk){count_entry, .context = &count});
+    return count > LIMIT_HELD_FOLDER_ENTRIES ||
+           (S_ISREG(place->status.st_mode) && place->status.st_size > LIMIT_HELD_FILE_BYTES);
+}
+
+static bool is_beneath(const char *folder, const char *path)
+{
+    return path_within(path, folder) && !text_equal(path, folder);
+}
+
+static void protect(const struct look *look, const char *path, const struct place *place)
 {
     struct survey *survey = look->survey;
-    AUTO_FREE char *folder = path_folder(path);
-    bool is_outermost = path_judge(&survey->scope.rules, folder, S_IFDIR).class == PATH_OPEN;
-    bool is_held = is_first_look(survey) || look->is_wanted || is_within_a_mark(survey, path);
-    if (is_outermost && is_held)
-        set_mark(survey, path, MARK_PROTECTED);
-    else if (is_outermost && survey->options.events)
-        survey->options.events->appeared(survey->options.context, path);
-    return is_held;
-}
-
-static char *inode_key(const struct place *place)
-{
-    return text_format("%llu", (unsigned long long)place->status.st_ino);
-}
-
-/* Adds what a marked path leads to. */
-static void follow(struct survey *survey, const char *path, const struct place *place, struct path_verdict verdict)
-{
-    if (survey->linked && S_ISREG(place->status.st_mode) && place->status.st_nlink > 1) {
-        AUTO_FREE char *key = inode_key(place);
-        if (!json_object_get(survey->linked, key))
-            json_object_set_new(survey->linked, key, json_string_nocheck(path));
-    }
-    widen(&survey->scope, path, place, verdict);
-}
-
-/* A marked file's other names get its rule. */
-static void check_other_names(struct survey *survey, const char *path, struct place place)
-{
-    AUTO_FREE char *key = inode_key(&place);
-    const char *first = json_string_value(json_object_get(survey->linked, key));
-    AUTO_PLACE(marked);
-    if (!first || text_equal(first, path) || !areas_find(&survey->options.areas, first, &marked) || !place_look(&place))
+    struct list *fixed = &survey->scope.fixed;
+    if (list_matches(fixed, is_beneath, path))
         return;
-    if (marked.status.st_dev == place.status.st_dev)
-        scope_add(&survey->scope, path, path_judge(&survey->scope.rules, first, S_IFREG));
+    if (is_first_look(survey) && is_too_large_to_hold(survey, path, place))
+        list_add_once(fixed, path);
+    bool is_known = is_first_look(survey) || (look->is_wanted && survey->company == COMPANY_NONE);
+    if (list_has(fixed, path))
+        tell(survey, FOUND_FIXED, path, place);
+    else if (!S_ISDIR(place->status.st_mode))
+        tell(survey, is_known ? FOUND_KNOWN : FOUND_PROTECTED, path, place);
+    scope_note_twins(&survey->scope, &place->status, TWIN_PROTECTED);
+}
+
+/* All in a git folder is the syncer's. The workspace's own pointer decides what the next session may reach. */
+static void meet_git(struct survey *survey, const char *path, const struct place *place)
+{
+    if (is_first_look(survey) && !S_ISDIR(place->status.st_mode) && text_equal(path, ".git"))
+        list_add_once(&survey->scope.fixed, path);
+    tell(survey, list_has(&survey->scope.fixed, path) ? FOUND_FIXED : FOUND_SUSPECT, path, place);
+    if (list_has(&survey->scope.fixed, path))
+        tell(survey, FOUND_SUSPECT, path, place);
+    widen_git_entry(&survey->scope, path, place, survey->company == COMPANY_NONE);
+    if (survey->options.events && S_ISDIR(place->status.st_mode))
+        survey->options.events->folder(survey->options.context, path, place);
 }
 
 /* Applies the rules to one name, of which the type is known. Returns whether to go on beneath it. */
@@ -133,37 +137,44 @@ static bool consider(const struct look *look, const char *path, struct place pla
     struct survey *survey = look->survey;
     mode_t type = place.status.st_mode & S_IFMT;
     struct path_verdict verdict = path_judge(&survey->scope.rules, path, type);
-    if (verdict.class == PATH_OPEN || !place_look(&place))
-        return S_ISDIR(type);
-    if (verdict.class == PATH_HIDDEN) {
-        bool is_hidden = hide(survey, path, &place, verdict.pattern);
-        if (is_hidden || S_ISLNK(type))
-            follow(survey, path, &place, verdict);
-        if (is_hidden)
-            return false;
-        verdict = path_judge(&survey->scope.rules, path, type);
-    }
-    if (verdict.class == PATH_PROTECTED && protect(look, path))
-        follow(survey, path, &place, verdict);
-    return S_ISDIR(type);
+    bool is_git = text_equal(place.name, ".git");
+    if (!S_ISDIR(type) && text_equal(place.name, "HEAD") && !path_in_dependency(path))
+        tell(survey, is_first_look(survey) && tracking_of(survey, path, &place) ? FOUND_FIXTURE : FOUND_SUSPECT, path,
+             &place);
+    if (verdict.class == PATH_OPEN && !is_git && !S_ISLNK(type))
+        return S_ISDIR(type) && !list_has(&survey->skipped, path);
+    if (!place_look(&place))
+        return false;
+    /* A protected link that a session makes is held, so its target is nothing to anyone. */
+    if (S_ISLNK(type) && (verdict.class != PATH_PROTECTED || survey->company == COMPANY_NONE))
+        widen_link(&survey->scope, path, &place, verdict);
+    if (verdict.class == PATH_HIDDEN && hide(survey, path, &place, verdict))
+        return false;
+    if (is_git && !path_in_dependency(path))
+        meet_git(survey, path, &place);
+    else if (!is_git && path_judge_protection(&survey->scope.rules, path, type).class == PATH_PROTECTED)
+        protect(look, path, &place);
+    return S_ISDIR(type) && !is_git;
+}
+
+static bool skips(const struct look *look, const char *folder)
+{
+    const struct survey *survey = look->survey;
+    return !look->is_wanted && !survey->enters_dependencies && path_in_dependency(folder);
 }
 
 static bool on_entry(void *context, const struct walk_entry *entry)
 {
     const struct look *look = context;
     struct survey *survey = look->survey;
-    const struct survey_events *events = survey->options.events;
-    if (events && is_first_look(survey) && text_equal(entry->place.name, "HEAD") && path_in_git(entry->path)) {
-        AUTO_FREE char *folder = path_folder(entry->path);
-        events->git_folder(survey->options.context, folder);
-    }
-    if (S_ISREG(entry->place.status.st_mode) && json_object_size(survey->linked))
-        check_other_names(survey, entry->path, entry->place);
-    bool is_object_store = text_ends(entry->path, "/.git/objects") || text_equal(entry->path, ".git/objects");
-    if (!consider(look, entry->path, entry->place) || is_object_store)
+    if (S_ISREG(entry->place.status.st_mode) && json_object_size(survey->scope.linked))
+        scope_check_twin(&survey->scope, entry->path, entry->place);
+    if (!consider(look, entry->path, entry->place))
         return false;
-    if (events)
-        events->folder(survey->options.context, entry->path, &entry->place);
+    if (skips(look, entry->path))
+        return json_object_size(survey->scope.linked);
+    if (survey->options.events)
+        survey->options.events->folder(survey->options.context, entry->path, &entry->place);
     return true;
 }
 
@@ -172,14 +183,14 @@ static void on_closed(void *context, const char *path)
 {
     struct survey *survey = ((const struct look *)context)->survey;
     if (*path && survey->scope.rules.lists.hide.count && is_first_look(survey))
-        set_mark(survey, path, MARK_HIDDEN);
+        tell(survey, FOUND_HIDDEN, path, NULL);
 }
 
 static void look_beneath(struct look look, const char *path)
 {
     const struct survey_options *options = &look.survey->options;
     AUTO_PLACE(folder);
-    if (!areas_find(&options->areas, path, &folder))
+    if (skips(&look, path) || !areas_find(&options->areas, path, &folder))
         return;
     if (options->events)
         options->events->folder(options->context, path, &folder);
@@ -196,9 +207,7 @@ static bool look_at(struct look look, const char *path)
 static void look_for(struct survey *survey, const char *glob)
 {
     const struct look look = {survey, .is_wanted = true};
-    const char *inner;
-    areas_split(&survey->options.areas, glob, &inner);
-    size_t literal = strcspn(glob, "*"), reached = (size_t)(inner - glob);
+    size_t literal = strcspn(glob, "*"), reached = 0;
     while (glob[reached]) {
         size_t next = reached + 1 + strcspn(glob + reached + 1, "/");
         if (next > literal)
@@ -217,48 +226,58 @@ void survey_again(struct survey *survey, const char *path)
     const struct look look = {survey};
     if (look_at(look, path))
         look_beneath(look, path);
-    if (!*path && survey->options.areas.paths[AREA_GIT])
-        look_beneath(look, GIT_AREA_PREFIX);
     for (const char *glob; (glob = scope_next_added(&survey->scope));)
         look_for(survey, glob);
 }
 
+void survey_set_company(struct survey *survey, enum company company)
+{
+    survey->company = company;
+}
+
+void survey_again_with(struct survey *survey, const char *path, enum company company)
+{
+    enum company usual = survey->company;
+    survey->company = company;
+    if (text_equal(path, ".git"))
+        widen_from_above(&survey->scope);
+    survey_again(survey, path);
+    survey->company = usual;
+}
+
 void survey_ask_git_again(struct survey *survey)
 {
-    AUTO(json_t) *marks = must(json_copy(survey->marks));
+    AUTO(json_t) *covered = must(json_copy(survey->covered));
     const char *path;
-    json_t *mark;
-    json_object_foreach (marks, path, mark) {
-        if (json_integer_value(mark) != MARK_HIDDEN || json_object_get(survey->first_marks, path))
-            continue;
+    json_t *unused;
+    json_object_foreach (covered, path, unused) {
         AUTO_PLACE(place);
         struct path_verdict verdict = path_judge(&survey->scope.rules, path, 0);
-        if (verdict.class == PATH_HIDDEN && areas_find(&survey->options.areas, path, &place))
-            hide(survey, path, &place, verdict.pattern);
+        if (verdict.is_default && !json_object_get(survey->first_covered, path) &&
+            areas_find(&survey->options.areas, path, &place))
+            hide(survey, path, &place, verdict);
     }
 }
 
 struct survey *survey_new(const struct survey_options *options)
 {
     struct survey *survey = allocate(sizeof *survey);
-    *survey = (struct survey){*options, .marks = must(json_object()), .linked = must(json_object())};
+    *survey = (struct survey){*options, .covered = must(json_object()), .began = clock_of_files()};
     scope_open(&survey->scope, &survey->options);
+    for (size_t i = 0; options->hidden && i < options->hidden->count; i++) {
+        char *inside = path_follow(options->areas.paths[AREA_WORKSPACE], "", options->hidden->items[i]);
+        if (inside)
+            list_adopt(&survey->skipped, inside);
+    }
+    survey->enters_dependencies = scope_reaches_dependencies(&survey->scope);
     widen_from_above(&survey->scope);
-    if (survey->scope.rules.lists.protect.count || survey->scope.rules.lists.hide.count)
+    survey_again(survey, "");
+    /* A file's other names may have been passed before it was met. */
+    if (json_object_size(survey->scope.linked))
         survey_again(survey, "");
-    /* A file's other names may have been passed before the marked one was met. */
-    if (json_object_size(survey->linked))
-        survey_again(survey, "");
-    json_decref(TAKE(survey->linked));
-    survey->first_marks = must(json_copy(survey->marks));
+    json_decref(TAKE(survey->scope.linked));
+    survey->first_covered = must(json_copy(survey->covered));
     return survey;
-}
-
-bool survey_would_report(const struct survey *survey, const char *path)
-{
-    AUTO_FREE char *folder = path_folder(path);
-    return path_judge(&survey->scope.rules, path, S_IFREG).class == PATH_PROTECTED &&
-           path_judge(&survey->scope.rules, folder, S_IFDIR).class == PATH_OPEN && !is_within_a_mark(survey, path);
 }
 
 const struct path_lists *survey_additions(const struct survey *survey)
@@ -266,22 +285,24 @@ const struct path_lists *survey_additions(const struct survey *survey)
     return &survey->scope.additions;
 }
 
-size_t survey_mark_count(const struct survey *survey)
+size_t survey_cover_count(const struct survey *survey)
 {
-    return json_object_size(survey->marks);
+    return json_object_size(survey->covered);
 }
 
 void survey_free(struct survey *survey)
 {
     scope_close(&survey->scope);
-    json_decref(survey->marks);
-    json_decref(survey->first_marks);
+    json_decref(survey->covered);
+    json_decref(survey->first_covered);
+    list_free(&survey->skipped);
     free(survey);
 }
 
 static const struct packing list_members[] = {
     {'p', PACKED(struct path_lists, protect)},
     {'h', PACKED(struct path_lists, hide)},
+    {'y', PACKED(struct path_lists, yielding)},
     {'e', PACKED(struct path_lists, exempt)},
     {0},
 };

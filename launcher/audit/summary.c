@@ -88,6 +88,8 @@ void summary_add(json_t *summary, const json_t *line)
     } else if (text_equal(event, "file")) {
         add(summary, "file_changes",
             !text_equal(member_text(line, "op"), "read") && !text_equal(member_text(line, "op"), "list"));
+    } else if (text_equal(event, "workspace") && text_equal(member_text(line, "kind"), "undo")) {
+        json_object_set(summary, "undo", json_object_get(line, "message"));
     } else if (text_equal(event, "workspace") && !json_is_false(json_object_get(line, "at_exit"))) {
         /* What was reported at once is reported again at exit, if it still holds. */
         add(summary, "found", 1);
@@ -168,6 +170,11 @@ static void write_findings(const json_t *summary, struct buffer *text)
     json_int_t left = member_integer(summary, "found", 0);
     const char *message;
     json_t *count;
+    if (member_text(summary, "undo")) {
+        buffer_append_text(text, "  undo      ");
+        write_text(text, member_text(summary, "undo"), SIZE_MAX);
+        buffer_append_text(text, "\n");
+    }
     json_object_foreach (json_object_get(summary, "findings"), message, count) {
         left -= json_integer_value(count);
         buffer_append_text(text, "  check     ");

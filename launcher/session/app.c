@@ -41,7 +41,7 @@ bool app_find(struct session *session, struct error *error)
 bool app_make_folders(const struct session *session, struct error *error)
 {
     AUTO_FREE char *tmp = path_join(session->info.folder, "tmp");
-    AUTO_FREE char *home = path_join(session->info.state, "homes/app");
+    AUTO_FREE char *home = session_home(&session->info, "app");
     return guest_make_folder(tmp, &session->info.guest, error) && guest_make_folder(home, &session->info.guest, error);
 }
 
@@ -91,7 +91,7 @@ static void plan_environment(const struct session *session, const struct list *i
 static bool plan(const struct session *session, struct sandbox *sandbox, struct list *environment, struct error *error)
 {
     AUTO_FREE char *tmp = path_join(session->info.folder, "tmp");
-    AUTO_FREE char *home = path_join(session->info.state, "homes/app");
+    AUTO_FREE char *home = session_home(&session->info, "app");
     const struct guest guest = {
         &session->manifest->app.guest, &session->info, &session->info.mounts.app, tmp, home, .trusts_net = true};
     if (!guest_plan(&guest, sandbox, error))

@@ -21,6 +21,7 @@ int main(int argc, char **argv)
         {"audit", .value = &launch.audit},
         {"secret", .values = &launch.secrets},
         {"stage", .present = &launch.stage},
+        {"no-undo", .present = &launch.no_undo},
         {"best-effort", .present = &launch.best_effort},
         {"summary", .present = &launch.summary},
         {0},

@@ -129,7 +129,8 @@ static void on_finding(void *context, json_t *finding, bool fatal)
     const char *message = member_text(finding, "message");
     if (fatal && !session->failure)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
-    else if (!member_flag(finding, "at_exit") || !session->prints_summary)
+    else if (!member_flag(finding, "at_exit") ||
+             !(session->prints_summary || text_equal(member_text(finding, "kind"), "undo")))
         say("%s", message);
     struct error error;
     if (!audit_log_event(session->log, "workspace", finding, &error) || !audit_log_flush(session->log, &error))
@@ -234,11 +235,12 @@ static int run(struct session *session)
 
 int session_run(const struct launch *launch)
 {
-    struct session session = {.launch = launch,
-                              .info = {.has_launcher = true, .is_staged = launch->stage},
-                              .lock = -1,
-                              .workspace = WORKSPACE_NONE,
-                              .prints_summary = launch->summary || isatty(STDERR_FILENO)};
+    struct session session = {
+        .launch = launch,
+        .info = {.has_launcher = true, .is_staged = launch->stage, .records_undo = !launch->stage && !launch->no_undo},
+        .lock = -1,
+        .workspace = WORKSPACE_NONE,
+        .prints_summary = launch->summary || isatty(STDERR_FILENO)};
     for (size_t i = 0; i < COUNT(session.identities); i++)
         session.identities[i] = -1;
     int status = run(&session);

@@ -11,7 +11,7 @@
 struct launch {
     const char *manifest, *hash, *root_key, *workspace, *state, *audit;
     struct list secrets, app;
-    bool stage, best_effort, summary;
+    bool stage, no_undo, best_effort, summary;
 };
 
 /* The arguments for a daemon, and the descriptors that it inherits and the launcher then closes. */

@@ -5,6 +5,8 @@
  *   homes/app, homes/profile-NAME
  *   audit/                   one log for each session
  *   sessions/ID/             while a session runs: manifest.json, the launcher's identity files, ROLE/socket, tmp/
+ *   workspaces/HASH/         see workspace/store.h
+ *   stage/, discarded/       see workspace/stage.h
  */
 #pragma once
 

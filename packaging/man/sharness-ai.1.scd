@@ -50,7 +50,8 @@ _$XDG\_CONFIG\_HOME/sharness-ai_
 	Your manifests, trusted hashes and keys.
 
 _$XDG\_STATE\_HOME/sharness-ai_
-	A folder for each workspace, with its private homes and audit logs.
+	A folder for each workspace, with its private homes, audit logs, held and
+	staged changes, and what *undo* needs.
 
 No sandbox sees either.
 

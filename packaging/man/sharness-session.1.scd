@@ -38,7 +38,7 @@ would allow it.
 *--secret* _name_=env:_variable_|file:_path_|cmd:_command_
 	Give a secret to kms.
 
-*--workspace* _dir_, *--state* _dir_, *--audit* _file_, *--stage*, *--best-effort*
+*--workspace* _dir_, *--state* _dir_, *--audit* _file_, *--stage*, *--no-undo*, *--best-effort*
 	As for *sharness-ai launch*.
 
 # ENVIRONMENT

@@ -27,7 +27,11 @@ def test_it_runs_alone_with_covers_and_lasting_homes(machine):
     roles = Roles(machine, shell_manifest(machine, roles=("bash", "fs")), tcp=True)
     flags = ["--state", machine.state, "--tmp", machine.folder / "tmp"]
     process = roles.start("bash", *flags)
-    assert run(roles, "cat plain .env; touch made ~/cache /tmp/shared; setsid sleep 4004 &")["stdout"] == "shown"
+    assert (
+        run(roles, "cat plain; grep hidden$ .env; touch made ~/cache /tmp/shared; setsid sleep 4004 &")["stdout"]
+        == "shown"
+    )
+    assert "held" in run(roles, "echo >.envrc")["stderr"] and not (machine.workspace / ".envrc").exists()
     assert (machine.workspace / "made").stat().st_uid == os.geteuid()
     assert (machine.folder / "tmp/shared").exists()
     pids = descendants(process.pid)

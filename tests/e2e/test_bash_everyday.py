@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, Machine, wait_until
+from harness import SOURCE, Machine
 from shell_rig import App, grant_node, profiles, shell_manifest
 
 GIT_CONFIG = "[user]\nname = Ada Person\nemail = ada@person.test\n"
@@ -74,11 +74,7 @@ def test_a_protected_symlink_and_git_status_after_a_kill(machine, dangles):
     assert git(machine, machine.workspace, *status) == before
     app.ok("mkdir other && touch other/pre-commit && rm -r other")
     planted = app.sh("mkdir -p own-hooks && touch own-hooks/pre-commit")
-    if dangles:  # no mount can cover what does not exist, so the person is told instead
-        wait_until(lambda: "own-hooks is a protected path and has just been created" in app.errors())
-        app.ok("rm -r own-hooks")
-    else:
-        assert planted.returncode == 1
+    assert "held" in planted.stderr and not (machine.workspace / "own-hooks/pre-commit").exists()
     app.process.kill()
     app.process.wait()
     assert git(machine, machine.workspace, *status) == before

@@ -67,6 +67,18 @@ def test_an_approved_command_runs_as_it_was_shown(app):
     assert (done.returncode, done.stdout) == (0, "one\ntwo\n")
 
 
+def test_an_approved_command_has_an_empty_home_and_shows_its_flags(app):
+    plant = "echo 'echo planted' >~/.bash_profile"
+    app.ok(plant, profile="build")
+    assert app.ok("echo hello", profile="build", flags=["-l"]) == "planted\nhello\n"
+    app.send("sh", plant, profile="admin")
+    app.approve(input="y\n")
+    assert app.finished().returncode == 0
+    app.send("sh", "echo hello; ls -A ~", profile="admin", flags=["-l"])
+    assert "-l -c" in app.approve(input="y\n").stdout
+    assert app.finished().stdout == "hello\n"
+
+
 def test_the_callers_umask_cannot_loosen_an_approved_command(app):
     assert app.ok("umask", umask=0) == "0000\n"
     app.send("sh", "umask", profile="admin", umask=0)

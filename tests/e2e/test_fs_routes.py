@@ -14,6 +14,7 @@ from harness import SANITIZED, SOURCE, descendants, wait_until
 from roles import Roles, manifest_of, policy_of
 
 DEFAULTS = json.loads((SOURCE / "manifests/fs-defaults.json").read_text())
+del DEFAULTS["dependencies"]
 
 
 class Files:
@@ -132,7 +133,36 @@ def test_protect_and_hide(machine):
     assert guarded.put("made/tasks.json", "{}").status == 201
     assert rule(guarded.rename("made", ".vscode")) == "protect"
     control = Files(machine, name="control")
-    assert all(attempt(control).status < 300 for attempt in attempts.values())
+    assert [name for name, attempt in attempts.items() if attempt(control).status >= 300] == [
+        "config",
+        "new hook",
+        "hooksPath",
+        "git file",
+    ]
+
+
+def test_append_only_and_max_bytes(machine):
+    write(machine.workspace, {"logs/a": "one\n", "other": "x" * 11})
+    attempts = {
+        ("replace", "append_only"): lambda files: files.put("logs/a", "two\n"),
+        ("onto", "append_only"): lambda files: files.rename("other", "logs/a"),
+        ("away", "append_only"): lambda files: files.rename("logs/a", "b"),
+        ("folder", "append_only"): lambda files: files.rename("logs", "old"),
+        ("delete", "append_only"): lambda files: files.call("DELETE", "logs/a"),
+        ("write", "max_bytes"): lambda files: files.put("small.txt", "x" * 11),
+        ("append", "max_bytes"): lambda files: files.call("POST", "small.txt/append", b"x"),
+        ("rename", "max_bytes"): lambda files: files.rename("other", "small.txt"),
+    }
+    guarded = Files(machine, append_only=["logs/**"], max_bytes={"*.txt": 20, "small.*": 10})
+    assert guarded.call("POST", "logs/a/append", b"more\n").status == guarded.put("logs/new", "").status == 201
+    assert guarded.put("logs/a", "one\nmore\nlast\n").status == guarded.put("small.txt", "x" * 10).status == 201
+    before = snapshot(machine.workspace)
+    assert [rule(attempt(guarded)) for attempt in attempts.values()] == [name for _, name in attempts]
+    assert snapshot(machine.workspace) == before
+    control = Files(machine, name="control")
+    for attempt in attempts.values():
+        write(machine.workspace, {"logs/a": "one\n", "other": "x" * 11})
+        assert attempt(control).status < 300
 
 
 def test_secrets_and_placeholders(machine):

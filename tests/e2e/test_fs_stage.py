@@ -1,20 +1,13 @@
 """`launch --stage` and `sharness-ai changes`."""
 
-import json
 import shutil
+import subprocess
 
-from files_rig import App, git, make_repository, manifest_with, snapshot, token, write
-from harness import BUILD, wait_until
+import pytest
+from files_rig import App, changes, git, listed, make_repository, manifest_with, snapshot, token, values, write
+from harness import BUILD, in_own_namespaces, wait_until
 
 STAGE = ["--stage"]
-
-
-def changes(machine, *arguments):
-    return machine.cli("changes", *arguments, "--state", machine.state, cwd=machine.folder)
-
-
-def listed(machine):
-    return {change["path"]: change for change in json.loads(changes(machine, "--json").stdout)["changes"]}
 
 
 def stage(machine, command, **rules):
@@ -75,6 +68,10 @@ def test_work_survives_a_kill_goes_on_and_can_be_discarded(machine):
     assert changes(machine, "discard").returncode == 0
     assert listed(machine) == snapshot(machine.workspace) == {}
     assert not (machine.state / "stage").exists()
+    assert (machine.state / "discarded/upper-0/file").read_text() == "one\ntwo\n"
+    stage(machine, "echo >other")
+    assert changes(machine, "discard").returncode == 0
+    assert [path.name for path in (machine.state / "discarded/upper-0").iterdir()] == ["other"]
 
 
 def test_apply_goes_through_the_rules(machine):
@@ -137,15 +134,18 @@ def test_refs_wait_for_their_objects(machine):
     assert git(machine, "log", "--format=%s") == "second\nfirst\n"
 
 
-def test_apply_can_be_killed_and_run_again(machine):
-    work = machine.workspace
-    make_repository(machine, {f"files/{number:03}": "old" for number in range(300)})
-    stage(machine, "for name in files/*; do echo $name >$name; done; git commit -qam second")
+def interrupt_apply(machine):
     applying = machine.spawn([BUILD / "sharness-ai", "changes", "apply", "--state", machine.state])
-    while (work / "files/005").read_text() == "old" and applying.poll() is None:
+    while (machine.workspace / "files/005").read_text() == "old\n" and applying.poll() is None:
         pass
     applying.kill()
     applying.wait()
+
+
+def test_apply_can_be_killed_and_run_again(machine):
+    make_repository(machine, {f"files/{number:03}": "old\n" for number in range(300)})
+    stage(machine, "for name in files/*; do echo $name >$name; done; git commit -qam second")
+    interrupt_apply(machine)
     git(machine, "fsck", "--strict")
     again = changes(machine, "apply")
     assert again.returncode == 0, again.stderr
@@ -153,11 +153,122 @@ def test_apply_can_be_killed_and_run_again(machine):
     assert git(machine, "status", "--porcelain", "--untracked-files=no") == ""
 
 
+def test_an_interrupted_apply_is_not_taken_for_the_persons_work(machine):
+    work = machine.workspace
+    write(work, {f"files/{number:03}": "old\n" for number in range(300)})
+    stage(machine, "echo new | tee added files/*")
+    interrupt_apply(machine)
+    stage(machine, "echo more | tee -a added files/*")
+    assert changes(machine, "apply").returncode == 0
+    assert {path.read_text() for path in (work / "added", *work.glob("files/*"))} == {"new\nmore\n"}
+
+
+@pytest.mark.parametrize("obstacle", ["token", "size", "edit", "conflict"])
+def test_a_move_is_applied_whole_or_not_at_all(machine, obstacle):
+    work = machine.workspace
+    write(work, {"notes/a": "first", "notes/z": {"token": token(), "size": "x" * 2_000_000}.get(obstacle, "last")})
+    stage(
+        machine,
+        "mv notes docs; echo >other" + (f"; echo {token()} >>docs/z" if obstacle == "edit" else ""),
+        max_file_mb=1,
+    )
+    if obstacle == "conflict":
+        write(work, {"docs/z": "theirs"})
+    before = snapshot(work)
+    assert "deleted notes/a  (not applied: " in changes(machine).stdout
+    assert changes(machine, "apply").returncode == 1 and changes(machine, "discard").returncode == 0
+    assert snapshot(work) == before | {"other": (b"\n", 0o644)}
+
+
+def test_a_move_that_meets_a_full_disk_is_taken_back(machine):
+    work = machine.workspace
+    launch = subprocess.list2cmdline(
+        map(str, machine.launch_command(manifest_with(machine), ["/bin/sh", "-c", "mv notes docs"], STAGE))
+    )
+    apply = f"{BUILD}/sharness-ai changes apply --state {machine.state}"
+    script = f"cd {work}; mkdir notes; echo >notes/a; seq 100000 >notes/z; {launch}; {apply}; find . -type f | sort"
+    for size, found in (("1m", "./notes/a\n./notes/z\n"), ("2m", "./docs/a\n./docs/z\n")):
+        done = machine.run([*in_own_namespaces(f"mount -t tmpfs -o size={size} none {work}"), "sh", "-c", script])
+        assert done.stdout == found, done.stderr
+        changes(machine, "discard")
+
+
+def test_changes_prints_the_plan(machine):
+    work = machine.workspace
+    make_repository(machine, {"file": "", ".gitignore": "build\n"})
+    script = """printf '#!/bin/sh\\necho hi\\n\\0' >script
+        touch open wide; chmod 777 open; chmod 666 wide; ln -s /etc/x link
+        git commit -qm 'a new commit' --allow-empty; git branch objects/x; python3 -m venv --without-pip venv
+        mkdir build secret; seq 99 | tee build/out >secret/seen; echo secret >>.gitignore; truncate -s 1G sparse"""
+    stage(machine, script, exec_bits=machine.manifest()["components"]["fs"]["exec_bits"])
+    shown = changes(machine).stdout
+    for part in (
+        "+echo hi\n+\\x00",
+        "open\nnew mode 777",
+        "wide\nnew mode 666",
+        "+symlink to /etc/x",
+        ": a new commit",
+        "refs/heads/objects/x",
+    ):
+        assert part in shown
+    assert (
+        "changed venv/  (" in shown
+        and "changed build/  (2 changes" in shown
+        and "pyvenv" not in shown
+        and "secret/seen" in shown
+    )
+    assert "+99\n" in changes(machine, "show", "build").stdout
+    assert changes(machine, "apply").returncode == 0
+    assert (work / "open").stat().st_mode & 0o777 == 0o777 and (work / "sparse").stat().st_blocks < 100
+
+
+def test_apply_takes_only_the_named_paths(machine):
+    write(machine.workspace, {"old": "text"})
+    stage(machine, "mkdir a; echo | tee a/one b .envrc >c; mv old new")
+    assert changes(machine, "apply", "old").returncode == 1
+    assert changes(machine, "apply", "a", ".envrc", machine.workspace / "b").returncode == 0
+    assert sorted(snapshot(machine.workspace)) == [".envrc", "a", "a/one", "b", "old"]
+    assert changes(machine, "apply", "../x").returncode == 2 and changes(machine, "apply", "absent").returncode == 1
+    assert changes(machine, "apply").returncode == 0 and "old" not in snapshot(machine.workspace)
+
+
+def test_what_could_run_in_git_is_not_applied_from_any_stage(machine):
+    """As an earlier release, or a killed session, leaves it."""
+    make_repository(machine, {"src/file": ""})
+    stage(machine, "echo >file")
+    planted = {
+        ".git/hooks/pre-commit": "",
+        ".git/config": "[core]\nfsmonitor = x\n",
+        ".git/objects/refs/heads/main": "",
+    }
+    planted |= {"HEAD": "ref: refs/heads/main\n", "commondir": ".git\n", "src/.git": "gitdir: ../node_modules/x\n"}
+    write(machine.state / "stage/upper-0", planted | {".git/MERGE_MSG": "plain"})
+    (machine.state / "stage/upper-0/.git/FETCH_HEAD").symlink_to(machine.home / "file")
+    assert changes(machine, "apply").returncode == 1
+    assert set(listed(machine)) == {*planted, ".git/FETCH_HEAD"} | {".git/objects/refs", ".git/objects/refs/heads"}
+
+
+@pytest.mark.parametrize("verb", ["apply", "discard"])
+def test_homes_are_staged(machine, verb):
+    def run(command):
+        app = App(machine)
+        return (app.ok(command), app.finish())[0]
+
+    run("mkdir ~/folder; echo old | tee ~/gone ~/kept >~/folder/old")
+    stage(
+        machine, "git config --global core.fsmonitor x; rm -r ~/gone ~/folder; mkdir ~/folder; echo new >~/folder/new"
+    )
+    stage(machine, "git config core.fsmonitor")
+    assert "home profile-develop" in changes(machine).stdout
+    assert changes(machine, verb).returncode == 0
+    seen = run("cd; git config core.fsmonitor; find . -type f | sort; touch folder/* kept")
+    assert seen == ("x\n./.gitconfig\n./folder/new\n./kept\n" if verb == "apply" else "./folder/old\n./gone\n./kept\n")
+
+
 def test_covers_hold_in_a_stage(machine):
-    write(machine.workspace, {"a/.env": "A=1", "b/file": "", ".git/config": ""})
+    write(machine.workspace, {"a/.env": "A=1", "b/file": ""})
     app = App(machine, flags=STAGE)
     write(machine.workspace, {"b/.env": "B=1", "b/plain": "seen"})
     wait_until(lambda: "b/.env is new" in app.errors())
-    assert app.ok("cat a/.env b/.env b/plain") == "seen"
-    assert app.fails("echo >>.git/config")
+    assert values(app.ok("cat a/.env b/.env b/plain")) == "seen"
     assert app.fails("mv a c")

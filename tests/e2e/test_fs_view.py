@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from driver import PYTHON
-from files_rig import App, git, make_repository, manifest_with, snapshot, token, write
+from files_rig import App, git, listed, make_repository, manifest_with, snapshot, token, values, write
 from harness import SOURCE, TOOLS, descendants, in_own_namespaces, wait_until
 from provider import Provider, tool
 
@@ -36,7 +36,7 @@ def test_refusals_fail_the_call_and_leave_the_old_content(machine):
     }
     app = App(machine, max_file_mb=1)
     assert [app.do(attempt) for attempt in attempts] == [code for code, *_ in attempts.values()]
-    assert [app.do(call) for call in ("get('sub/.env')", "put('.git/config', 'x')")] == ["EACCES"] * 2
+    assert [values(app.do(call)) for call in ("get('sub/.env')", "put('.git/config', 'x')")] == ["", "EROFS"]
     assert app.do("os.rename('sub', 'other')") in ("EACCES", "EBUSY")
     app.finish()
     assert snapshot(work) == before
@@ -45,6 +45,31 @@ def test_refusals_fail_the_call_and_leave_the_old_content(machine):
     control = App(machine, mount="bind")
     assert [control.do(attempt) for attempt in attempts] == [None] * len(attempts)
     assert "not to the secret and placeholder checks" in control.finish()
+
+
+def test_append_only_and_max_bytes_bind_the_app_and_a_stage_but_no_command(machine):
+    write(machine.workspace, {"log": "one\n"})
+    rules = {"append_only": ["log"], "max_bytes": {"small": 3}}
+    app = App(machine, **rules)
+    calls = [
+        "put('log', 'two\\n', 'a')",
+        "put('log', 'new')",
+        "os.truncate('log', 1)",
+        "os.remove('log')",
+        "put('small', 'four')",
+    ]
+    assert [app.do(call) for call in calls] == [None, "EPERM", "EPERM", "EPERM", "EFBIG"]
+    assert (
+        app.do("open('log', 'w').close()") in (None, "EPERM") and app.ok("cat log && echo command >log") == "one\ntwo\n"
+    )
+    app.finish()
+    staged = App(machine, flags=["--stage"], **rules)
+    staged.ok("echo new >log; echo four >small")
+    staged.finish()
+    assert {path: change["refused"] for path, change in listed(machine).items()} == {
+        "log": "append_only",
+        "small": "max_bytes",
+    }
 
 
 def test_editing_a_file_that_holds_a_secret(machine):
@@ -107,11 +132,11 @@ def test_views_without_fuse(machine, mount):
     write(machine.workspace, {".env": "A=1", ".git/config": ""})
     app = App(machine, mount=mount)
     assert app.do("put('file', 'x')") == (None if mount == "bind" else "EROFS")
-    assert [app.do(call) for call in ("get('.env')", "put('.git/config', 'x')")] == ["", "EROFS"]
+    assert [values(app.do(call)) for call in ("get('.env')", "put('.git/config', 'x')")] == ["", "EROFS"]
     (machine.workspace / "new").write_text("B=2")
     (machine.workspace / "new").rename(machine.workspace / ".env")
     wait_until(lambda: "covered again" in app.errors())
-    assert app.do("get('.env')") == ""
+    assert values(app.do("get('.env')")) == ""
     request = "__import__('urllib.request').request"
     put = f"{request}.Request(os.environ['SHARNESS_AI_FS_URL'] + '/v0/files/routed', b'text', method='PUT')"
     assert app.do(f"{request}.urlopen({put}).status") == 201
@@ -221,5 +246,5 @@ def test_without_fuse_nothing_runs_unless_best_effort_says_what_is_lost(machine)
     refused = machine.run([*no_fuse, *machine.launch_command(manifest_with(machine), ["/bin/echo", "ran"])])
     assert (refused.returncode, refused.stdout) == (126, "") and "/dev/fuse cannot be used" in refused.stderr
     app = App(machine, flags=["--best-effort"], wrapper=no_fuse)
-    assert app.do("get('.env')") == "" and app.do("open('note', 'w').write('x')") == 1
+    assert values(app.do("get('.env')")) == "" and app.do("open('note', 'w').write('x')") == 1
     assert "not held: fs.mount" in app.finish() and (machine.workspace / "note").read_text() == "x"

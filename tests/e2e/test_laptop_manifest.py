@@ -289,6 +289,7 @@ def test_why_agrees_with_a_session_about_files(machine):
         cases = [(file, flag) for file in [*files, "./link", "/work/main.sh"] for flag in tries]
         script = "\n".join(f"({tries[flag].format(file)}) && echo 0 || echo 1" for file, flag in cases)
         really = machine.launch(manifest, "sharness-bash", "--profile", name, "-c", script).stdout.split()
+        machine.run(["git", "add", "sub/.env"])
         told = [machine.cli("why", path, "--profile", name, "--path", file, *flag.split()) for file, flag in cases]
         assert dict(zip(cases, (str(answer.returncode) for answer in told), strict=True)) == dict(
             zip(cases, really, strict=True)
@@ -298,9 +299,10 @@ def test_why_agrees_with_a_session_about_files(machine):
     def why(*question):
         return json.loads(machine.cli("why", path, "--json", *question).stdout)
 
-    assert [why("--write", "--path", new)["allowed"] for new in (".envrc", ".git/hooks/new")] == [True, False]
+    assert [why("--write", "--path", new)["allowed"] for new in (".envrc", ".git/hooks/new")] == [False, True]
     machine.launch(manifest, "sh", "-c", "echo >.envrc; echo >.git/hooks/new")
-    assert (work / ".envrc").exists() and not (work / ".git/hooks/new").exists()
+    assert not (work / ".envrc").exists() and not (work / ".git/hooks/new").exists()
+    assert "held for your review" in why("--write", "--path", ".envrc")["reason"]
     assert why("--path", ".env").items() >= {"rule": "fs.hide", "remedy": None}.items()
     remedy = why("--path", files[-1], "--caller", "app")["remedy"]
     assert machine.cli(*shlex.split(remedy)[1:]).returncode == 0

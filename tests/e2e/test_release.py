@@ -82,9 +82,11 @@ def test_a_state_folder_keeps_its_homes_its_key_and_what_was_hidden(machine):
         placeholder = ok(machine.launch(manifest, "sh", "-c", "echo kept >~/note; git add -f .env; cat token"))
         ok(machine.launch(manifest, "python3", "-c", "open('/home/sharness/note', 'w').write('the app')"))
     assert placeholder.startswith("[filtered:")
-    assert ok(machine.launch(manifest, "sh", "-c", "cat ~/note .env token")) == "kept\n" + placeholder
+    assert (
+        ok(machine.launch(manifest, "sh", "-c", "cat ~/note; grep -v '^#' .env; cat token")) == "kept\n" + placeholder
+    )
     assert ok(machine.launch(manifest, "cat", "/home/sharness/note")) == "the app"
-    (machine.state / "hidden").unlink()
+    git(machine, "add", ".env")
     assert ok(machine.launch(manifest, "sh", "-c", "cat .env")) == "A=1"
 
 
@@ -109,10 +111,14 @@ def test_a_stage_is_shown_continued_and_applied(machine):
         ok(machine.launch(manifest, "sh", "-c", script, flags=["--stage"]))
     write(machine.workspace, {"theirs": "the person's\n"})
     git(machine, "status")
-    for flags in ([], ["--json"]):
-        before, after = both(machine, lambda flags=flags: ok(machine.cli("changes", "--state", machine.state, *flags)))
-        assert "changed" in before and before == after
-    assert [change["path"] for change in json.loads(after)["changes"] if change["conflict"]] == ["theirs"]
+    before, after = both(machine, lambda: ok(machine.cli("changes", "--state", machine.state)).splitlines())
+    assert "modified changed" in before and [line for line in after if line in before] == before
+    assert any(line.endswith(": staged") for line in after)
+    before, after = both(
+        machine, lambda: json.loads(ok(machine.cli("changes", "--json", "--state", machine.state)))["changes"]
+    )
+    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=True))
+    assert [change["path"] for change in after if change["conflict"]] == ["theirs"]
     assert ok(machine.launch(manifest, "sh", "-c", "cat changed | tee more", flags=["--stage"])) == "new\n"
     ok(machine.cli("changes", "apply", "--overwrite", "theirs", "--state", machine.state))
     files = {name: state[0] for name, state in snapshot(machine.workspace).items() if not name.startswith(".git")}
@@ -182,6 +188,7 @@ def test_why_and_show_say_what_they_said(machine):
     questions = [["--host", "https://api.example.test:8443/v1/a", "--method", "POST", "--profile", "admin"]]
     questions += [["--host", "api.example.test"], ["--host", "other.test"], ["--model", "claude-x"], ["--tool", "Read"]]
     questions += [["--path", ".env"], ["--path", "a", "--write", "--caller", "app"], ["--path", "/usr/bin", "--exec"]]
+    write(machine.workspace, {".env": "A=1"})
     for question in questions:
         before, after = both(machine, lambda q=question: machine.cli("why", FULL_MANIFEST, "--json", *q).stdout)
         assert json.loads(before) == json.loads(after)

@@ -229,7 +229,8 @@ def test_a_home_that_fills_the_state_disk_is_named_with_a_command_that_removes_i
     machine.state = machine.folder / "disk/the state"
     argv = machine.launch_command(shell_manifest(machine), ["/bin/sh", "-c"])
     script = f"""PATH={machine.programs}:$PATH
-        "$@" 'cat /dev/zero >~/large'; "$@" 'echo ran' 2>../said; echo "refused $?"
+        "$@" 'cat /dev/zero >~/large'; cat /dev/zero >>'{machine.state}/homes/profile-develop/large'
+        "$@" 'echo ran' 2>../said; echo "refused $?"
         sh -c "$(grep -o 'sharness-ai homes.*' ../said)" && "$@" 'echo ran; ls ~'"""
     ended = on_small_disk(machine, "8m", script, argv)
     assert ended.stdout.split() == ["refused", "126", "ran"], ended.stderr

@@ -8,42 +8,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from files_rig import App, make_repository, manifest_with, write
-from harness import BUILD, SANITIZED, descendants, wait_until
+from files_rig import App, has_ended, listed, make_repository, manifest_with, replace, status_of, values, write
+from harness import BUILD, SANITIZED, wait_until
 
 MIB = 1 << 20
-
-
-def status_of(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
-
-
-def named(app, name):
-    """The pid of the session's one process of that name, of which the kernel keeps 15 bytes."""
-    found = []
-    for pid in descendants(app.process.pid):
-        with contextlib.suppress(OSError):
-            found += [pid] if status_of(pid)["Name"] == [name[:15]] else []
-    (pid,) = found
-    return pid
-
-
-def has_ended(pid):
-    try:
-        return status_of(pid)["State"][0] == "Z"
-    except OSError:
-        return True
 
 
 def suspend(app):
     app.process.send_signal(signal.SIGSTOP)
     wait_until(lambda: status_of(app.process.pid)["State"][0] == "T")
-
-
-def replace(path, text):
-    path.with_name("new").write_text(text)
-    path.with_name("new").rename(path)
 
 
 def is_covered(app, name):
@@ -55,23 +28,20 @@ def test_a_replaced_file_is_covered_again_while_the_launcher_is_suspended(machin
     """The control suspends the watcher too."""
     make_repository(machine, {"a.txt": "a"})
     write(machine.workspace, {".env": "OLD=1\n"})
-    config = machine.workspace / ".git/config"
     app = App(machine, mount="bind")
-    probe = "cat .env; echo '# planted' >>.git/config; touch done"
+    probe = "cat .env; touch done"
     app.ok(f"(until [ -e go ]; do sleep 0.02; done; {probe}) >seen 2>/dev/null &")
-    watcher = named(app, "sharness-watch")
+    watcher = app.named("sharness-watch")
     suspend(app)
     if not watcher_runs:
         os.kill(watcher, signal.SIGSTOP)
         wait_until(lambda: status_of(watcher)["State"][0] == "T")
     replace(machine.workspace / ".env", "MARKER=1\n")
-    replace(config, config.read_text())
     if watcher_runs:
-        wait_until(lambda: is_covered(app, ".env") and is_covered(app, ".git/config"))
+        wait_until(lambda: is_covered(app, ".env"))
     (machine.workspace / "go").touch()
     wait_until((machine.workspace / "done").exists)
-    leaked = ("MARKER" in (machine.workspace / "seen").read_text(), "planted" in config.read_text())
-    assert leaked == (not watcher_runs, not watcher_runs)
+    assert ("MARKER=1" in (machine.workspace / "seen").read_text()) == (not watcher_runs)
     assert status_of(app.process.pid)["State"][0] == "T"
     os.kill(watcher, signal.SIGCONT)
     app.process.send_signal(signal.SIGCONT)
@@ -79,19 +49,25 @@ def test_a_replaced_file_is_covered_again_while_the_launcher_is_suspended(machin
     app.finish()
 
 
-@pytest.mark.parametrize("victim", ["sharness.workspace", "sharness-watch"])
+ENDINGS = {
+    "sharness.workspace": "sharness.workspace died",
+    "sharness-watch": "watcher ended",
+    "sharness-sync": "syncer ended",
+}
+
+
+@pytest.mark.parametrize("victim", ENDINGS)
 @pytest.mark.parametrize("suspended", [False, True])
 def test_the_session_ends_with_its_covers(machine, victim, suspended):
     app = App(machine, mount="bind")
     app.ok("sleep 7001 >/dev/null 2>&1 &")
     (command,) = wait_until(lambda: app.processes("sleep 7001 ")[-1:])
-    pid = named(app, victim)
+    pid = app.named(victim)
     if suspended:
         suspend(app)
     os.kill(pid, signal.SIGKILL)
     assert app.process.wait(20) == 126
-    assert ("watcher ended" if victim == "sharness-watch" else "sharness.workspace died") in app.errors()
-    assert ("sharness.workspace died" in app.errors()) == (victim != "sharness-watch")
+    assert [name for name, ending in ENDINGS.items() if ending in app.errors()] == [victim]
     wait_until(lambda: has_ended(command))
     assert not list((machine.state / "sessions").iterdir())
 
@@ -99,9 +75,9 @@ def test_the_session_ends_with_its_covers(machine, victim, suspended):
 def keep_the_watcher_busy(machine, app):
     """Suspends it in the middle of a look, which a deep tree of hidden files makes long."""
     machine.callback(subprocess.run, ["rm", "-rf", machine.workspace / "d"])
-    watcher = named(app, "sharness-watch")
+    watcher = app.named("sharness-watch")
     os.kill(watcher, signal.SIGSTOP)
-    app.ok("for i in $(seq 600); do mkdir d && cd d && : >.env; done")
+    machine.run(["sh", "-c", "for i in $(seq 600); do mkdir d && cd d && : >.env; done"], check=True)
     os.kill(watcher, signal.SIGCONT)
     wait_until(lambda: "d/.env is new" in app.errors())
     os.kill(watcher, signal.SIGSTOP)
@@ -109,56 +85,49 @@ def keep_the_watcher_busy(machine, app):
 
 def test_a_busy_watcher_delays_no_first_cover_and_ends_the_session_at_last(machine):
     make_repository(machine, {"a.txt": "a"})
-    write(machine.workspace, {".env": "OLD=1\n", ".envrc": "old"})
+    write(machine.workspace, {".env": "OLD=1\n"})
     app = App(machine, mount="bind")
     keep_the_watcher_busy(machine, app)
     replace(machine.workspace / ".env", "MARKER=1\n")
-    replace(machine.workspace / ".envrc", "new")
-    wait_until(lambda: is_covered(app, ".env") and is_covered(app, ".envrc"), 10)
-    assert app.ok("cat .env") == "" and app.fails("echo planted >>.envrc")
-    app.ok("echo ../elsewhere >.git/commondir")
-    wait_until(lambda: "commondir would have redirected" in app.errors(), 10)
+    wait_until(lambda: is_covered(app, ".env"), 10)
+    assert values(app.do("get('.env')")) == ""
     assert app.process.wait(60) == 126 and "more than its watcher could follow" in app.errors()
-    assert not (machine.workspace / ".git/commondir").exists()
 
 
-def test_git_is_not_left_redirected_when_the_watcher_dies(machine):
-    make_repository(machine, {"a.txt": "a"})
+@pytest.mark.parametrize("victim", ["launcher", "sharness.workspace", "sharness-watch"])
+def test_a_change_is_held_whichever_process_is_killed(machine, victim):
+    write(machine.workspace, {".envrc": "old"})
     app = App(machine)
-    watcher = named(app, "sharness-watch")
+    syncer, watcher = app.named("sharness-sync"), app.named("sharness-watch")
+    app.begin("git --version; echo new >.envrc")
     os.kill(watcher, signal.SIGSTOP)
-    app.ok("echo ../elsewhere >.git/commondir")
-    assert (machine.workspace / ".git/commondir").exists()
-    os.kill(watcher, signal.SIGKILL)
-    assert app.process.wait(20) == 126 and not (machine.workspace / ".git/commondir").exists()
+    assert (machine.workspace / ".envrc").read_text() == "new\n"
+    os.kill(app.process.pid if victim == "launcher" else app.named(victim), signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(watcher, signal.SIGCONT)
+    wait_until(lambda: has_ended(syncer))
+    assert (machine.workspace / ".envrc").read_text() == "old"
 
 
-def test_a_flood_of_findings_is_cut_off_aloud_and_hides_no_move(machine):
-    make_repository(machine, {"a.txt": "a"})
+def test_a_flood_of_findings_is_cut_off_aloud(machine):
     app = App(machine)
-    app.ok("for i in $(seq 210); do mkdir $i && : >$i/.env; done")
-    wait_until(lambda: "further ones are not reported" in app.errors())
-    app.ok("echo ../elsewhere >.git/commondir")
-    assert "commondir would have redirected" in app.finish()
+    app.ok("for i in $(seq 210); do mkdir $i && : >$i/.envrc; done")
+    assert "further ones are not reported" in app.finish() and len(listed(machine, "held")) == 210
 
 
-def test_git_is_not_left_redirected_when_the_launcher_is_killed(machine):
-    make_repository(machine, {"a.txt": "a"})
+def test_the_syncer_is_confined(machine):
     app = App(machine)
-    keeper, watcher = named(app, "sharness.workspace"), named(app, "sharness-watch")
-    os.kill(watcher, signal.SIGSTOP)
-    app.ok("echo ../elsewhere >.git/commondir")
-    app.process.kill()
-    app.process.wait()
-    assert (machine.workspace / ".git/commondir").exists()
-    os.kill(watcher, signal.SIGCONT)
-    wait_until(lambda: has_ended(keeper))
-    assert not (machine.workspace / ".git/commondir").exists()
+    syncer = app.named("sharness-sync")
+    status = status_of(syncer)
+    assert int(status["Seccomp_filters"][0]) > int(status_of(app.process.pid)["Seccomp_filters"][0])
+    assert int(status["CapEff"][0], 16) == 1 << 1 | 1 << 2 and "0" not in status["Uid"] and status["NSpid"][-1] == "1"
+    mounted = [line.split()[4] for line in Path(f"/proc/{syncer}/mountinfo").read_text().splitlines()]
+    assert [path for path in mounted if path.startswith(str(machine.folder))] == [str(machine.workspace)]
 
 
 def test_the_watcher_is_confined_and_neither_it_nor_the_mounter_is_root(machine):
     app = App(machine)
-    watcher, mounter = named(app, "sharness-watch"), status_of(named(app, "sharness.workspace"))
+    watcher, mounter = app.named("sharness-watch"), status_of(app.named("sharness.workspace"))
     status = status_of(watcher)
     assert int(status["Seccomp_filters"][0]) == int(mounter["Seccomp_filters"][0]) + 1
     assert int(status["CapEff"][0], 16) == 1 << 2, "only CAP_DAC_READ_SEARCH"
@@ -174,9 +143,10 @@ def test_the_watcher_is_confined_and_neither_it_nor_the_mounter_is_root(machine)
 def test_a_huge_sparse_index_costs_no_memory(machine, name):
     make_repository(machine, {"a.txt": "a"})
     app = App(machine)
-    app.ok(f"truncate -s 200M .git/{name} && echo KEY=1 >.env")
+    app.ok(f"truncate -s 200M .git/{name}")
+    machine.run(["sh", "-c", f"truncate -s 200M .git/{name} && echo KEY=1 >.env"], check=True)
     wait_until(lambda: ".env is new, and is now covered" in app.errors())
-    for pid in (app.process.pid, named(app, "sharness.workspace"), named(app, "sharness-watch")):
+    for pid in (app.process.pid, app.named("sharness.workspace"), app.named("sharness-watch")):
         assert int(status_of(pid)["VmHWM"][0]) < 50 * 1024
     app.finish()
 
@@ -230,9 +200,9 @@ def test_a_tree_1900_deep_is_covered_and_does_not_hold_off_sigterm(machine):
     deep = "d/" * 1900
     machine.callback(subprocess.run, ["rm", "-rf", machine.workspace / "d"])
     app = App(machine)
-    app.ok(f"mkdir -p {deep} && echo A=1 >{deep}.env")
+    machine.run(["sh", "-c", f"mkdir -p {deep} && echo A=1 >{deep}.env"], check=True)
     wait_until(lambda: "d/.env is new, and is now covered" in app.errors())
-    assert app.ok(f"cat {deep}.env") == ""
+    assert values(app.ok(f"cat {deep}.env")) == ""
     app.process.terminate()
     assert app.process.wait(20) == 128 + signal.SIGTERM
 

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     git_config_parse((const char *)data, size, &person);
     for (size_t i = 0; i < person.count; i++)
         require(strchr(person.items[i], '\n') != NULL && git_config_include(person.items[i]) != person.items[i]);
-    AUTO_FREE char *given = git_config_for_guests(&person, false);
+    AUTO_FREE char *given = git_config_for_guests(&person, false, false);
     git_config_parse(given, strlen(given), &guest);
     const char *name = git_config_get(&guest, "user.name");
     require(!name || text_equal(name, git_config_get(&person, "user.name")));

@@ -32,6 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     char shared[GIT_SHARED_NAME_SIZE];
     bool parsed = git_index_parse(index, check_entry, &input, shared);
+    bool is_deleted[100];
+    git_index_deletions(index, 20, is_deleted, sizeof is_deleted);
     fclose(index);
     require(!strchr(shared, '/'));
     require(input.entries == (parsed ? (size_t)data[8] << 24 | data[9] << 16 | data[10] << 8 | data[11] : 0));

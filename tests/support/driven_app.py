@@ -20,14 +20,14 @@ PIPE = subprocess.PIPE
 MODULES = (fcntl, json, os, signal, socket, subprocess, termios, time)
 
 
-def shell(script, *arguments, profile=None):
-    return ["sharness-bash", *(["--profile", profile] if profile else []), "-c", script, *arguments]
+def shell(script, *arguments, profile=None, flags=()):
+    return ["sharness-bash", *(["--profile", profile] if profile else []), *flags, "-c", script, *arguments]
 
 
-def sh(script, *arguments, profile=None, env=None, **options):
+def sh(script, *arguments, profile=None, flags=(), env=None, **options):
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
-    argv = shell(script, *arguments, profile=profile)
+    argv = shell(script, *arguments, profile=profile, flags=flags)
     done = subprocess.run(argv, capture_output=True, env=os.environ | (env or {}), timeout=100, **options)
     return done.returncode, done.stdout, done.stderr
 

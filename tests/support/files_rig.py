@@ -4,10 +4,15 @@ app = App(machine, mount="bind")
 app.sh("git status")             # a command, through /bin/sh and sharness.bash: .returncode, .stdout, .stderr
 """
 
+import contextlib
+import json
+import os
+import signal
 import subprocess
+from pathlib import Path
 
 from driver import Driver
-from harness import fake_secret
+from harness import descendants, fake_secret, wait_until
 
 
 def token(seed=None):
@@ -29,6 +34,35 @@ def snapshot(folder):
         return "folder" if path.is_dir() else (path.read_bytes(), path.stat().st_mode & 0o777)
 
     return {str(path.relative_to(folder)): describe(path) for path in folder.rglob("*")}
+
+
+def replace(path, text):
+    """As an editor saves."""
+    path.with_name("saved").write_text(text)
+    path.with_name("saved").replace(path)
+
+
+def host(machine, script, cwd=None):
+    """The output of a script that the person runs, and that must succeed."""
+    done = machine.run(["bash", "-c", script], cwd=cwd or machine.workspace)
+    assert done.returncode == 0, f"{script}: {done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def changes(machine, *arguments, command="changes"):
+    return machine.cli(command, *arguments, "--state", machine.state, cwd=machine.folder)
+
+
+def listed(machine, state="staged"):
+    """What `changes` lists as staged, held or done."""
+    done = changes(machine, "--json")
+    assert done.returncode == 0, done.stderr
+    return {change["path"]: change for change in json.loads(done.stdout)["changes"] if change["state"] == state}
+
+
+def values(text):
+    """What a reader of hidden files got, without the comments that cover them."""
+    return "".join(line for line in text.splitlines(keepends=True) if not line.startswith("#"))
 
 
 def git(machine, *arguments, cwd=None):
@@ -59,12 +93,53 @@ def manifest_with(machine, **rules):
     return manifest
 
 
+def status_of(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def has_ended(pid):
+    try:
+        return status_of(pid)["State"][0] == "Z"
+    except OSError:
+        return True
+
+
 class App(Driver):
     def __init__(self, machine, flags=(), wrapper=(), **rules):
         super().__init__(machine, manifest_with(machine, **rules), flags, wrapper=wrapper)
 
     def sh(self, command):
         return subprocess.CompletedProcess(command, *self.call("system", command))
+
+    def named(self, name):
+        """The pid of the session's one process of that name, of which the kernel keeps 15 bytes."""
+        found = []
+        for pid in descendants(self.process.pid):
+            with contextlib.suppress(OSError):
+                found += [pid] if status_of(pid)["Name"] == [name[:15]] else []
+        (pid,) = found
+        return pid
+
+    def crash(self):
+        """Kills all of the session at once, so that no part of it can tidy up."""
+        pids = [self.process.pid, *descendants(self.process.pid)]
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+        wait_until(lambda: all(map(has_ended, pids)))
+
+    def begin(self, command):
+        """Starts a command that runs until `release`, once it has done this."""
+        self.send(
+            "system", f"{command}; touch reached; until [ -e released ]; do sleep 0.02; done; rm reached released"
+        )
+        wait_until((self.machine.workspace / "reached").exists)
+
+    def release(self):
+        (self.machine.workspace / "released").touch()
+        return subprocess.CompletedProcess("", *self.receive())
 
     def fails(self, command):
         return self.sh(command).returncode != 0

@@ -1,57 +1,42 @@
-/* The mounter takes no order beyond those that a watcher needs. */
+/* The mounter takes no order beyond those that the watcher and the syncer need. */
 #include "workspace/mounter.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/text.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 
 #include <cmocka.h>
 
-static void count_finding(void *count, json_t *finding)
+static bool obeys(struct mounter *mounter, char letter, const char *text, const char *more)
 {
-    ++*(int *)count;
-    json_decref(finding);
+    struct error error;
+    return mounter_obey(mounter, &(struct order_message){letter, {text, more, ""}}, &error);
 }
 
-static void test_only_files_that_redirect_git_are_moved(void **state)
+static void test_the_syncer_mounts_only_private_folders_and_only_in_the_areas(void **state)
 {
     (void)state;
     static const struct {
-        const char *order, *file;
-        bool is_staged, is_moved;
+        const char *path, *more;
+        char letter;
+        bool is_served;
     } rows[] = {
-        {".git/commondir", "work/.git/commondir", .is_moved = true},
-        {".git/commondir", "work/.git/commondir", .is_staged = true},
-        {".git/config", "work/.git/config"},
-        {"commondir", "work/commondir"},
-        {"../.git/commondir", ".git/commondir"},
-        {"link/.git/commondir", ".git/commondir"},
+        {"/work/.git", "sessions/a/git/0", ORDER_PRIVATE, true},
+        {"/work/.git", "blobs", ORDER_PRIVATE},
+        {"/work/.git", "sessions/a/git/../../../held", ORDER_PRIVATE},
+        {"/etc", "sessions/a/git/0", ORDER_PRIVATE},
+        {"/work/../etc", "sessions/a/git/0", ORDER_PRIVATE},
+        {"/work/file", "", ORDER_FREEZE, true},
+        {"/worker/file", "", ORDER_FREEZE},
+        {"/work/.git", "../1", ORDER_BORROW},
+        {"/work/file", "", ORDER_LIFT},
     };
+    struct mounts mounts = {.areas = {{"/work"}}, .covers = {.plain = {-1, -1}, .pins = {-1, -1}}};
+    struct mounter mounter = {&mounts};
     for (size_t i = 0; i < COUNT(rows); i++) {
-        char top[] = "/tmp/mounter-XXXXXX";
-        struct error error;
-        assert_non_null(mkdtemp(top));
-        AUTO_FREE char *workspace = path_join(top, "work");
-        AUTO_FREE char *link = path_join(workspace, "link");
-        AUTO_FREE char *file = path_join(top, rows[i].file);
-        AUTO_FREE char *folder = path_parent(file);
-        assert_true(folder_make(workspace, 0700, &error) && folder_make(folder, 0700, &error));
-        assert_true(file_replace(file, "x", 1, 0600, &error) && symlink("..", link) == 0);
-        struct mounts mounts = {.session = &(struct session_info){.is_staged = rows[i].is_staged},
-                                .areas = {{workspace}}};
-        int findings = 0;
-        struct mounter mounter = {&mounts, count_finding, &findings};
-        mounter_open(&mounter);
-        bool obeyed =
-            mounter_obey(&mounter, ORDER_FORBID, rows[i].order, &error) && mounter_clear_forbidden(&mounter, &error);
-        assert_int_equal(obeyed && findings, rows[i].is_moved);
-        assert_int_equal(access(file, F_OK) < 0, rows[i].is_moved);
-        mounter_close(&mounter);
-        assert_true(tree_remove(AT_FDCWD, top));
+        int answer = mounter_serve(&mounter, &(struct order_message){rows[i].letter, {rows[i].path, rows[i].more, ""}});
+        assert_int_equal(answer, rows[i].is_served ? 0 : -EINVAL);
     }
 }
 
@@ -61,26 +46,24 @@ static void test_the_first_look_is_final(void **state)
     AUTO_SESSION_INFO session = {0};
     struct mounts mounts = {.session = &session};
     struct mounter mounter = {&mounts};
-    struct error error;
     mounter_open(&mounter);
-    json_object_set_new(mounter.first, "first", json_integer(MARK_HIDDEN));
-    json_object_set_new(mounter.later, "later", json_integer(MARK_HIDDEN));
-    mounts.covers.shown[AREA_WORKSPACE] = -1;
-    assert_true(mounter_obey(&mounter, ORDER_ADD_EXEMPT, "tracked", &error));
-    assert_true(mounter_obey(&mounter, ORDER_SETTLED, "1", &error));
-    assert_false(mounter_obey(&mounter, ORDER_ADD_EXEMPT, "first", &error));
-    assert_int_equal(session.mounts.additions.exempt.count, 1);
-    assert_true(mounter_obey(&mounter, ORDER_LIFT, "first", &error) && json_object_get(mounter.first, "first"));
-    assert_false(mounter_obey(&mounter, ORDER_FORBID, ".git/commondir", &error));
-    assert_true(mounter_obey(&mounter, ORDER_LIFT, "later", &error) && !json_object_get(mounter.later, "later"));
-    assert_false(mounter_obey(&mounter, ORDER_COVER_HIDDEN, "/etc/passwd", &error));
-    assert_false(mounter_obey(&mounter, (enum order)'?', "first", &error));
+    json_object_set_new(mounter.first, "first", json_string("h"));
+    json_object_set_new(mounter.later, "later", json_string("h"));
+    assert_true(obeys(&mounter, ORDER_ADD, "target", "y"));
+    assert_true(obeys(&mounter, ORDER_SETTLED, "1", ""));
+    assert_false(obeys(&mounter, ORDER_ADD, "first", "y"));
+    assert_int_equal(session.mounts.additions.yielding.count, 1);
+    assert_true(obeys(&mounter, ORDER_LIFT, "first", "") && json_object_get(mounter.first, "first"));
+    assert_true(obeys(&mounter, ORDER_LIFT, "later", "") && !json_object_get(mounter.later, "later"));
+    assert_false(obeys(&mounter, ORDER_COVER_HIDDEN, "/etc/passwd", ""));
+    assert_false(obeys(&mounter, ORDER_PRIVATE, "first", ""));
     mounter_close(&mounter);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_only_files_that_redirect_git_are_moved),
-                                       cmocka_unit_test(test_the_first_look_is_final)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_syncer_mounts_only_private_folders_and_only_in_the_areas),
+        cmocka_unit_test(test_the_first_look_is_final)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

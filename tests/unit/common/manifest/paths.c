@@ -1,4 +1,3 @@
-#include "base/embed.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "files/gate.h"
@@ -11,8 +10,6 @@
 #include <string.h>
 
 #include <cmocka.h>
-
-EMBEDDED(fs_defaults_json);
 
 static void load(const char *section, struct path_rules *rules)
 {
@@ -37,24 +34,24 @@ static void test_the_defaults(void **state)
         {"tracked/.env", S_IFREG, PATH_OPEN},
         {"venv/.env", S_IFDIR, PATH_OPEN},
         {"venv/.env/bin/python", S_IFREG, PATH_OPEN},
+        {"venv/.env/notes", S_IFREG, PATH_HIDDEN},
         {"venv/.env", S_IFREG, PATH_HIDDEN},
-        {".git", S_IFDIR, PATH_OPEN},
-        {".git", S_IFREG, PATH_PROTECTED},
-        {"a/.git", S_IFLNK, PATH_PROTECTED},
-        {".git/config", S_IFREG, PATH_PROTECTED},
-        {".git/config.lock", S_IFREG, PATH_OPEN},
-        {".git/refs/heads/config", S_IFREG, PATH_OPEN},
-        {".git/refs", S_IFLNK, PATH_OPEN},
-        {".git/modules/a/b/hooks/x", S_IFREG, PATH_PROTECTED},
-        {".git/worktrees/a/commondir", S_IFREG, PATH_PROTECTED},
+        {"tracked/.env/inside", S_IFREG, PATH_HIDDEN},
+        {"a/node_modules/b/.env", S_IFREG, PATH_OPEN},
+        {"a/node_modules/b/.envrc", S_IFREG, PATH_OPEN},
+        {"my_node_modules/.env", S_IFREG, PATH_HIDDEN},
+        {"a/mise.toml", S_IFREG, PATH_PROTECTED},
         {".claude", S_IFDIR, PATH_OPEN},
         {".claude", S_IFLNK, PATH_PROTECTED},
         {".claude/.claude", S_IFLNK, PATH_OPEN},
         {"src/link", S_IFLNK, PATH_OPEN},
     };
     AUTO_PATH_RULES rules;
-    load(embedded_fs_defaults_json, &rules);
-    list_split(&rules.lists.exempt, "tracked/.env venv/.env/", ' ');
+    AUTO(json_t) *lists = json_deep_copy(path_defaults());
+    json_object_del(lists, "dependencies");
+    AUTO_FREE char *defaults = json_dumps(lists, 0);
+    load(defaults, &rules);
+    list_add(&rules.lists.exempt, "tracked/.env");
     for (size_t i = 0; i < COUNT(rows); i++)
         if (path_judge(&rules, rows[i].path, rows[i].type).class != rows[i].class)
             fail_msg("row %zu: %s", i, rows[i].path);

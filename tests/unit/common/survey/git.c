@@ -39,7 +39,7 @@ static void test_guests_get_the_name_and_no_credential(void **state)
     AUTO_LIST guest = {0};
     git_config_parse(text, strlen(text), &person);
     assert_string_equal(git_config_include(person.items[3]), "other");
-    AUTO_FREE char *given = git_config_for_guests(&person, false);
+    AUTO_FREE char *given = git_config_for_guests(&person, false, false);
     git_config_parse(given, strlen(given), &guest);
     assert_string_equal(git_config_get(&guest, "user.name"), "A \"B\\");
     assert_null(git_config_get(&guest, "user.email"));

@@ -1,0 +1,400 @@
+#include "workspace/undo/snapshot.h"
+
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "workspace/disk.h"
+#include "workspace/enclosure.h"
+#include "workspace/git/locate.h"
+#include "workspace/git/settings.h"
+#include "workspace/store.h"
+
+#include <sodium.h>
+#include <string.h>
+
+enum { MOST_TREES = 1000, MOST_FILES = 2 * 1000 * 1000 };
+
+char *pair_join(const char *first, const char *second)
+{
+    return text_format("%s\t%s", first ? first : "", second ? second : "");
+}
+
+char *pair_first(const char *pair)
+{
+    return pair && *pair != '\t' ? text_slice(pair, strcspn(pair, "\t")) : NULL;
+}
+
+char *pair_second(const char *pair)
+{
+    const char *tab = pair ? strchr(pair, '\t') : NULL;
+    return tab && tab[1] ? text_copy(tab + 1) : NULL;
+}
+
+/* Files come in order, so most share their folder with the one before. */
+struct cursor {
+    char *folder;
+    struct place place;
+};
+
+static void cursor_close(struct cursor *cursor)
+{
+    free(cursor->folder);
+    place_close(&cursor->place);
+}
+
+static const struct place *cursor_find(struct cursor *cursor, const char *path)
+{
+    const char *name = path_name(path);
+    size_t length = (size_t)(name - path);
+    if (!cursor->folder || strlen(cursor->folder) != length || memcmp(cursor->folder, path, length) != 0) {
+        free(cursor->folder);
+        cursor->folder = text_slice(path, length);
+        (void)!disk_find(path, &cursor->place);
+    }
+    cursor->place.name = name;
+    (void)!place_look(&cursor->place);
+    return &cursor->place;
+}
+
+static bool is_file(mode_t mode)
+{
+    return S_ISREG(mode) || S_ISLNK(mode);
+}
+
+/* One working tree, or a workspace that is none. */
+struct tree {
+    const char *top, *folder; /* the second is the part of it that counts */
+    char *common, *objects, *exclude;
+    struct git_format format;
+    struct index index;
+};
+
+struct listing {
+    const struct undo_scope *scope;
+    /* `entry` is NULL for an untracked file, and `path` may be a `.git`. */
+    void (*visit)(void *context, const struct tree *tree, const char *path, const struct index_entry *entry);
+    bool (*end_tree)(void *context, const struct tree *tree, struct error *error); /* optional */
+    void *context;
+    struct list *ignored;
+    struct list tops;
+    size_t count;
+};
+
+static void tree_free(struct tree *tree)
+{
+    free(tree->common);
+    free(tree->objects);
+    free(tree->exclude);
+    index_free(&tree->index);
+}
+
+static bool is_skipped(const struct undo_scope *scope, const char *path)
+{
+    for (size_t i = 0; scope->skipped && i < scope->skipped->count; i++)
+        if (path_within(path, scope->skipped->items[i]))
+            return true;
+    return false;
+}
+
+/* Installed dependencies count as ignored, also where nothing says so. */
+static bool write_excludes(const struct tree *tree, const char *file)
+{
+    AUTO_BUFFER text = {0};
+    const json_t *names = json_object_get(path_defaults(), "dependencies");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        buffer_printf(&text, "%s\n", json_string_value(json_array_get(names, i)));
+    if (tree->exclude)
+        (void)!disk_read(tree->exclude, LIMIT_GIT_CONFIG_BYTES, &text);
+    return disk_write(file, buffer_text(&text), text.length, 0600);
+}
+
+static bool list_others(const struct tree *tree, const char *index, bool lists_ignored, struct list *paths,
+                        struct error *error)
+{
+    AUTO_FREE char *excludes = git_scratch("excludes");
+    AUTO_BUFFER output = {0};
+    const struct git_call call = {tree->format, index, tree->top, .output = &output};
+    const char *part = tree->folder[strlen(tree->top)] ? tree->folder + strlen(tree->top) + 1 : ".";
+    if (!write_excludes(tree, excludes))
+        return fail_errno(error, "cannot prepare for git");
+    if (!GIT(&call, error, "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--exclude-from",
+             excludes, lists_ignored ? "--ignored" : "--full-name", lists_ignored ? "--directory" : "--full-name", "--",
+             part))
+        return false;
+    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1)
+        list_adopt(paths, path_join(tree->top, output.data + at));
+    return true;
+}
+
+/* Returns the path of an index that git can read without its git folder, or NULL. */
+static char *open_tree_index(struct tree *tree, const char *git_folder, struct error *error)
+{
+    AUTO_FREE char *index = git_folder ? path_join(git_folder, "index") : git_scratch("no-index");
+    if (git_folder) {
+        tree->common = git_common_of(git_folder);
+        tree->format.objects = tree->objects = path_join(tree->common, "objects");
+        tree->exclude = path_join(tree->common, "info/exclude");
+        settings_read_format(tree->common, &tree->format);
+    }
+    if (git_folder && disk_status(index).st_mode && index_load(index, git_folder, &tree->format, &tree->index, error) &&
+        index_is_safe(&tree->index) && tree->index.was_plain)
+        return TAKE(index);
+    /* With one that is damaged, every file is copied. */
+    if (!index_is_safe(&tree->index))
+        index_free(&tree->index);
+    AUTO_FREE char *copy = git_scratch("plain-index");
+    AUTO_BUFFER file = {0};
+    index_write(&tree->index, tree->format.is_sha256, &file);
+    return disk_write(copy, file.data, file.length, 0600) ? TAKE(copy)
+                                                          : (error_set_errno(error, "cannot copy an index"), NULL);
+}
+
+static void meet(struct listing *listing, const struct tree *tree, char *path, const struct index_entry *entry)
+{
+    bool is_tree = entry ? entry->mode == INDEX_GITLINK : text_ends(path, "/");
+    path[strlen(path) - text_ends(path, "/")] = '\0';
+    if (!path_within(path, tree->folder) || is_skipped(listing->scope, path) || ++listing->count > MOST_FILES)
+        return;
+    if (!is_tree)
+        listing->visit(listing->context, tree, path, entry);
+    else if (S_ISDIR(disk_status(path).st_mode))
+        list_add_once(&listing->tops, path);
+}
+
+static bool list_tree(struct listing *listing, const char *folder, struct error *error)
+{
+    const struct undo_scope *scope = listing->scope;
+    bool is_first = text_equal(folder, scope->workspace);
+    AUTO_FREE char *top =
+        text_slice(folder, strlen(folder) - (is_first && scope->subfolder ? strlen(scope->subfolder) + 1 : 0));
+    AUTO_FREE char *git_folder = is_first && scope->own_git_name ? text_copy(scope->own_git_name) : git_folder_at(top);
+    AUTO_FREE char *entry = path_join(folder, ".git");
+    CLEANUP(tree_free) struct tree tree = {top, folder};
+    AUTO_FREE char *index =
+        open_tree_index(&tree, git_folder && disk_has(git_folder, "HEAD") ? git_folder : NULL, error);
+    AUTO_LIST others = {0};
+    if (!index || !list_others(&tree, index, false, &others, error) ||
+        (listing->ignored && !list_others(&tree, index, true, listing->ignored, error)))
+        return false;
+    listing->visit(listing->context, &tree, entry, NULL);
+    for (size_t i = 0; i < tree.index.count; i++) {
+        AUTO_FREE char *path = path_join(top, tree.index.entries[i].path);
+        meet(listing, &tree, path, &tree.index.entries[i]);
+    }
+    for (size_t i = 0; i < others.count; i++)
+        meet(listing, &tree, others.items[i], NULL);
+    return !listing->end_tree || listing->end_tree(listing->context, &tree, error);
+}
+
+static bool list_all(struct listing listing, struct error *error)
+{
+    bool is_listed = true;
+    list_add(&listing.tops, listing.scope->workspace);
+    for (size_t i = 0; is_listed && i < listing.tops.count; i++)
+        is_listed =
+            (i < MOST_TREES && listing.count <= MOST_FILES)
+                ? list_tree(&listing, listing.tops.items[i], error)
+                : fail(error, "the workspace has more than %d repositories or %d files", MOST_TREES, MOST_FILES);
+    list_free(&listing.tops);
+    return is_listed &&
+           (listing.count <= MOST_FILES || fail(error, "the workspace has more than %d files", MOST_FILES));
+}
+
+struct taking {
+    const struct undo_scope *scope;
+    json_t *cache, *before, *notes;
+    struct list *unrecorded;
+    struct cursor cursor;
+    off_t copied;
+    struct list unchecked; /* clean files whose blobs may not be their content, as when git has filtered that */
+    struct buffer objects; /* their names, one on each line */
+};
+
+static void put(struct taking *taking, const char *path, const struct stat *status, const char *version)
+{
+    AUTO_FREE char *stamp = status_stamp(status);
+    /* One that might not show the very next change is made to match nothing. */
+    AUTO_FREE char *pair = text_format(
+        "%s%s\t%s", stamp, disk_is_settled(status) || text_ends(version, " unrecorded") ? "" : "?", version);
+    map_set(taking->before, path, pair);
+}
+
+static void copy(struct taking *taking, const char *path, const struct stat *status, const char *cached)
+{
+    const struct undo_scope *scope = taking->scope;
+    bool is_hidden =
+        scope->rules && path_judge(scope->rules, path + strlen(scope->workspace) + 1, S_IFREG).class == PATH_HIDDEN;
+    bool fits =
+        !is_hidden && status->st_size <= LIMIT_UNDO_FILE_BYTES && taking->copied + status->st_size <= LIMIT_UNDO_BYTES;
+    bool is_cached = cached && !strstr(cached, " git:") && !text_ends(cached, " unrecorded");
+    AUTO_FREE char *version = !fits ? NULL : is_cached ? text_copy(cached) : store_keep(ENCLOSED_STORE, path);
+    AUTO_FREE char *other =
+        version ? text_format(NOTE_BLOB "%s", strchr(version, ' ') + 1) : text_format("%o unrecorded", status->st_mode);
+    if (version)
+        map_set(taking->notes, other, "");
+    else if (!is_hidden)
+        list_add(taking->unrecorded, path);
+    taking->copied += version ? status->st_size : 0;
+    put(taking, path, status, version ? version : other);
+}
+
+/* As git decides it, but for the owner and the inode, which differ between sessions. */
+static bool is_clean(const struct tree *tree, const struct index_entry *entry, const struct stat *status)
+{
+    return entry->size == (uint32_t)status->st_size && entry->seconds == (uint32_t)status->st_mtim.tv_sec &&
+           time_is_before(status->st_ctim, tree->index.time);
+}
+
+static char *name_in_git(mode_t mode, const unsigned char *object, size_t hash_size)
+{
+    char digits[2 * GIT_HASH_BYTES + 1];
+    return text_format("%o git:%s", mode & (S_IFMT | ACCESSPERMS),
+                       sodium_bin2hex(digits, sizeof digits, object, hash_size));
+}
+
+static bool has_content(const struct place *place, const char *version)
+{
+    unsigned char object[GIT_HASH_BYTES];
+    size_t hash_size = strlen(strchr(version, ':') + 1) / 2;
+    AUTO_FREE char *actual =
+        git_name_blob(place, hash_size, object) ? name_in_git(place->status.st_mode, object, hash_size) : NULL;
+    return text_equal(actual, version);
+}
+
+static void take_file(void *context, const struct tree *tree, const char *path, const struct index_entry *entry)
+{
+    struct taking *taking = context;
+    const struct place *place = cursor_find(&taking->cursor, path);
+    const struct stat *status = &place->status;
+    if (S_ISDIR(status->st_mode) && text_equal(place->name, ".git"))
+        return put(taking, path, status, UNDO_REPOSITORY);
+    if (!is_file(status->st_mode))
+        return;
+    AUTO_FREE char *stamp = status_stamp(status);
+    const char *pair = member_text(taking->cache, path);
+    const char *cached =
+        pair && text_starts(pair, stamp) && pair[strlen(stamp)] == '\t' ? pair + strlen(stamp) + 1 : NULL;
+    AUTO_FREE char *version =
+        entry && !entry->stage && !(entry->flags & INDEX_INTENT_TO_ADD)
+            ? name_in_git(status->st_mode, entry->object, tree->format.is_sha256 ? SHA256_BYTES : SHA1_BYTES)
+            : NULL;
+    if (text_equal(cached, version))
+        return map_set(taking->before, path, pair);
+    if (!version || !(is_clean(tree, entry, status) ||
+                      (!cached && status->st_size <= LIMIT_UNDO_FILE_BYTES && has_content(place, version))))
+        return copy(taking, path, status, cached);
+    put(taking, path, status, version);
+    list_add(&taking->unchecked, path);
+    buffer_printf(&taking->objects, "%s\n", strchr(version, ':') + 1);
+}
+
+static bool check_sizes(void *context, const struct tree *tree, struct error *error)
+{
+    struct taking *taking = context;
+    AUTO_FREE char *key = text_format(NOTE_TREE "%s", tree->top);
+    AUTO_BUFFER sizes = {0};
+    map_set(taking->notes, key, tree->common);
+    const struct git_call call = {tree->format, .input = &taking->objects, .output = &sizes};
+    /* If git fails, all that it has not answered for is copied. */
+    if (taking->unchecked.count && !GIT(&call, error, "cat-file", "--batch-check=%(objectsize)", "--buffer"))
+        buffer_append_text(&sizes, "?");
+    const char *line = buffer_text(&sizes);
+    for (size_t i = 0; i < taking->unchecked.count; i++) {
+        const char *path = taking->unchecked.items[i];
+        const struct stat *status = &cursor_find(&taking->cursor, path)->status;
+        char *end;
+        if (strtoll(line, &end, 10) != status->st_size || *end != '\n')
+            copy(taking, path, status, NULL);
+        line = strchr(line, '\n') ? strchr(line, '\n') + 1 : "";
+    }
+    list_free(&taking->unchecked);
+    buffer_free(&taking->objects);
+    return true;
+}
+
+bool snapshot_take(const struct undo_scope *scope, json_t *cache, json_t *before, json_t *notes,
+                   struct list *unrecorded, struct error *error)
+{
+    struct taking taking = {scope, cache, before, notes, unrecorded, {.place.folder = -1}};
+    bool is_taken = list_all((struct listing){scope, take_file, check_sizes, &taking}, error);
+    cursor_close(&taking.cursor);
+    return is_taken;
+}
+
+char *snapshot_version_of(const char *path)
+{
+    struct stat status = disk_status(path);
+    if (S_ISDIR(status.st_mode) && text_equal(path_name(path), ".git"))
+        return text_copy(UNDO_REPOSITORY);
+    if (S_ISREG(status.st_mode) && status.st_size > LIMIT_UNDO_FILE_BYTES)
+        return text_format("%o large:%lld:%lld.%09ld", status.st_mode, (long long)status.st_size,
+                           (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    return is_file(status.st_mode) ? version_of(path) : NULL;
+}
+
+bool snapshot_matches(const char *path, const char *version)
+{
+    AUTO_PLACE(place);
+    if (version && strstr(version, " git:"))
+        return disk_find(path, &place) && is_file(place.status.st_mode) && has_content(&place, version);
+    AUTO_FREE char *now = snapshot_version_of(path);
+    return text_same(now, version);
+}
+
+struct comparing {
+    json_t *before, *changes;
+    json_t *inodes; /* of the files that are no longer where they were, as a set */
+    struct timespec began;
+};
+
+static void note_change(const struct comparing *comparing, const char *path, const char *before)
+{
+    AUTO_FREE char *after = snapshot_version_of(path);
+    AUTO_FREE char *pair = pair_join(before, after);
+    if (before || after)
+        map_set(comparing->changes, path, pair);
+}
+
+/* A file that was there before, and was only ignored then, must not be taken for the session's and removed. */
+static void compare_file(void *context, const struct tree *tree, const char *path, const struct index_entry *entry)
+{
+    (void)tree, (void)entry;
+    const struct comparing *comparing = context;
+    AUTO_PLACE(place);
+    if (json_object_get(comparing->before, path) || !disk_find(path, &place))
+        return;
+    AUTO_FREE char *inode = text_format("%llu", (unsigned long long)place.status.st_ino);
+    AUTO_FREE char *unrecorded = text_format("%o unrecorded", place.status.st_mode);
+    struct timespec birth = place_birth(&place);
+    bool has_changed = !time_is_before(place.status.st_ctim, comparing->began);
+    if (json_object_get(comparing->inodes, inode) ||
+        (has_changed && (!birth.tv_sec || !time_is_before(birth, comparing->began))))
+        note_change(comparing, path, NULL);
+    else if (has_changed && is_file(place.status.st_mode))
+        note_change(comparing, path, unrecorded);
+}
+
+json_t *snapshot_compare(const struct undo_scope *scope, json_t *before, struct timespec began, struct list *ignored,
+                         struct error *error)
+{
+    AUTO(json_t) *changes = map_new();
+    AUTO(json_t) *inodes = map_new();
+    CLEANUP(cursor_close) struct cursor cursor = {.place.folder = -1};
+    struct comparing comparing = {before, changes, inodes, began};
+    const char *path;
+    json_t *value;
+    json_object_foreach (before, path, value) {
+        const char *pair = json_string_value(value), *inode = strchrnul(pair, ' ');
+        AUTO_FREE char *stamp = status_stamp(&cursor_find(&cursor, path)->status);
+        if (text_starts(pair, stamp) && pair[strlen(stamp)] == '\t')
+            continue;
+        AUTO_FREE char *version = pair_second(pair);
+        if (snapshot_matches(path, version))
+            continue;
+        note_change(&comparing, path, version);
+        if (*inode)
+            json_object_setn_new(inodes, inode + 1, strcspn(inode + 1, " "), json_true());
+    }
+    return list_all((struct listing){scope, compare_file, .context = &comparing, ignored}, error) ? TAKE(changes)
+                                                                                                  : NULL;
+}

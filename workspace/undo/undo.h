@@ -1,0 +1,85 @@
+/*
+ * What sessions did to a workspace, so that it can be shown and put back. All of this runs in the enclosure.
+ * In the store, undo/ID/ holds three maps for a session (see disk.h), and undone/ what `undo` has replaced.
+ *
+ *   notes     when it began, each repository's git folder, and the refs and indexes that it changed
+ *   before    each file that git does not ignore: its stamp and version. The latest one speeds up the next launch.
+ *   changes   written at its end: each file that differs, with both versions
+ *
+ * Beside the versions of store.h there are "MODE git:OBJECT", "MODE unrecorded" and UNDO_REPOSITORY.
+ */
+#pragma once
+
+#include "files/own.h"
+#include "manifest/paths.h"
+
+#define LIMIT_UNDO_FILE_BYTES ((off_t)32 << 20)
+#define LIMIT_UNDO_BYTES ((off_t)512 << 20) /* of one launch's copies, and again of all earlier sessions' */
+#define UNDO_REPOSITORY "40000 repository"
+enum { LIMIT_UNDO_SESSIONS = 10 };
+
+/* All borrowed. The last four are optional. */
+struct undo_scope {
+    const char *workspace;
+    const char *subfolder, *own_git_name; /* see struct git_facts */
+    const struct path_rules *rules;       /* a hidden file is never copied */
+    const struct list *skipped;           /* folders */
+};
+
+/* record.c, for the syncer. Each function that takes a record accepts NULL. */
+struct undo;
+/* `unrecorded` gets the files that are too large to copy. */
+struct undo *undo_begin(const struct undo_scope *scope, const char *id, struct list *unrecorded, struct error *error);
+/* A dead session's, only to add notes; or NULL. */
+struct undo *undo_resume(const char *id);
+void undo_free(struct undo *undo);
+/* The session may have been writing from then until now. */
+void undo_note_span(struct undo *undo, struct timespec from);
+void undo_note_ref(struct undo *undo, const char *git_folder, const char *name, const char *before, const char *after);
+/* Before the session's index replaces this one. */
+void undo_note_index(struct undo *undo, const char *path);
+void undo_save_notes(struct undo *undo);
+typedef void undo_teller(void *context, const char *kind, const char *sentence);
+/* Tells what the exit summary is to say. Only commands can change what git ignores unseen. */
+void undo_finish(struct undo *undo, bool ran_commands, undo_teller *tell, void *context);
+void undo_finish_dead(const struct undo_scope *scope, const char *id);
+
+/* collect.c. Drops old records and the blobs that nothing names, unless another session than this one runs. */
+void undo_collect(const char *own_id);
+/* The ids of the records, the latest first. */
+void undo_list(struct list *ids);
+/* The caller frees it. */
+char *undo_path(const char *id, const char *name);
+
+/* view.c and revert.c, for the person. */
+struct undo_change {
+    char *path, *before, *after; /* the last two are NULL for no file */
+    bool is_persons;             /* it was last changed at a time when the session wrote nothing */
+};
+
+struct undo_view {
+    char *id; /* NULL if no session has changed anything */
+    bool is_running;
+    json_t *notes, *changes;
+    struct undo_change *items; /* by path */
+    size_t count;
+};
+
+/* The latest session that changed something. */
+MUST_CHECK bool undo_view_open(const struct undo_scope *scope, struct undo_view *view, struct error *error);
+void undo_view_free(struct undo_view *view);
+/* Makes blobs of the earlier versions that only git has, for the changes within these paths, or with none for all. */
+void undo_view_fetch(const struct undo_view *view, const struct list *paths, bool skips_removed);
+/* A ref that the session moved. The values are NULL for none. */
+struct undo_ref {
+    const char *key, *folder, *name, *before, *after;
+};
+typedef void undo_ref_visitor(void *context, const struct undo_ref *ref);
+void undo_view_refs(const struct undo_view *view, undo_ref_visitor *visit, void *context);
+/* Puts back the files within these paths; with none, all files, refs and indexes. Returns how many it had to leave. */
+size_t undo_revert(const struct undo_scope *scope, struct undo_view *view, const struct list *paths,
+                   const char *host_store);
+/* Whether what is at a path is that version (optional). */
+bool snapshot_matches(const char *path, const char *version);
+/* Whether there are no `paths`, or one holds `path`. */
+bool paths_select(const struct list *paths, const char *path);
