@@ -1,5 +1,6 @@
-"""Work on a large tree inside a session, against the same work outside."""
+"""Work on a large tree inside a session, against the same work outside and in the first release."""
 
+import shutil
 import statistics
 import sys
 import time
@@ -9,7 +10,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from files_rig import App, git, make_repository, manifest_with
-from harness import Machine
+from harness import BUILD, TOOLS, Machine
+
+RELEASE = TOOLS / "release/optimised"
+COMMIT = "date +%N >>src/0/0/0.c && git commit -qam more"
 
 WORK = {
     "git status": "git status --porcelain",
@@ -20,11 +24,21 @@ UNTAR = "mkdir out && tar xf sample.tar -C out && rm -r out"
 TIMED = "start=$(date +%s%N); {}; echo $((($(date +%s%N) - start) / 1000))"
 
 
-def make_tree(machine: Machine, count: int) -> None:
+def add_history(machine: Machine, count: int) -> None:
+    commit = "commit refs/heads/main\ncommitter A <a@example.test> {0} +0000\ndata 0\n"
+    commit += "{1}M 644 inline log/{2}\ndata 9\n{0:08}\n"
+    stream = "".join(commit.format(n, "" if n else "from refs/heads/main^0\n", n % 50) for n in range(count))
+    machine.run(["git", "fast-import", "--quiet"], input=stream, check=True)
+    git(machine, "reset", "-q", "--hard")
+    git(machine, "gc", "-q")
+
+
+def make_tree(machine: Machine, count: int, commits: int = 1) -> None:
     # A hundred contents, so that the set-up writes few objects.
     text = "int line_{}(void) {{ return 1; }}\n"
     files = {f"src/{n // 500}/{n // 20 % 25}/{n}.c": text.format(n % 100) * 40 for n in range(count)}
     make_repository(machine, files | {".gitignore": "*.tar\n.env\n"})
+    add_history(machine, commits)
     (machine.workspace / ".env").write_text("A=1\n")
     machine.run(["tar", "cf", "sample.tar", "src/0"], check=True)
     time.sleep(1)  # git reads again every file that is as new as its index
@@ -70,16 +84,65 @@ def measure_launch(machine: Machine, flags: list[str], rounds: int) -> dict:
     return {"ours": statistics.median(times), "peer": None}
 
 
+def compare_launches(machine: Machine, rounds: int) -> list[dict]:
+    def launcher(programs: Path, command: str, waits_for_exit: bool, is_first: bool) -> Callable[[], float]:
+        machine.programs, machine.state = programs, machine.folder / f"state-{programs.name}"
+        state, argv = machine.state, machine.launch_command(manifest_with(machine), command.split())
+
+        def launch() -> float:
+            if is_first:
+                shutil.rmtree(state, ignore_errors=True)
+            started = time.perf_counter()
+            process = machine.spawn(argv)
+            process.stdout.readline()
+            running = time.perf_counter()
+            if process.wait():
+                raise RuntimeError(process.stderr.read())
+            return ((time.perf_counter() if waits_for_exit else running) - started) * 1000
+
+        return launch
+
+    kinds = {
+        "launch, until the app runs": ("/usr/bin/echo", False, False),
+        "the first launch in a workspace": ("/usr/bin/echo", False, True),
+        "launch, one command and exit": ("/bin/sh -c echo", True, False),
+    }
+    return [
+        row(f"{name}, 50,000 files", interleave(launcher(BUILD, *kind), launcher(RELEASE, *kind), rounds), 1.5, "0.1.0")
+        for name, kind in kinds.items()
+    ]
+
+
+def compare_with_release(machine: Machine, app: App, rounds: int) -> list[dict]:
+    state = machine.state
+    machine.programs, machine.state = RELEASE, machine.folder / "state-peer"
+    peer = App(machine)
+    machine.programs, machine.state = BUILD, state
+    commands = interleave(lambda: elapsed(lambda: app.ok("true")), lambda: elapsed(lambda: peer.ok("true")), 300)
+    peer.finish()
+
+    def commit_inside() -> float:
+        app.ok("true")  # takes in the native commit
+        return elapsed(lambda: app.ok(COMMIT))
+
+    commits = interleave(commit_inside, lambda: elapsed(lambda: machine.run(["sh", "-c", COMMIT], check=True)), rounds)
+    return [
+        row("a command without git, 50,000 files", commands, 1.1, "0.1.0"),
+        row("git commit and its import, 50,000 files, 20,000 commits", commits, 2),
+    ]
+
+
 def measure(folder: Path, quick: bool) -> list[dict]:
     rounds, rows = 3 if quick else 7, []
     (folder / "small").mkdir()
     (folder / "large").mkdir()
     with Machine(folder / "small") as small, Machine(folder / "large") as large:
         make_tree(small, 5_000)
-        make_tree(large, 50_000)
+        make_tree(large, 50_000, 20_000)
         small_app, app = App(small), App(large)
         figures = interleave(lambda: elapsed(lambda: app.ok("true")), lambda: elapsed(lambda: small_app.ok("true")), 50)
         rows.append(row("one command, 50,000 files", figures, 1.2, "5,000 files"))
+        rows += compare_with_release(large, app, rounds)
         for name, command in WORK.items():
             rows.append(row(f"{name}, 50,000 files", compare(app, command, rounds), 1.1))
         for name, command in (WORK | {"untar and remove 500 files": UNTAR}).items():
@@ -90,6 +153,6 @@ def measure(folder: Path, quick: bool) -> list[dict]:
             rows.append(row(f"{name}, staged, 50,000 files", compare(staged, command, rounds), 1.5))
         staged.finish()
         large.cli("changes", "discard", "--state", large.state, check=True)
-        for name, flags in (("launch and exit", []), ("launch and exit, staged", ["--stage"])):
-            rows.append(row(f"{name}, 50,000 files", measure_launch(large, flags, 3), 1000, None))
+        rows.append(row("launch and exit, staged, 50,000 files", measure_launch(large, ["--stage"], 3), 1000, None))
+        rows += compare_launches(large, rounds)
     return rows
