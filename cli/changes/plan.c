@@ -164,7 +164,7 @@ static void find_moves(struct review *review)
             if (print)
                 map_set(seen[i % 2], print, "");
         }
-        for (size_t i = 0; i < review->changes.count; i++)
+        for (size_t i = 0; 2 * i < prints.count; i++)
             review->steps[i].is_moving =
                 json_object_get(seen[1], prints.items[2 * i]) || json_object_get(seen[0], prints.items[2 * i + 1]);
         json_decref(seen[0]);

@@ -36,7 +36,11 @@ bool path_is_folder(const char *path)
 
 char *path_join(const char *folder, const char *name)
 {
-    return text_format("%s%s%s", folder, !*folder || !*name || text_ends(folder, "/") ? "" : "/", name);
+    char *path = must(malloc(strlen(folder) + strlen(name) + sizeof "/")), *end = stpcpy(path, folder);
+    if (*folder && *name && end[-1] != '/')
+        *end++ = '/';
+    stpcpy(end, name);
+    return path;
 }
 
 char *path_parent(const char *path)

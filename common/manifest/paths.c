@@ -98,9 +98,11 @@ void path_rules_free(struct path_rules *rules)
     json_decref(TAKE(rules->max_bytes));
 }
 
-/* Every name in the workspace is judged at launch, so a glob is tried only on a path that holds its literal end. */
+/* Every name in the workspace is judged at launch, so a glob is tried only on a path that has its literal ends. */
 static bool matches(const char *pattern, const char *path)
 {
+    if (*pattern != '*' && *pattern != *path)
+        return false;
     const char *star = strrchr(pattern, '*'), *end = star ? star + 1 : pattern;
     return strstr(path, end + (*end == '/')) && glob_path(pattern, path);
 }

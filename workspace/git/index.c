@@ -85,10 +85,13 @@ static int compare(const struct index_entry *left, const struct index_entry *rig
 
 static bool is_safe(const struct index_entry *entry)
 {
-    AUTO_FREE char *whole = text_format("/%s/", entry->path);
-    bool is_file = entry->mode == (S_IFREG | 0644) || entry->mode == (S_IFREG | 0755);
-    return (is_file || entry->mode == S_IFLNK || entry->mode == INDEX_GITLINK) && !strstr(whole, "//") &&
-           !strstr(whole, "/./") && !strstr(whole, "/../") && !strcasestr(whole, "/.git/");
+    for (const char *name = entry->path, *end = NULL; !end || *end; name = end + 1) {
+        size_t length = (size_t)((end = strchrnul(name, '/')) - name);
+        if (strncmp(name, "..", length) == 0 || (length == strlen(".git") && strncasecmp(name, ".git", length) == 0))
+            return false;
+    }
+    return entry->mode == (S_IFREG | 0644) || entry->mode == (S_IFREG | 0755) || entry->mode == S_IFLNK ||
+           entry->mode == INDEX_GITLINK;
 }
 
 bool index_is_safe(const struct index *index)
