@@ -337,4 +337,5 @@ def test_descriptors_and_memory_stay_flat(machine, count):
         measured.append(usage(app))
     for pid in lasting:
         (descriptors, memory), (later_descriptors, later_memory) = (sample[pid] for sample in measured)
-        assert later_descriptors == descriptors and later_memory <= memory + 256, (command_line(pid), measured)
+        # The heap's peak varies by some hundred KiB with how many of the 64 handshakes overlap.
+        assert later_descriptors == descriptors and later_memory <= memory + 1024, (command_line(pid), measured)

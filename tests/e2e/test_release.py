@@ -188,13 +188,16 @@ def test_why_and_show_say_what_they_said(machine):
     questions = [["--host", "https://api.example.test:8443/v1/a", "--method", "POST", "--profile", "admin"]]
     questions += [["--host", "api.example.test"], ["--host", "other.test"], ["--model", "claude-x"], ["--tool", "Read"]]
     questions += [["--path", ".env"], ["--path", "a", "--write", "--caller", "app"], ["--path", "/usr/bin", "--exec"]]
-    write(machine.workspace, {".env": "A=1"})
+    manifest = json.loads(FULL_MANIFEST.read_text())
+    fs, admin = manifest["components"]["fs"], manifest["components"]["bash"]["profiles"]["admin"]
+    del fs["append_only"], fs["max_bytes"], admin["unhide"]  # newer than the release
+    write(machine.workspace, {".env": "A=1", "full.json": json.dumps(manifest)})
     for question in questions:
-        before, after = both(machine, lambda q=question: machine.cli("why", FULL_MANIFEST, "--json", *q).stdout)
+        before, after = both(machine, lambda q=question: machine.cli("why", "full.json", "--json", *q).stdout)
         assert json.loads(before) == json.loads(after)
 
     def rows():
-        sections = json.loads(ok(machine.cli("manifest", "show", FULL_MANIFEST, "--json")))["sections"]
+        sections = json.loads(ok(machine.cli("manifest", "show", "full.json", "--json")))["sections"]
         return {(section["title"], row["label"], *row["items"]) for section in sections for row in section["rows"]}
 
     before, after = both(machine, rows)
