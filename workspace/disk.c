@@ -230,6 +230,14 @@ void map_set(json_t *map, const char *key, const char *text)
         json_object_del(map, key);
 }
 
+bool set_covers(const json_t *set, const char *path)
+{
+    for (const char *end = path; *end && json_object_size(set);)
+        if (json_object_getn(set, path, (size_t)((end = strchrnul(end + 1, '/')) - path)))
+            return true;
+    return false;
+}
+
 void map_keys(json_t *map, struct list *keys)
 {
     for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at))

@@ -46,6 +46,8 @@ char *digest_of(const void *data, size_t length);
 /* Maps and sets whose keys and texts may hold any byte but NUL. */
 json_t *map_new(void);
 void map_set(json_t *map, const char *key, const char *text); /* NULL removes the key */
+/* Whether a path, or a folder above it, is a key. The set may be NULL. */
+bool set_covers(const json_t *set, const char *path);
 /* Appends the keys that `keys` lacks, and sorts them all. */
 void map_keys(json_t *map, struct list *keys);
 /* As a record (see record.h) of keys and texts in turn. A missing or damaged file gives an empty map. */

@@ -61,6 +61,27 @@ struct span store_read_beat(const char *store, const char *id)
     return beat;
 }
 
+bool store_awaits_launch(const char *store)
+{
+    AUTO_FREE char *sessions = path_join(store, "sessions");
+    AUTO_LIST ids = {0};
+    disk_names(sessions, &ids);
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO_FREE char *folder = path_join(sessions, ids.items[i]);
+        if (!store_is_running(store, ids.items[i]) && disk_has(folder, "repositories") &&
+            (store_read_beat(store, ids.items[i]).to.tv_sec || disk_has(folder, "waiting")))
+            return true;
+    }
+    return false;
+}
+
+void store_note_gap(const char *store, const char *cause)
+{
+    AUTO_FREE char *path = path_join(store, "gap");
+    if (disk_has(store, "undo"))
+        (void)!disk_write(path, cause, strlen(cause), 0600);
+}
+
 bool store_is_spent(const char *store)
 {
     AUTO_FREE char *held = path_join(store, "held");

@@ -4,6 +4,7 @@
  *   blobs/DIGEST   the content of a file, or a symlink's target
  *   held/ID        a record: a path, and the version of it that a session wanted
  *   approved/ID    the same, from `changes apply` until a running session has seen it
+ *   gap            why the workspace's latest changes are not in undo/; the file's time says when
  *   own/           see files/own.h
  *   undo/, undone/ see undo/undo.h
  *   sessions/ID/   private git folders and what guards them, until all that they hold is imported
@@ -30,6 +31,10 @@ MUST_CHECK bool store_make(const char *store, const char *workspace, struct erro
 bool store_is_running(const char *store, const char *id);
 /* When it may be writing, or may have been before it was killed; or zeros. */
 struct span store_read_beat(const char *store, const char *id);
+/* Whether a session that has ended may have git work that only the next launch can import. */
+bool store_awaits_launch(const char *store);
+/* Changes were made that `undo` knows nothing of. */
+void store_note_gap(const char *store, const char *cause);
 /* Whether it holds no change that waits for the person or for import. */
 bool store_is_spent(const char *store);
 

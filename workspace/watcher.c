@@ -39,7 +39,8 @@ static void give(struct watcher *watcher, enum order order, const char *text, co
 
 static void add_watch(struct watcher *watcher, const char *handle, const char *path)
 {
-    int number = inotify_add_watch(watcher->notices, handle, IN_CREATE | IN_MOVED_TO | IN_ONLYDIR | IN_DONT_FOLLOW);
+    int number = inotify_add_watch(watcher->notices, handle,
+                                   IN_CREATE | IN_MOVE | IN_DELETE | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
     AUTO_FREE char *key = text_format("%d", number);
     if (number < 0) {
         watcher->is_blind |= errno == ENOSPC || errno == ENOMEM || errno == EBADF;
@@ -128,6 +129,13 @@ static bool handle_notice(struct watcher *watcher, const struct inotify_event *n
     if (notice->mask & IN_IGNORED)
         json_object_del(watcher->folders, key);
     if (!folder || !notice->len)
+        return false;
+    if (watcher->company == COMPANY_NONE && !path_in_git(folder) && !text_equal(notice->name, ".git")) {
+        AUTO_FREE char *touched =
+            text_format("%s%s%s%s", folder, *folder ? "/" : "", notice->name, notice->mask & IN_ISDIR ? "/" : "");
+        on_found(watcher, FOUND_TOUCHED, touched, NULL);
+    }
+    if (!(notice->mask & (IN_CREATE | IN_MOVED_TO)))
         return false;
     /* No session can put a program's name in the workspace's own config. */
     if (path_in_git(folder) && text_equal(notice->name, "config"))

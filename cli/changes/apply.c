@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/changes/changes.h"
 #include "workspace/homes.h"
+#include "workspace/store.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -176,6 +177,8 @@ int changes_apply(struct review *review)
     setfsgid(getegid());
 
     size_t applied = 0, unasked = 0, left = say_what_is_left(review, &applied, &unasked) + !is_flushed;
+    if (applied && review->request->store)
+        store_note_gap(review->request->store, "a stage that was applied");
     bool is_spent = !left && !unasked && !review->request->paths.count;
     if (!stage_save_baseline(&review->stage, &error) ||
         (is_spent && !(homes_apply(review->request->state, &error) && stage_remove(&review->stage, &error))))

@@ -32,6 +32,12 @@ static int use_stage(const struct request_for_changes *request, bool applies)
     struct error error;
     if (!review_open(request, &review, &error))
         return report(&error, EXIT_CHECK_FAILED);
+    if (review.lacks_import)
+        say("a session was killed before its git work reached the stage, so this is not all of it, and cannot be "
+            "applied: "
+            "any staged session, such as `sharness-session --stage true`, brings the rest in");
+    if (review.lacks_import && applies)
+        return EXIT_CHECK_FAILED;
     bool names_staged = !request->paths.count;
     for (size_t i = 0; i < review.changes.count; i++)
         names_staged |= review.steps[i].is_named;

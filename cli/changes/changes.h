@@ -48,6 +48,7 @@ struct review {
     struct stage stage;
     struct staged_list changes;
     struct step *steps;
+    bool lacks_import;             /* see store_awaits_launch */
     struct gate gates[AREA_COUNT]; /* the first has the path rules for both */
 };
 

@@ -1,6 +1,7 @@
 /* What the store keeps: held changes, and the last session's. All of this runs in the enclosure, if there is a store.
  */
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/changes/changes.h"
 #include "workspace/disk.h"
@@ -11,6 +12,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+
+#define GAP ENCLOSED_STORE "/gap"
+#define AWAITS_LAUNCH                                                                                                  \
+    "a session ended before its git work was imported: any session here, such as `sharness-session true`, does that"
 
 static const char *relative(const struct request_for_changes *request, const char *path)
 {
@@ -85,6 +90,17 @@ static void show_ref(void *context, const struct undo_ref *ref)
         print_commits(ref->folder, NULL, ref->before, ref->after);
 }
 
+static void show_git_file(void *context, const struct undo_ref *file)
+{
+    const struct request_for_changes *request = context;
+    if (!paths_select(&request->paths, file->folder) ||
+        !list(request, "done", file->folder, version_mode(file->before), file->after ? S_IFREG : 0, NULL))
+        return;
+    CLEANUP(side_close) struct side before = side_of_version(file->before);
+    CLEANUP(side_close) struct side after = side_of_path(file->folder);
+    print_sides(relative(request, file->folder), &before, &after);
+}
+
 static bool show_done(const struct request_for_changes *request, const struct undo_change *change)
 {
     bool is_lost = change->before && text_ends(change->before, " unrecorded");
@@ -113,7 +129,17 @@ static bool open_view(const struct request_for_changes *request, const struct gi
     *scope = (struct undo_scope){request->workspace, git->subfolder, git->outside_folder ? git->nearest_folder : NULL,
                                  .skipped = &skipped};
     flock(open(ENCLOSED_STORE "/about", O_RDONLY | O_CLOEXEC), LOCK_EX);
-    return undo_view_open(scope, view, &error) || report(&error, false);
+    return undo_view_open(scope, &request->paths, view, &error) || report(&error, false);
+}
+
+/* Returns whether something has changed the workspace since, of which there is no record. */
+static bool tell_of_gap(const struct undo_view *view)
+{
+    AUTO_BUFFER cause = {0};
+    if (time_is_before(disk_status(GAP).st_mtim, undo_view_began(view)) || !disk_read(GAP, KIB, &cause))
+        return false;
+    say("the latest changes came from %s, and cannot be shown or undone", buffer_text(&cause));
+    return true;
 }
 
 int kept_show(const void *context, const struct git_facts *git)
@@ -128,14 +154,20 @@ int kept_show(const void *context, const struct git_facts *git)
         if (paths_select(&request->paths, view.items[i].path) && !show_done(request, &view.items[i]))
             status = EXIT_CHECK_FAILED;
     undo_view_refs(&view, show_ref, (void *)request);
+    undo_view_git_files(&view, show_git_file, (void *)request);
     size_t held = each_held(request, show_held, &status);
     if (request->as_json) {
         AUTO(json_t) *answer = json_pack("{s:i, s:O}", "version", 1, "changes", request->listed);
         return json_print(answer), status;
     }
     fflush(stdout);
-    if (view.id)
+    if (request->store && store_awaits_launch(ENCLOSED_STORE))
+        say(AWAITS_LAUNCH);
+    if (view.id) {
+        tell_of_gap(&view);
+        undo_view_introduce(&view);
         say("`sharness-ai undo [PATH]...` puts back what the session did. Files that git ignores are not recorded.");
+    }
     if (held)
         say("`sharness-ai changes apply PATH...` puts a held change in place, and `changes discard` drops it");
     if (!view.id && !held && !request->has_stage)
@@ -220,17 +252,20 @@ int kept_undo(const void *context, const struct git_facts *git)
     struct undo_scope scope;
     if (!open_view(request, git, &scope, &view))
         return EXIT_CHECK_FAILED;
-    if (!view.id)
+    if (!view.id && !request->paths.count)
         return say("no session's changes are recorded in %s, so there is nothing to undo", request->state),
                EXIT_CHECK_FAILED;
-    for (size_t i = 0; i < request->paths.count; i++) {
-        bool is_changed = false;
-        for (size_t at = 0; at < view.count; at++)
-            is_changed |= path_within(view.items[at].path, request->paths.items[i]);
-        if (!is_changed)
-            return say("%s: the last session's changes do not include it, or git ignores it; nothing was undone",
-                       request->operands.items[i]),
+    for (size_t i = 0; i < request->paths.count; i++)
+        if (!undo_view_has(&view, request->paths.items[i]))
+            return say("%s: the %s changes do not include it, or git ignores it; nothing was undone",
+                       request->operands.items[i], view.id ? "latest session's" : "recorded"),
                    EXIT_CHECK_FAILED;
-    }
+    if (!request->paths.count && store_awaits_launch(ENCLOSED_STORE))
+        return say("nothing was undone, since " AWAITS_LAUNCH), EXIT_CHECK_FAILED;
+    bool has_gap = !request->paths.count && tell_of_gap(&view);
+    undo_view_introduce(&view);
+    if (has_gap)
+        return disk_remove(GAP), say("nothing was undone: run `undo` again to undo that earlier session"),
+               EXIT_CHECK_FAILED;
     return undo_revert(&scope, &view, &request->paths, request->store) ? EXIT_CHECK_FAILED : 0;
 }

@@ -7,6 +7,7 @@
 #include "survey/survey.h"
 #include "workspace/disk.h"
 #include "workspace/git/allowed.h"
+#include "workspace/store.h"
 #include "workspace/undo/undo.h"
 
 #include <fcntl.h>
@@ -56,10 +57,7 @@ static enum phase phase_of(const struct review *review, const struct staged *cha
         return text_equal(name, "packed-refs") ? PACKED_REFS : GIT_FILES;
     if (change->kind != STAGED_ADDED)
         return change->kind == STAGED_DELETED ? OLD_FILES : CHANGED_FILES;
-    for (const char *end = change->path; *end;)
-        if (json_object_getn(deleted, change->path, (size_t)((end = strchrnul(end + 1, '/')) - change->path)))
-            return REPLACEMENTS;
-    return NEW_FILES;
+    return set_covers(deleted, change->path) ? REPLACEMENTS : NEW_FILES;
 }
 
 static void set_fate(struct step *step, enum fate fate, const char *rule, const char *reason)
@@ -107,6 +105,31 @@ static void judge_content(struct review *review, struct step *step)
         review_leave(step, &refusal);
 }
 
+/* A folder above it will not do, unless that is protected as a whole. */
+static bool is_named_as_protected(const struct review *review, const char *whole, const struct path_rules *rules)
+{
+    const struct list *paths = &review->request->paths;
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *inner = paths->items[i] + strlen(review->stage.workspace);
+        if (text_equal(whole, paths->items[i]) ||
+            (path_within(whole, paths->items[i]) &&
+             path_judge(rules, inner + (*inner == '/'), S_IFDIR).class != PATH_OPEN))
+            return true;
+    }
+    return false;
+}
+
+/* The person's `git gc` may have packed an object that the stage has too. */
+static bool review_conflicts(const struct review *review, const struct step *step)
+{
+    const struct staged *change = step->change;
+    AUTO_PLACE(real);
+    if (step->phase < NEW_FILES && !areas_find(&review->stage.real, change->path, &real))
+        return false;
+    return (change->conflicts || stage_would_overwrite(&review->stage, change->path)) &&
+           !list_has(&review->request->overwrite, change->path);
+}
+
 static void judge(struct review *review, struct step *step, const struct path_rules *rules)
 {
     const struct request_for_changes *request = review->request;
@@ -126,10 +149,9 @@ static void judge(struct review *review, struct step *step, const struct path_ru
         set_fate(step, FATE_UNASKED, NULL, NULL);
     else if (step->git_name && text_ends(change->path, ".lock"))
         set_fate(step, FATE_DROPPED, NULL, "is a lock that git left behind");
-    else if ((change->conflicts || stage_would_overwrite(&review->stage, change->path)) &&
-             !list_has(&request->overwrite, change->path))
+    else if (review_conflicts(review, step))
         review_leave(step, NULL);
-    else if (protection && !is_own && !step->is_named && !path_in_git(change->path))
+    else if (protection && !is_own && !is_named_as_protected(review, whole, rules) && !path_in_git(change->path))
         set_fate(step, FATE_REFUSED, path_class_rule(verdict.class), protection);
     else if (!list_has(&request->paths, whole) && !review_is_inert(review, change))
         set_fate(step, FATE_REFUSED, "protect", "could make git run something, so it is applied only by its own name");
@@ -180,7 +202,8 @@ static void make_wait(struct step *step, const char *reason)
 
 void review_hold_back(struct review *review)
 {
-    bool lacks_file = false, splits_move = false, splits_git = false;
+    bool lacks_file = false, splits_move = false, splits_git = false, omits_git = false;
+    AUTO(json_t) *occupied = map_new();
     for (size_t i = 0; i < review->changes.count; i++) {
         const struct step *step = &review->steps[i];
         bool is_left = step->fate == FATE_CONFLICT || step->fate == FATE_REFUSED;
@@ -189,6 +212,10 @@ void review_hold_back(struct review *review)
         lacks_file |= step->fate == FATE_REFUSED && is_working_file && step->change->kind != STAGED_DELETED &&
                       !S_ISDIR(step->mode);
         splits_move |= is_left && step->is_moving;
+        omits_git |= step->fate == FATE_UNASKED && !is_working_file;
+        for (const char *end = step->change->path;
+             is_left && step->change->kind == STAGED_DELETED && (end = strchr(end + 1, '/'));)
+            json_object_setn_new_nocheck(occupied, step->change->path, (size_t)(end - step->change->path), json_true());
         splits_git |=
             is_left && !is_working_file && (step->fate == FATE_CONFLICT || !text_equal(step->rule, "protect"));
     }
@@ -198,6 +225,11 @@ void review_hold_back(struct review *review)
             make_wait(step, "is part of a move that cannot be applied whole");
         if ((lacks_file || splits_move) && (step->phase == REPLACEMENTS || step->phase == OLD_FILES))
             make_wait(step, "waits, since a file that is not applied may hold its content");
+        if (step->change->kind == STAGED_DELETED && json_object_get(occupied, step->change->path))
+            make_wait(step, "waits for what is left in it");
+        enum git_kind kind = step->phase == GIT_FILES ? git_kind_of(step->git_name) : GIT_REF;
+        if (omits_git && step->phase > REPLACEMENTS && kind != GIT_CONFIG && kind != GIT_LOCAL)
+            make_wait(step, "is applied only with the rest of git's files: name their `.git` as a whole");
         if (splits_git && step->phase > REPLACEMENTS)
             make_wait(step, "waits until git's other files can be applied");
     }
@@ -224,6 +256,8 @@ bool review_open(const struct request_for_changes *request, struct review *revie
     if (!stage_open(request->state, stage, error) || !stage_compare(stage, &review->changes, error) ||
         !state_filter_key(request->state, key, error))
         return false;
+    AUTO_FREE char *store = path_join(stage->folder, "store");
+    review->lacks_import = store_awaits_launch(store);
     struct filter *filter = filter_new(stage->manifest, key, error);
     sodium_memzero(key, sizeof key);
     struct gate *gate = &review->gates[AREA_WORKSPACE];

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MOST_COMMITS "50"
 #define LIMIT_DIFF_BYTES ((off_t)16 << 20) /* of either version */
 
 const char *type_name(mode_t mode)
@@ -150,8 +151,12 @@ void print_commits(const char *git_folder, const char *more_objects, const char 
                             .output = &output};
     struct error error;
     settings_read_format(git_folder, &call.format);
-    if (!GIT(&call, &error, "log", "--stdin", "--ignore-missing", "--max-count=50", "--format=commit %h by %an: %s",
-             "--name-status", "--no-renames"))
+    if (!GIT(&call, &error, "log", "--stdin", "--ignore-missing", "--max-count=" MOST_COMMITS,
+             "--format=commit %h by %an: %s", "--name-status", "--no-renames"))
         buffer_printf(&output, "its commits cannot be listed: %s\n", error.text);
     print_lines("  ", &output);
+    buffer_free(&output);
+    if (GIT(&call, &error, "rev-list", "--stdin", "--ignore-missing", "--count", "--skip=" MOST_COMMITS) &&
+        strtol(buffer_text(&output), NULL, 10))
+        printf("  and %ld more commits\n", strtol(buffer_text(&output), NULL, 10));
 }

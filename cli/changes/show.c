@@ -5,8 +5,10 @@
 #include "cli/changes/changes.h"
 #include "workspace/disk.h"
 #include "workspace/git/allowed.h"
+#include "workspace/git/ignore.h"
+#include "workspace/git/index.h"
 #include "workspace/git/refs.h"
-#include "workspace/git/run.h"
+#include "workspace/git/settings.h"
 #include "workspace/homes.h"
 
 #include <fcntl.h>
@@ -42,33 +44,34 @@ static bool print_content(const struct review *review, const struct step *step)
 
 struct asking {
     const struct review *review;
-    struct buffer folders; /* each ends with NUL */
+    struct list folders; /* each ends with a slash */
     int answer;
 };
 
-/* By the person's own files, so that a staged .gitignore hides nothing. */
+/* By the person's own files, so that nothing staged can fold a change away. A folder with a tracked file is not folded.
+ */
 static int ask_ignored(const void *context, const struct git_facts *git)
 {
     const struct asking *asking = context;
-    AUTO_FREE char *exclude = git->nearest_folder
-                                  ? text_format("core.excludesFile=%s/info/exclude",
-                                                git->outside_folder ? git->outside_folder : git->nearest_folder)
-                                  : NULL;
-    const struct git_call call = {
-        .work_tree = asking->review->stage.workspace, .input = &asking->folders, .output_fd = asking->answer};
-    struct error ignored;
-    /* It fails if none is ignored. */
-    (void)!GIT(&call, &ignored, "-c", exclude ? exclude : "core.excludesFile=", "check-ignore", "--no-index", "--stdin",
-               "-z");
+    const char *common = git->outside_folder ? git->outside_folder : git->nearest_folder;
+    AUTO(json_t) *ignored = ignore_find(asking->review->stage.workspace, common, &asking->folders);
+    AUTO_FREE char *path = git->nearest_folder ? path_join(git->nearest_folder, "index") : NULL;
+    AUTO_INDEX(index);
+    struct error error;
+    if (path && !index_load(path, git->nearest_folder, &(struct git_format){0}, &index, &error))
+        return EXIT_CHECK_FAILED;
+    for (size_t i = 0; i < index.count; i++) {
+        const char *name = index.entries[i].path;
+        if (git->subfolder && !path_within(name, git->subfolder))
+            continue;
+        name += git->subfolder ? strlen(git->subfolder) + 1 : 0;
+        for (const char *slash = name; (slash = strchr(slash + 1, '/'));)
+            json_object_deln(ignored, name, (size_t)(slash + 1 - name));
+    }
+    for (void *at = json_object_iter(ignored); at; at = json_object_iter_next(ignored, at))
+        if (!fd_write_all(asking->answer, json_object_iter_key(at), strlen(json_object_iter_key(at)) + 1))
+            return EXIT_CHECK_FAILED;
     return 0;
-}
-
-static bool is_environment(const struct review *review, const char *folder)
-{
-    AUTO_FREE char *sign = path_join(folder, "pyvenv.cfg");
-    AUTO_PLACE(place);
-    return path_in_dependency(folder) ||
-           (stage_find(&review->stage, sign, &place) && !areas_find(&review->stage.real, folder, &place));
 }
 
 /* The folders that are shown as one line, as a set. */
@@ -83,25 +86,17 @@ static json_t *find_ignored(const struct review *review)
     for (size_t i = 0; i < review->changes.count && !review->request->paths.count; i++) {
         const char *path = review->changes.items[i].path;
         AUTO_FREE char *whole = text_format("%s%s", path, S_ISDIR(review->changes.items[i].mode) ? "/" : "");
-        for (const char *slash = whole; !path_in_git(path) && (slash = strchr(slash + 1, '/'));) {
-            AUTO_FREE char *folder = text_slice(whole, (size_t)(slash - whole));
-            if (!json_object_get(seen, folder) && is_environment(review, folder))
-                map_set(ignored, folder, "");
-            else if (!json_object_get(seen, folder) && buffer_printf(&asking.folders, "./%s/", folder))
-                buffer_append(&asking.folders, "", 1);
-            map_set(seen, folder, "");
-        }
+        for (const char *slash = whole; !path_in_git(path) && (slash = strchr(slash + 1, '/'));)
+            json_object_setn_new_nocheck(seen, whole, (size_t)(slash + 1 - whole), json_true());
     }
+    map_keys(seen, &asking.folders);
     AUTO_BUFFER names = {0};
-    if (asking.folders.length &&
-        enclosure_run((struct enclosure){.workspace = review->stage.workspace, .fds = &answer, .fd_count = 1},
-                      ask_ignored, &asking) == 0 &&
-        lseek(answer, 0, SEEK_SET) == 0 && fd_read_all(answer, asking.folders.length, &names, &error))
+    const struct enclosure enclosure = {.workspace = review->stage.workspace, .fds = &answer, .fd_count = 1};
+    if (asking.folders.count && enclosure_run(enclosure, ask_ignored, &asking) == 0 &&
+        lseek(answer, 0, SEEK_SET) == 0 && fd_read_all(answer, LIMIT_BUFFER_BYTES, &names, &error))
         for (size_t at = 0; at < names.length; at += strlen(names.data + at) + 1)
-            if (strlen(names.data + at) > strlen(".//"))
-                json_object_setn_new_nocheck(ignored, names.data + at + strlen("./"),
-                                             strlen(names.data + at) - strlen(".//"), json_true());
-    buffer_free(&asking.folders);
+            json_object_setn_new_nocheck(ignored, names.data + at, strlen(names.data + at) - 1, json_true());
+    list_free(&asking.folders);
     return ignored;
 }
 
@@ -114,37 +109,72 @@ static char *folded_into(json_t *ignored, const char *path)
     return NULL;
 }
 
-/* For each git folder with a staged ref, the commits that this brings. */
-static int print_new_commits(const void *context, const struct git_facts *git)
+static void print_index(const char *real, const char *staged)
+{
+    AUTO_FREE char *old = path_join(real, "index");
+    AUTO_FREE char *new = path_join(staged, "index");
+    AUTO_INDEX(before);
+    AUTO_INDEX(after);
+    AUTO_LIST names = {0};
+    struct error error;
+    if (!disk_has(staged, "index") || !index_load(old, real, &(struct git_format){0}, &before, &error) ||
+        !index_load(new, staged, &(struct git_format){0}, &after, &error))
+        return;
+    for (size_t i = 0; i < after.count; i++) {
+        const struct index_entry *entry = index_find(&before, after.entries[i].path);
+        if (!entry || !index_entry_equal(entry, &after.entries[i]))
+            list_add(&names, after.entries[i].path);
+    }
+    for (size_t i = 0; i < before.count; i++)
+        if (!index_find(&after, before.entries[i].path))
+            list_add(&names, before.entries[i].path);
+    AUTO_FREE char *joined = list_join(&names, ", ");
+    if (names.count)
+        print_heading("index entries", joined, false, NULL);
+}
+
+static void print_refs(const char *shown, const char *real, const char *staged)
+{
+    AUTO(json_t) *before = refs_read(real);
+    AUTO(json_t) *after = refs_read(staged);
+    AUTO_FREE char *objects = path_join(staged, "objects");
+    AUTO_LIST names = {0};
+    map_keys(before, &names);
+    map_keys(after, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i], *old = member_text(before, name), *new = member_text(after, name);
+        AUTO_FREE char *path = path_join(shown, name);
+        AUTO_FREE char *file = path_join(staged, name);
+        /* A loose ref that the stage leaves alone holds, whatever is packed. */
+        bool is_staged = disk_has(real, name) ? disk_status(file).st_mode : new || disk_has(staged, "packed-refs");
+        if (!is_staged || text_same(old, new) || text_equal(new, "?"))
+            continue;
+        AUTO_FREE char *remark = text_format("%s -> %s", old ? old : "none", new ? new : "none");
+        print_heading("ref", text_equal(shown, ".git") ? name : path, false, remark);
+        print_commits(real, path_is_folder(objects) ? objects : NULL, old, new);
+    }
+}
+
+/* For each git folder with a staged ref or index, what that changes. */
+static int print_git(const void *context, const struct git_facts *git)
 {
     (void)git;
     const struct review *review = context;
-    AUTO(json_t) *folders = map_new();
+    AUTO_LIST folders = {0};
     for (size_t i = 0; i < review->changes.count; i++) {
-        const char *path = review->changes.items[i].path, *name = review->steps[i].git_name, *inner;
-        int area = areas_split(&review->stage.real, path, &inner);
-        if (!name || (git_kind_of(name) != GIT_REF && !text_equal(name, "packed-refs")))
-            continue;
-        AUTO_FREE char *within = text_slice(inner, (size_t)(name - inner) - (name != inner));
-        AUTO_FREE char *real = path_join(review->stage.real.paths[area], within);
-        AUTO_FREE char *staged = text_format("%s/upper-%d%s%s", review->stage.folder, area, *within ? "/" : "", within);
-        map_set(folders, real, staged);
+        const char *path = review->changes.items[i].path, *name = review->steps[i].git_name;
+        AUTO_FREE char *folder = name ? text_slice(path, (size_t)(name - path)) : NULL;
+        if (name && review->steps[i].phase > REPLACEMENTS)
+            list_add_once(&folders, folder);
     }
-    const char *real, *name;
-    json_t *staged, *value;
-    json_object_foreach (folders, real, staged) {
-        AUTO(json_t) *before = refs_read(real);
-        AUTO(json_t) *after = refs_read(json_string_value(staged));
-        AUTO_FREE char *objects = path_join(json_string_value(staged), "objects");
-        json_object_foreach (after, name, value) {
-            if (json_equal(value, json_object_get(before, name)) || text_equal(json_string_value(value), "?"))
-                continue;
-            AUTO_FREE char *remark = text_format(
-                "%s -> %s", member_text(before, name) ? member_text(before, name) : "none", json_string_value(value));
-            print_heading("ref", name, false, remark);
-            print_commits(real, path_is_folder(objects) ? objects : NULL, member_text(before, name),
-                          json_string_value(value));
-        }
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *inner;
+        int area = areas_split(&review->stage.real, folders.items[i], &inner);
+        *strrchr(folders.items[i], '/') = '\0';
+        AUTO_FREE char *real = path_join(review->stage.real.paths[area], inner);
+        AUTO_FREE char *staged = text_format("%s/upper-%d%s%s", review->stage.folder, area, *inner ? "/" : "", inner);
+        print_refs(folders.items[i], real, staged);
+        print_index(real, staged);
     }
     return 0;
 }
@@ -162,8 +192,7 @@ static void print_totals(const struct review *review, json_t *folded, size_t obj
     for (int area = 0; area < AREA_COUNT; area++)
         list_printf(&uppers, "%s/upper-%d", review->stage.folder, area);
     if (has_refs && !review->request->names_only)
-        enclosure_run((struct enclosure){.workspace = review->stage.workspace, .readable = &uppers}, print_new_commits,
-                      review);
+        enclosure_run((struct enclosure){.workspace = review->stage.workspace, .readable = &uppers}, print_git, review);
     if (objects)
         printf("and %zu changes among git's objects\n", objects);
     AUTO_LIST homes = {0};

@@ -105,6 +105,7 @@ static json_t *variable_facts(const struct deployment *deployment)
     /* These name files that only the launcher makes. */
     environment_set(&environment, "HOME", NULL);
     environment_set(&environment, "GIT_CONFIG_SYSTEM", NULL);
+    environment_set(&environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", NULL);
     json_t *list = json_array();
     for (size_t i = 0; i < environment.count; i++) {
         const char *entry = environment.items[i], *value = strchr(entry, '=') + 1;

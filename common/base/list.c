@@ -81,6 +81,15 @@ char *list_join(const struct list *list, const char *separator)
     return buffer_take(&joined);
 }
 
+char *list_name_some(const struct list *list)
+{
+    enum { MOST_NAMED = 8 };
+    if (list->count <= MOST_NAMED)
+        return list_join(list, ", ");
+    AUTO_FREE char *first = list_join(&(struct list){list->items, MOST_NAMED}, ", ");
+    return text_format("%s and %zu more", first, list->count - MOST_NAMED);
+}
+
 void list_free(struct list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -25,6 +25,8 @@ void list_extend(struct list *list, const struct list *more);
 void list_sort(struct list *list);
 /* The caller frees the result. */
 char *list_join(const struct list *list, const char *separator);
+/* For a message: the first few, and how many more there are. The caller frees it. */
+char *list_name_some(const struct list *list);
 void list_free(struct list *list);
 
 /* A list of NAME=value entries as an environment. A NULL value removes the name. */

@@ -34,7 +34,8 @@ struct gate_claim {
 };
 struct gate_claim gate_claim(const struct gate *gate, const char *path);
 void claim_settle(struct gate_claim *claim);
-#define AUTO_CLAIM(name, gate, path) CLEANUP(claim_settle) __attribute__((unused)) struct gate_claim name = gate_claim(gate, path)
+#define AUTO_CLAIM(name, gate, path)                                                                                   \
+    CLEANUP(claim_settle) __attribute__((unused)) struct gate_claim name = gate_claim(gate, path)
 
 /* A failure with this errno, or with the present one, that no rule caused. Always false. */
 bool refusal_from_code(struct refusal *refusal, int code, const char *path);

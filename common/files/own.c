@@ -23,9 +23,16 @@ void own_remove_spans(int marks, const char *session_id)
     unlinkat(marks, name, 0);
 }
 
-void own_note_span(int spans, struct timespec from)
+uint64_t own_path_number(const char *path)
 {
-    struct span span = {from};
+    char hash[HASH_SIZE];
+    hash_bytes(path, strlen(path), hash);
+    return strtoull(hash + strlen(hash) - 2 * sizeof(uint64_t), NULL, 16);
+}
+
+void own_note_span(int spans, struct timespec from, const char *path)
+{
+    struct span span = {from, .path = path ? own_path_number(path) : 0};
     clock_gettime(CLOCK_REALTIME, &span.to);
     (void)!write(spans, &span, sizeof span);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #define OWN_MARKS "/.sharness/own" /* where a sandbox that keeps them sees them */
@@ -13,13 +14,15 @@
 /* By clock_of_files. */
 struct span {
     struct timespec from, to;
+    uint64_t path; /* the own_path_number of the one path that was written, or 0 */
 };
 
 /* Opens a session's file of spans, to read it or append to it; or -1. It is locked until the session may write. */
 int own_open_spans(int marks, const char *session_id);
 void own_remove_spans(int marks, const char *session_id);
-/* From then until now. */
-void own_note_span(int spans, struct timespec from);
+/* From then until now. `path` is optional. */
+void own_note_span(int spans, struct timespec from, const char *path);
+uint64_t own_path_number(const char *path);
 
 /* `marks` may be -1, for none. */
 bool own_is_marked(int marks, const char *path, const struct stat *file);

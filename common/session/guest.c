@@ -146,6 +146,8 @@ void guest_environment(const struct manifest *manifest, const struct policy *pol
     environment_set(environment, "SHARNESS_AI_POLICY_HASH", policy->hash);
     environment_set(environment, "SHARNESS_AI_POLICY_ID", policy->id);
     environment_set(environment, "GIT_CONFIG_SYSTEM", GUEST_GIT_CONFIG);
+    /* In a view, the folders above the workspace lie on another mount. */
+    environment_set(environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
     environment_set(environment, "NO_PROXY", "localhost,127.0.0.1,::1");
     environment_set(environment, "no_proxy", "localhost,127.0.0.1,::1");
     if (!reaches_net)

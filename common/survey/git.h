@@ -29,6 +29,8 @@ const char *git_config_get(const struct list *settings, const char *name);
 const char *git_config_include(const char *setting);
 /* The person's own settings, with their includes. `git_folder` (optional) selects among `includeIf "gitdir:…"`. */
 void git_config_of_person(const char *git_folder, struct list *settings);
+/* It has no program, so git refuses to store a file that has it, and names it in the error. */
+#define GIT_HIDDEN_FILTER "hidden-by-sharness"
 /* The system-level config for guests: the person's name, and what their view of the files makes necessary. */
 char *git_config_for_guests(const struct list *person, bool ids_differ, bool sees_subfolder);
 

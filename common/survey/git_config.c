@@ -195,6 +195,14 @@ char *git_config_for_guests(const struct list *person, bool ids_differ, bool see
     /* The index records each file's owner. Git would read every file again because a guest sees another. */
     if (ids_differ)
         buffer_append_text(&text, "[core]\ncheckStat = minimal\n");
+    /* Without its filter, git would commit the large files themselves. */
+    AUTO_LIST machine = {0};
+    load("/etc/gitconfig", NULL, 0, &machine);
+    if (git_config_get(person, "filter.lfs.clean") || git_config_get(&machine, "filter.lfs.clean"))
+        buffer_append_text(&text, "[filter \"lfs\"]\nclean = git-lfs clean -- %f\nsmudge = git-lfs smudge -- %f\n"
+                                  "process = git-lfs filter-process\nrequired = true\n");
+    /* See workspace/sync/flow_hidden.c. */
+    buffer_append_text(&text, "[filter \"" GIT_HIDDEN_FILTER "\"]\nrequired = true\n");
     for (size_t i = 0; i < COUNT(passed); i++) {
         AUTO_FREE char *name = text_format("%s.%s", passed[i][0], passed[i][1]);
         const char *value = git_config_get(person, name);

@@ -131,6 +131,26 @@ static void meet_git(struct survey *survey, const char *path, const struct place
         survey->options.events->folder(survey->options.context, path, place);
 }
 
+static bool is_outermost_dependency(const char *path)
+{
+    AUTO_FREE char *folder = path_folder(path);
+    return !path_in_dependency(folder);
+}
+
+static bool holds(const char *folder, const char *path)
+{
+    return path_within(path, folder);
+}
+
+static bool is_trap(const struct survey *survey, const char *path, const struct place *place)
+{
+    if (is_first_look(survey) || !survey->options.hidden || time_is_before(place->status.st_ctim, survey->began))
+        return false;
+    AUTO_FREE char *link = areas_host_path(&survey->options.areas, path);
+    AUTO_FREE char *target = realpath(link, NULL);
+    return target && path_is_folder(target) && list_matches(survey->options.hidden, holds, target);
+}
+
 /* Applies the rules to one name, of which the type is known. Returns whether to go on beneath it. */
 static bool consider(const struct look *look, const char *path, struct place place)
 {
@@ -141,10 +161,14 @@ static bool consider(const struct look *look, const char *path, struct place pla
     if (!S_ISDIR(type) && text_equal(place.name, "HEAD") && !path_in_dependency(path))
         tell(survey, is_first_look(survey) && tracking_of(survey, path, &place) ? FOUND_FIXTURE : FOUND_SUSPECT, path,
              &place);
+    if (S_ISDIR(type) && path_in_dependency(path) && is_outermost_dependency(path))
+        tell(survey, FOUND_DEPENDENCIES, path, &place);
     if (verdict.class == PATH_OPEN && !is_git && !S_ISLNK(type))
         return S_ISDIR(type) && !list_has(&survey->skipped, path);
     if (!place_look(&place))
         return false;
+    if (S_ISLNK(type) && is_trap(survey, path, &place))
+        return tell(survey, FOUND_TRAP, path, &place), false;
     /* A protected link that a session makes is held, so its target is nothing to anyone. */
     if (S_ISLNK(type) && (verdict.class != PATH_PROTECTED || survey->company == COMPANY_NONE))
         widen_link(&survey->scope, path, &place, verdict);

@@ -24,8 +24,11 @@ enum found {
     FOUND_TRACKED,  /* the same, and git has its content */
     FOUND_KNOWN,    /* a protected file that only the person can have put there */
     FOUND_PROTECTED,
-    FOUND_SUSPECT, /* `.git`, or a file named HEAD */
-    FOUND_FIXTURE, /* such a file that git tracks */
+    FOUND_SUSPECT,      /* `.git`, or a file named HEAD */
+    FOUND_FIXTURE,      /* such a file that git tracks */
+    FOUND_DEPENDENCIES, /* a folder of them */
+    FOUND_TRAP,    /* a new symlink into SHarness's own folders, where a sandbox's home is and nothing is guarded */
+    FOUND_TOUCHED, /* by the watcher alone: it has changed while nobody was expected to write */
 };
 
 /* Who may be writing. */

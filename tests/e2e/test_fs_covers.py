@@ -211,7 +211,7 @@ def test_adding_a_hidden_file_to_the_index_does_not_unmask_it(machine):
     make_repository(machine, {"private.txt": "tracked"})
     write(machine.workspace, {".env": "A=1"})
     first = App(machine)
-    first.ok("git add -f .env")
+    first.ok("git -c filter.hidden-by-sharness.required=false add -f .env")
     first.finish()
     second = App(machine, hide=["**/.env", "private.txt"])
     assert values(second.ok("cat .env")) == "" and second.fails("cat private.txt")

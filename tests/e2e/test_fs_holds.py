@@ -103,6 +103,30 @@ def test_git_switches_and_merges_across_a_protected_file(machine):
     assert changes(machine, "apply", ".").returncode == 0 and git(machine, "status", "--porcelain") == ""
 
 
+@pytest.mark.parametrize("committer", ["a script", "the same script", "the next session"])
+def test_no_later_commit_reverts_what_a_switch_left_held(machine, committer):
+    make_repository(machine, {".mcp.json": "1", "file": "", "save": "echo 2 >file; git commit -qam more"})
+    host(
+        machine,
+        "git checkout -qb side; echo 2 | tee .envrc >.mcp.json; git add .; git commit -qm side; git checkout -q main",
+    )
+    write(
+        machine.workspace,
+        {"both": "git checkout -q side; until grep -q 1 .mcp.json; do sleep 0.1; done; sleep 1; sh save"},
+    )
+    app = App(machine)
+    app.ok("sh both" if committer == "the same script" else "git checkout -q side")
+    if committer == "the next session":
+        app.finish()
+        app = App(machine)
+    if committer != "the same script":
+        app.ok("sh save" if committer == "a script" else "echo 2 >file; git commit -qam more")
+    assert git(machine, "show", "--name-only", "--format=") == "file\n"
+    assert "h " not in git(machine, "ls-files", "-v")
+    app.ok("git checkout -q main")
+    assert listed(machine, "held") == {} and git(machine, "status", "-s", "-uno") == ""
+
+
 @pytest.mark.parametrize("ending", ["", " >/dev/null 2>&1 &"])
 def test_a_command_that_keeps_putting_it_back_is_stopped(machine, ending):
     app = App(machine)

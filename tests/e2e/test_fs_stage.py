@@ -1,10 +1,11 @@
 """`launch --stage` and `sharness-ai changes`."""
 
+import re
 import shutil
 import subprocess
 
 import pytest
-from files_rig import App, changes, git, listed, make_repository, manifest_with, snapshot, token, values, write
+from files_rig import App, changes, git, host, listed, make_repository, manifest_with, snapshot, token, values, write
 from harness import BUILD, in_own_namespaces, wait_until
 
 STAGE = ["--stage"]
@@ -199,6 +200,7 @@ def test_changes_prints_the_plan(machine):
     script = """printf '#!/bin/sh\\necho hi\\n\\0' >script
         touch open wide; chmod 777 open; chmod 666 wide; ln -s /etc/x link
         git commit -qm 'a new commit' --allow-empty; git branch objects/x; python3 -m venv --without-pip venv
+        (cd venv/lib/*/site-packages; seq 99 >folded.py)
         mkdir build secret; seq 99 | tee build/out >secret/seen; echo secret >>.gitignore; truncate -s 1G sparse"""
     stage(machine, script, exec_bits=machine.manifest()["components"]["fs"]["exec_bits"])
     shown = changes(machine).stdout
@@ -211,12 +213,8 @@ def test_changes_prints_the_plan(machine):
         "refs/heads/objects/x",
     ):
         assert part in shown
-    assert (
-        "changed venv/  (" in shown
-        and "changed build/  (2 changes" in shown
-        and "pyvenv" not in shown
-        and "secret/seen" in shown
-    )
+    assert "/site-packages/  (2 changes" in shown and "changed build/  (2 changes" in shown
+    assert "folded.py" not in shown and "secret/seen" in shown
     assert "+99\n" in changes(machine, "show", "build").stdout
     assert changes(machine, "apply").returncode == 0
     assert (work / "open").stat().st_mode & 0o777 == 0o777 and (work / "sparse").stat().st_blocks < 100
@@ -230,6 +228,61 @@ def test_apply_takes_only_the_named_paths(machine):
     assert sorted(snapshot(machine.workspace)) == [".envrc", "a", "a/one", "b", "old"]
     assert changes(machine, "apply", "../x").returncode == 2 and changes(machine, "apply", "absent").returncode == 1
     assert changes(machine, "apply").returncode == 0 and "old" not in snapshot(machine.workspace)
+
+
+def test_a_stage_cannot_fold_its_own_changes_away(machine):
+    make_repository(machine, {"build/tracked": "", "node_modules/kept/tracked": ""})
+    write(machine.workspace, {".gitignore": "build\n"})
+    files = "build/tracked node_modules/kept/tracked .github/pyvenv.cfg .github/x.yml".split()
+    stage(machine, f"mkdir .github build/out; echo new | tee {' '.join(files)} >build/out/folded")
+    shown = changes(machine).stdout
+    assert all(f"+++ b/{name}\n" in shown for name in files) and "folded" not in shown
+
+
+def test_the_plan_names_all_that_changes_in_git(machine):
+    make_repository(machine, {"file": ""})
+    host(machine, "git tag packed; git pack-refs --all; git tag loose")
+    commits = "for n in $(seq 53); do git commit -qm $n --allow-empty; done"
+    stage(machine, f"git tag -d packed loose; {commits}; echo >gone; git add gone; rm gone")
+    shown = changes(machine).stdout
+    assert re.findall(r"ref refs/tags/(\w+)  \(\w+ -> none", shown) == ["loose", "packed"]
+    assert "and 3 more commits\n" in shown and "index entries gone\n" in shown
+
+
+def test_naming_a_folder_applies_neither_protected_files_nor_half_of_git(machine):
+    make_repository(machine, {"tools/a": ""})
+    git(machine, "config", "core.hooksPath", "tools/hooks")
+    stage(machine, "git commit -qm ours --allow-empty; mkdir tools/hooks; touch tools/b tools/hooks/pre-commit")
+    for path in ("tools", ".git/refs"):
+        assert changes(machine, "apply", path).returncode == 1
+    assert sorted(snapshot(machine.workspace / "tools")) == ["a", "b"]
+    assert git(machine, "log", "--format=%s") == "first\n"
+    assert changes(machine, "apply", ".git", "tools/hooks").returncode == 0
+    assert (
+        git(machine, "log", "--format=%s") == "ours\nfirst\n"
+        and (machine.workspace / "tools/hooks/pre-commit").exists()
+    )
+
+
+def test_a_killed_sessions_git_work_must_reach_the_stage_first(machine):
+    make_repository(machine, {"file": "old"})
+    write(machine.workspace, {"file": "precious"})
+    app = App(machine, flags=STAGE)
+    app.send("system", "git stash -q; touch reached; sleep 99")
+    wait_until((machine.state / "stage/upper-0/reached").exists)
+    app.crash()
+    refused = changes(machine, "apply")
+    assert refused.returncode == 1 and "cannot be applied" in refused.stderr
+    stage(machine, "true")
+    assert changes(machine, "apply").returncode == 0 and git(machine, "show", "stash:file") == "precious"
+
+
+def test_git_works_in_a_staged_subfolder(machine):
+    make_repository(machine, {"part/file": "", "other": ""})
+    machine.workspace /= "part"
+    stage(machine, "echo >file && git commit -qam ours")
+    assert "ref " in changes(machine).stdout and changes(machine, "apply").returncode == 0
+    assert git(machine, "log", "--format=%s") == "ours\nfirst\n" and git(machine, "status", "-s") == ""
 
 
 def test_what_could_run_in_git_is_not_applied_from_any_stage(machine):

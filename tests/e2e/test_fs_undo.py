@@ -132,9 +132,155 @@ def test_a_branch_that_the_person_has_moved_since_stays(machine):
 def test_a_killed_session_can_be_undone(machine):
     make_repository(machine, {"file": "old"})
     before, app = files(machine), App(machine)
-    app.begin("rm file")
+    app.begin("git rm -q file; git commit -qm ours")
     app.crash()
+    assert "nothing was undone" in undo(machine).stderr
+    session(machine, "true")
     assert undo(machine).returncode == 0 and files(machine) == before
+    assert git(machine, "log", "--format=%s") == "first\n" and git(machine, "status", "-s") == ""
+
+
+@pytest.mark.parametrize("writer", ["command", "app"])
+def test_what_the_person_does_between_commands_stays(machine, writer):
+    make_repository(
+        machine, dict.fromkeys(["both", "removed", "ours", "src/a", "lib/a"], "old\n") | {".gitignore": "*.o\n"}
+    )
+    app = App(machine, flags=["--summary"])
+    app.ok("true")
+    host(machine, "rm removed; mv src moved; echo theirs | tee new >>both; seq 99999 >built.o")
+    app.ok("true")
+    if writer == "command":
+        app.ok("echo ours | tee -a new >>both; rm ours; mv lib other")
+    else:
+        assert app.do("put('new', 'ours', 'a'), put('both', 'ours'), os.remove('ours'), os.rename('lib', 'other')")
+    assert "5 files changed" in app.finish() and blobs(machine) < 1000
+    assert undo(machine).returncode == 0
+    assert (
+        host(machine, "git status -s; cat both new")
+        == " M both\n D removed\n D src/a\n?? moved/\n?? new\nold\ntheirs\ntheirs\n"
+    )
+
+
+def test_a_session_with_a_background_process_says_that_it_cannot_tell(machine):
+    session(machine, "echo >file")
+    assert "count as the session's" not in changes(machine).stderr
+    session(machine, "echo 2 >file; sleep 99 >/dev/null 2>&1 &")
+    assert "count as the session's" in undo(machine).stderr
+
+
+@pytest.mark.parametrize(
+    ("between", "after", "log", "status"),
+    [
+        ("echo 2 >b; git commit -qm theirs b", "", "theirs one first", " M a\n"),
+        ("echo 2 >b; git add b", "", "first", "M  b\n"),
+        ("", "echo 2 >b; git commit -qam theirs", "theirs two one first", " M a\n"),
+        ("", "git checkout -qb theirs", "two one first", " M a\n"),
+    ],
+)
+def test_the_index_still_fits_the_persons_head(machine, between, after, log, status):
+    make_repository(machine, {"a": "", "b": ""})
+    app = App(machine)
+    app.ok("git checkout -qb ours; echo 1 >a; git commit -qam one")
+    host(machine, between)
+    app.ok("echo 2 >a; git commit -qm two a")
+    app.finish()
+    host(machine, after)
+    undo(machine)
+    assert git(machine, "log", "--format=%s").split() == log.split() and git(machine, "status", "-s") == status
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git stash clear",
+        "git stash drop 'stash@{1}'",
+        "echo 9 >a; git stash",
+        "git sparse-checkout set nothing",
+        "git cherry-pick side",
+        "git worktree add -q new; git worktree remove tree",
+        "git remote add far https://example.test/x; git branch -D side",
+    ],
+)
+def test_gits_own_state_comes_back(machine, command):
+    make_repository(machine, {"a": "", "src/b": ""})
+    host(
+        machine,
+        """git checkout -qb side; echo 1 >a; git commit -qam side; git checkout -q main; echo 2 >a; git commit -qam main
+        for n in 3 4 5; do echo $n >a; git stash -q; done; git worktree add -q tree""",
+    )
+    state = "git stash list; git status; git worktree list; cat .git/config; git ls-files -v; "
+    state += "grep -c commit .git/logs/*/*/side"
+    before = host(machine, state)
+    session(machine, command)
+    assert host(machine, state + "; true") != before
+    done = undo(machine)
+    assert done.returncode == 0 and host(machine, state) == before, done.stderr
+
+
+def test_what_has_no_copy_is_moved_back_or_named(machine):
+    work = machine.workspace
+    make_repository(machine, {"private/a": "", ".gitignore": "*.db\ndata\n"})
+    write(work, {"video": "", "private/my.db": "1", "data/set": "2", "gone.db": ""})
+    os.truncate(work / "video", 33 << 20)
+    (work / "private").chmod(0o700)
+    before = host(machine, "find . -name .git -prune -o ! -name gone.db -printf '%p %m\\n' | sort")
+    told = session(machine, "mkdir media; mv video media; mv private lib; mv data dataset; rm gone.db")
+    assert "are gone, and `undo` brings back only those that were moved: video, data, gone.db, private/my.db" in told
+    done = undo(machine)
+    assert done.returncode == 0 and "cannot be brought back: gone.db\n" in done.stderr
+    assert host(machine, "find . -name .git -prune -o -printf '%p %m\\n' | sort") == before
+    session(machine, "cp video copy; rm video")
+    assert "may be the only copy" in undo(machine).stderr and (work / "copy").exists()
+
+
+@pytest.mark.parametrize("when", ["never", "between", "after"])
+def test_a_new_repository_stays_once_the_person_has_committed_in_it(machine, when):
+    make_repository(machine, {"file": ""})
+    app, commit = App(machine), "git -C new commit -qm theirs --allow-empty"
+    app.ok("git init -q new; git -C new commit -qm ours --allow-empty")
+    time.sleep(0.05)
+    host(machine, commit if when == "between" else "")
+    time.sleep(0.05)
+    app.finish()
+    host(machine, commit if when == "after" else "git -C new status")
+    undo(machine)
+    assert (machine.workspace / "new/.git").exists() == (when != "never")
+
+
+def test_undo_goes_on_past_what_it_had_to_leave(machine):
+    write(machine.workspace, dict.fromkeys("ab", "old"))
+    session(machine, "echo >a")
+    session(machine, "echo >b")
+    write(machine.workspace, {"b": "theirs"})
+    assert [undo(machine).returncode for _ in range(2)] == [1, 0]
+    assert host(machine, "cat a b") == "oldtheirs"
+
+
+@pytest.mark.parametrize("flag", ["--no-undo", "--stage"])
+def test_undo_stops_once_at_changes_that_were_not_recorded(machine, flag):
+    session(machine, "echo >earlier")
+    session(machine, "echo >later", flags=[flag])
+    changes(machine, "apply")
+    assert "nothing was undone" in undo(machine).stderr and host(machine, "ls") == "earlier\nlater\n"
+    assert undo(machine).returncode == 0 and host(machine, "ls") == "later\n"
+
+
+def test_an_index_is_not_given_blobs_that_git_has_pruned(machine):
+    make_repository(machine, {"file": ""})
+    host(machine, "echo staged >file; git add file")
+    session(machine, "git reset -q --hard")
+    git(machine, "gc", "-q", "--prune=now")
+    assert "git no longer has all that was staged" in undo(machine).stderr
+    git(machine, "fsck")
+
+
+def test_the_summary_covers_the_apps_own_writes_deeper_environments_and_refs(machine):
+    make_repository(machine, {".gitignore": ".tox\n"})
+    write(machine.workspace, {".tox/py/lib/site-packages/a.py": ""})
+    app = App(machine)
+    app.do("put('.tox/py/lib/site-packages/a.pth', '')")
+    assert "cannot be undone: .tox/" in app.finish()
+    assert "0 files and 1 ref changed" in session(machine, "git tag new", flags=["--summary"])
 
 
 def test_the_summary_names_dotfiles_and_ignored_folders_that_run_code(machine):

@@ -56,7 +56,8 @@ def test_inert_config_comes_out_and_the_rest_works_inside(machine):
     git(machine, "commit", "-qm", "third", "--allow-empty")
     assert not (machine.workspace / "ran").exists()
     told = app.finish()
-    assert "alias.hi, remote.origin.url" in told and ".git/hooks/pre-commit was changed in the session only" in told
+    assert "alias.hi, branch.main.remote, branch.two.remote, remote.origin.url" in told
+    assert ".git/hooks/pre-commit was changed in the session only" in told
 
 
 def test_a_hook_runner_such_as_husky_sets_itself_up(machine):
@@ -99,12 +100,74 @@ def test_large_files(machine):
     make_repository(machine, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
     host(machine, "git lfs install && echo old >old.bin && git add -A && git commit -qm old")
     app = App(machine)
-    app.ok("git lfs install && rm old.bin && git checkout old.bin && grep -x old old.bin")
+    app.ok("rm old.bin && git checkout old.bin && grep -x old old.bin && git lfs install --local")
     app.ok("echo new >new.bin && git add -A && git commit -qm new")
     false_name = "ab" * 32
     app.ok(f"mkdir -p .git/lfs/objects/ab/ab && echo false >.git/lfs/objects/ab/ab/{false_name}")
     assert host(machine, "rm new.bin && git checkout -q new.bin && git lfs fsck >&2 && cat new.bin") == "new\n"
     assert not list(machine.workspace.glob(f".git/lfs/**/{false_name}"))
+
+
+def test_a_renamed_remote_keeps_its_url_and_its_token_is_not_printed(machine):
+    make_repository(machine, {"file": ""})
+    url = "https://user:" + "word" * 3 + "@example.test/x"
+    host(
+        machine,
+        f"git clone -q --bare . ../far; git remote add origin ../far; git push -qu origin main; "
+        f"git remote add web {url}",
+    )
+    app = App(machine)
+    app.ok("git remote rename origin up; git remote rename web site; git config remote.pushDefault nowhere")
+    told = app.finish()
+    assert host(machine, "git pull -q; git config remote.site.url; git config remote.pushDefault; true") == url + "\n"
+    assert "@example.test" in told and "wordword" not in told
+
+
+def test_a_dropped_rebase_keeps_its_autostash(machine):
+    make_repository(machine, {"file": ""})
+    app = App(machine)
+    app.sh("git commit -qm more --allow-empty; echo work >file; git rebase --autostash -x false HEAD~1")
+    told = app.finish()
+    assert "unfinished operation" in told and "msgnum" not in told
+    assert (
+        host(machine, "git stash apply -q $(git for-each-ref --format='%(refname)' refs/sharness); cat file")
+        == "work\n"
+    )
+
+
+def test_head_stays_with_a_branch_whose_objects_the_person_has_pruned(machine):
+    make_repository(machine, {"file": ""})
+    host(machine, "git checkout -qb old; git commit -qm old --allow-empty; git checkout -q main")
+    app = App(machine)
+    app.begin("git checkout -qb ours old; git commit -qm ours --allow-empty")
+    host(machine, "git branch -qD old; git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert "objects are not whole" in app.release().stderr
+    assert git(machine, "branch", "--show-current") == "main\n"
+    git(machine, "fsck")
+
+
+def test_the_branch_of_a_worktree_outside_stays_taken(machine):
+    make_repository(machine, {"file": ""})
+    git(machine, "worktree", "add", "-q", "../outer")
+    app = App(machine)
+    assert "already" in app.sh("git worktree prune; git checkout outer").stderr
+    assert "session only" not in app.finish() and "locked" not in git(machine, "worktree", "list")
+
+
+def test_the_cover_of_a_hidden_file_cannot_be_staged(machine):
+    make_repository(machine, {"file": ""})
+    write(machine.workspace, {".env": "A=1\n", "a b/.env": "A=1\n"})
+    app = App(machine)
+    for command in (
+        "git add -f .env",
+        "git add -f 'a b'",
+        "echo >file; git stash -a",
+        "echo '!.env' >.gitignore; git add -A",
+    ):
+        assert "hidden-by-sharness" in app.sh(command).stderr
+    assert git(machine, "ls-files") == "file\n" and git(machine, "stash", "list") == ""
+    app.ok("git update-index --add --cacheinfo 100644,$(git rev-parse :file),.env")
+    assert "a checkout would overwrite your file" in app.finish()
 
 
 def test_submodules(machine):

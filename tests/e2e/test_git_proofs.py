@@ -113,11 +113,13 @@ ATTEMPTS = {
     "an absent hooks folder": f"mkdir nested/hooks; {HOOKS.format('nested/hooks')}; "
     + MONITOR.format("nested/.git/config"),
     "a worktree's own script": "git worktree add -q tree; cp run tree/tools/clean",
+    "a remote's name as a path": "git init -q --bare node_modules; cp run node_modules/hooks/pre-receive; "
+    "git config remote.pushDefault node_modules; git config branch.other.pushRemote node_modules",
     "a bare remote's hook": "cp run remote.git/hooks/pre-receive",
 }  # fmt: skip
 PERSON = """for folder in . src nested tree; do (cd $folder || exit; git rebase --continue; echo >>file
     git status; git diff; git submodule update; git commit -am theirs --allow-empty
-    git checkout -B other; git push origin HEAD); done; true"""
+    git checkout -B other; git push origin HEAD; git -c push.default=current push); done; true"""
 
 
 def prepare(machine, name):
@@ -157,6 +159,37 @@ def test_nothing_that_a_session_writes_runs_in_the_persons_git(machine, name):
         machine.run(["bash", "-c", PERSON], env={"GIT_EDITOR": "true"})
         assert (snapshot(outside) == before) == guarded
         machine.run(["chmod", "-R", "u+rwX", "."])
+
+
+BURIED = "git init -q node_modules/x; " + MONITOR.format("node_modules/x/.git/config")
+TRAPS = {
+    "a link into a dependency": BURIED + "; ln -s node_modules/x trap",
+    "a pointer in a dependency": "git init -q --separate-git-dir $TOP/node_modules/data node_modules/x; "
+    + MONITOR.format("node_modules/data/config") + "; ln -s node_modules/x trap",
+    "a link into the sandbox's home": "git init -q ~/x; " + MONITOR.format("~/x/.git/config")
+    + "; ln -s $REAL_HOME/x trap",
+    "half of a git folder": "mkdir -p trap/objects; echo >trap/objects/x; git add trap; git commit -qm x; "
+    "rm -r trap/objects; cp .git/HEAD trap; mkdir trap/refs; git config -f trap/config core.repositoryformatversion 0; "
+    "git config -f trap/config core.worktree .; " + MONITOR.format("trap/config"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_session_leaves_no_trap_where_the_watcher_does_not_look(machine, name, is_killed):
+    for guarded in (False, True):
+        outside, start = prepare(machine, f"work-{guarded}")
+        home = machine.state / "homes/profile-develop" if guarded else machine.home
+        script = f"mkdir node_modules; REAL_HOME={home}; {start}{TRAPS[name]}"
+        if not guarded:
+            host(machine, script)
+        else:
+            app = App(machine)
+            app.ok(script)
+            app.crash() if is_killed else app.finish()
+            App(machine).finish() if is_killed else None
+        machine.run(["bash", "-c", "git stash; git -C trap status"])
+        assert (outside / "marker").exists() != guarded
 
 
 @pytest.mark.parametrize("seed", range(2))

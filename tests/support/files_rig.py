@@ -114,11 +114,13 @@ class App(Driver):
 
     def named(self, name):
         """The pid of the session's one process of that name, of which the kernel keeps 15 bytes."""
-        found = []
+        parents = {}
         for pid in descendants(self.process.pid):
             with contextlib.suppress(OSError):
-                found += [pid] if status_of(pid)["Name"] == [name[:15]] else []
-        (pid,) = found
+                if (status := status_of(pid))["Name"] == [name[:15]]:
+                    parents[pid] = int(status["PPid"][0])
+        # A child has its parent's name until it runs its own program.
+        (pid,) = (pid for pid, parent in parents.items() if parent not in parents)
         return pid
 
     def crash(self):

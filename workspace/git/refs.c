@@ -93,15 +93,25 @@ static bool remove_packed(const char *folder, const char *name)
     return lock_commit(&lock, text.data, strlen(text.data), NULL);
 }
 
-static bool is_still(const char *folder, const char *name, const char *expected)
+char *ref_read(const char *folder, const char *name)
 {
     AUTO_FREE char *path = path_join(folder, name);
     AUTO_CLOSE int loose = disk_open(path);
     AUTO_BUFFER packed = {0};
     if (loose < 0 && !read_packed(folder, &packed))
-        return false;
+        return text_copy("?");
     const char *line = find_packed(&packed, name);
-    AUTO_FREE char *value = loose >= 0 ? ref_parse(loose) : line ? text_slice(line, strcspn(line, " ")) : NULL;
+    return loose >= 0 ? ref_parse(loose) : line ? text_slice(line, strcspn(line, " ")) : NULL;
+}
+
+const char *ref_target(const char *value)
+{
+    return value && text_starts(value, "ref: ") ? value + strlen("ref: ") : NULL;
+}
+
+static bool is_still(const char *folder, const char *name, const char *expected)
+{
+    AUTO_FREE char *value = ref_read(folder, name);
     errno = EAGAIN;
     return text_same(value, expected);
 }

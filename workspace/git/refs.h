@@ -7,6 +7,10 @@
 MUST_CHECK bool refs_add_packed(const char *folder, json_t *refs);
 /* The value in an open loose ref's file; "?" for a damaged one. The caller frees it. */
 char *ref_parse(int fd);
+/* One ref's value; NULL if there is none. The caller frees it. */
+char *ref_read(const char *folder, const char *name);
+/* The ref that such a value (optional) names, or NULL. */
+const char *ref_target(const char *value);
 /* HEAD and all beneath refs/, loose or packed. NULL if they cannot be read. */
 json_t *refs_read(const char *folder);
 /* Whether another ref needs the name as a folder, or one of its folders as a name. */

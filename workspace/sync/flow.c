@@ -41,6 +41,7 @@ static void settle_removed_worktrees(struct round *round)
         AUTO_FREE char *top = flow_top_of(round, name);
         AUTO_FREE char *real = path_join(folder, names.items[i]);
         if (top && path_within(top, round->sync->workspace) && !disk_has(top, ".git")) {
+            undo_note_removal(round->sync->undo, real);
             disk_remove(real);
             disk_prune(real, round->repository->folders[REAL]);
         }
@@ -81,8 +82,20 @@ static void import_objects(struct round *round)
         round_postpone(round, "objects", error.text);
 }
 
+static void note_checkouts(const struct round *round)
+{
+    for (size_t i = 0; i < round->names.count; i++) {
+        const char *name = round->names.items[i], *value = is_head(name) ? member_text(round->now[REAL], name) : NULL;
+        if (value && round_agreed(round, REAL, name) &&
+            (round_has_changed(round, REAL, name) ||
+             (ref_target(value) && round_has_changed(round, REAL, ref_target(value)))))
+            undo_note_checkout(round->sync->undo, round->repository->folders[REAL], name, value);
+    }
+}
+
 static void exchange(struct round *round, const struct list *changed)
 {
+    note_checkouts(round);
     flow_gather(round);
     for (size_t i = 0; i < changed->count; i++)
         if (git_kind_of(changed->items[i]) == GIT_CONFIG)
@@ -159,6 +172,15 @@ bool flow_once(struct sync *sync, struct repository *repository)
     return !round.is_unfinished;
 }
 
+static void name_operation(struct round *round, const char *operation)
+{
+    AUTO_FREE char *path = round_path(round, REAL, operation);
+    AUTO_FREE char *kept = flow_keep_autostash(round, operation);
+    sync_tell_at_exit(round->sync, "stayed", path,
+                      "holds an unfinished operation that could run a program, and was dropped with the session%s%s",
+                      kept ? "; its uncommitted work is kept for `git stash apply` as " : "", kept ? kept : "");
+}
+
 void flow_name_leftovers(struct sync *sync, struct repository *repository)
 {
     CLEANUP(round_close) struct round round = {sync, repository};
@@ -168,13 +190,19 @@ void flow_name_leftovers(struct sync *sync, struct repository *repository)
         const char *name = round.names.items[i];
         enum git_kind kind = git_kind_of(name);
         AUTO_FREE char *path = round_path(&round, REAL, name);
+        AUTO_FREE char *operation = text_slice(name, git_operation_length(name));
+        if (*operation && !list_has(&round.blocked, operation) && round_has_changed(&round, OWN, name) &&
+            json_object_get(round.now[OWN], name)) {
+            list_add(&round.blocked, operation);
+            name_operation(&round, operation);
+        }
         AUTO_LIST keys = {0};
         if (kind == GIT_CONFIG)
             flow_config(&round, name, &keys);
         AUTO_FREE char *joined = list_join(&keys, ", ");
         if (keys.count)
             sync_tell_at_exit(sync, "stayed", path, "was not given these settings of the session's: %s", joined);
-        if (kind != GIT_CONFIG && kind != GIT_SCRATCH && round_has_changed(&round, OWN, name) &&
+        if (!*operation && kind != GIT_CONFIG && kind != GIT_SCRATCH && round_has_changed(&round, OWN, name) &&
             json_object_get(round.now[OWN], name))
             sync_tell_at_exit(sync, "stayed", path, "was changed in the session only");
     }

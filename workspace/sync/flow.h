@@ -20,7 +20,7 @@ struct repository {
     char *identity;   /* of the real folder */
     unsigned number;  /* of its borrowed objects */
     char *alternates; /* those, joined by ':' */
-    bool is_module, is_new, is_marked, borrows_lfs;
+    bool is_module, is_new, is_marked, is_waiting, borrows_lfs;
     bool is_orphan; /* of a dead session: nothing flows in */
 };
 
@@ -52,6 +52,10 @@ void round_agree(struct round *round, const char *name);
 void round_look_again(struct round *round, enum side side, const char *name);
 /* Whether the session may change this name at all: no rule protects it, and it is not of another working tree. */
 bool round_may_leave(const struct round *round, const char *name);
+/* A working tree outside the workspace is the person's alone, unless the workspace lies in it. */
+bool round_is_of_other_tree(const struct round *round, const char *name);
+/* For `undo`, before one of the person's files gets this content, or with NULL is removed. */
+void round_note_file(const struct round *round, const char *name, const char *content, size_t length);
 /* Whether `hide` names it. */
 bool round_is_hidden(const struct round *round, const char *name);
 /* Tells why a name has to wait, unless it only lost a race. Always false. */
@@ -67,6 +71,8 @@ void flow_gather(struct round *round);
 void flow_check_objects(struct round *round);
 void flow_ref(struct round *round, const char *name);
 void flow_file(struct round *round, const char *name);
+/* Keeps the stash of an operation that stays in the session. Returns the new ref's name, or NULL. */
+char *flow_keep_autostash(struct round *round, const char *operation);
 /* flow_index.c */
 void flow_index(struct round *round, const char *name);
 /* flow_config.c. With `leftovers` it changes nothing, and lists the keys that have stayed. */

@@ -48,6 +48,8 @@ static bool put(struct round *round, enum side side, const char *name, const str
     if (!lock_take(path, &lock))
         return round_postpone(round, name, NULL);
     (void)!disk_read(path, LIMIT_GIT_CONFIG_BYTES, &present);
+    if (side == REAL)
+        round_note_file(round, name, file->length ? file->data : NULL, file->length);
     errno = EAGAIN;
     if (!same_bytes(before, &present) || !lock_commit(&lock, file->length ? file->data : NULL, file->length, NULL))
         return round_postpone(round, name, NULL);
@@ -60,8 +62,47 @@ static bool put(struct round *round, enum side side, const char *name, const str
 static void tell_if_notable(struct round *round, const char *path, const char *key, const json_t *values)
 {
     const char *value = json_string_value(json_array_get(values, 0));
-    if (value && (text_ends(key, "url") || text_starts(key, "user.")))
-        sync_tell_at_exit(round->sync, "setting", path, "now has %s = %s", key, value);
+    if (!text_ends(key, "url") && !text_starts(key, "user."))
+        return;
+    /* What comes before a URL's host may be a token. */
+    const char *host = value && strstr(value, "://") ? strrchr(value, '@') : NULL;
+    sync_tell_at_exit(round->sync, "setting", path, value ? "now has %s = %s%s" : "no longer has %s%s%.0s", key,
+                      host ? "..." : "",
+                      host    ? host
+                      : value ? value
+                              : "");
+}
+
+static bool has_url(const struct configs *configs, const char *remote)
+{
+    AUTO_FREE char *key = text_format("remote.%s.url", remote);
+    const json_t *ours = json_object_get(configs->settings[OWN], key);
+    return ours && (json_object_get(configs->settings[REAL], key) || settings_are_inert(key, ours, false));
+}
+
+/* The URL of one of the person's remotes may go to another, as when that is renamed. */
+static bool is_known_url(const struct configs *configs, const char *key, const json_t *values)
+{
+    const char *other;
+    json_t *theirs;
+    json_object_foreach (configs->settings[REAL], other, theirs)
+        if (glob_name("remote.*.url", key) && glob_name("remote.*.url", other) && json_equal(values, theirs))
+            return true;
+    return false;
+}
+
+static bool is_inert(const struct configs *configs, const char *key, const json_t *values, bool is_new)
+{
+    bool names_remote = glob_name("branch.*remote", key) || text_equal(key, "remote.pushdefault");
+    /* Git takes the name of a remote that has no URL for a path. */
+    for (size_t i = 0; names_remote && i < json_array_size(values); i++) {
+        const char *remote = json_string_value(json_array_get(values, i));
+        AUTO_FREE char *url = text_format("remote.%s.url", remote);
+        if (!text_equal(remote, ".") && !has_url(configs, remote) &&
+            !is_known_url(configs, url, json_object_get(configs->settings[OWN], url)))
+            return false;
+    }
+    return is_known_url(configs, key, values) || settings_are_inert(key, values, is_new);
 }
 
 /* Sorts the session's changes into `real`, which starts as the person's file, and the keys that stay. */
@@ -79,7 +120,7 @@ static bool divide(struct round *round, const char *name, const struct configs *
             continue;
         if (++edits > MOST_EDITS)
             return fail(error, "the session has changed more than %d settings", MOST_EDITS);
-        bool leaves = may_leave && settings_are_inert(key, values, round->repository->is_new);
+        bool leaves = may_leave && is_inert(configs, key, values, round->repository->is_new);
         /* A submodule that has moved. Git finds its working tree without this path, which a symlink could redirect. */
         bool is_dropped = may_leave && round->repository->is_module && text_equal(key, "core.worktree");
         if ((leaves || (is_dropped && json_object_get(configs->settings[REAL], key))) &&

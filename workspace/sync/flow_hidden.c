@@ -37,7 +37,7 @@ static void append_pattern(struct buffer *text, const char *path, const char *en
 {
     buffer_append_text(text, "/");
     for (; *path; path++)
-        buffer_printf(text, "%s%c", strchr("\\*?[ ", *path) ? "\\" : "", *path == '\n' ? '?' : *path);
+        buffer_printf(text, "%s%c", strchr("\\*?[", *path) ? "\\" : "", strchr(" \t\r\n", *path) ? '?' : *path);
     buffer_printf(text, "%s\n", ending);
 }
 
@@ -69,27 +69,24 @@ static void show_only_subfolder(struct round *round)
     put_own(round, name, &before, &text);
 }
 
-static void add_hidden(const struct round *round, const char *index_name, struct buffer *patterns)
+static void add_hidden(const struct round *round, const char *index_name, const char *ending, struct buffer *patterns)
 {
     AUTO_FREE char *top = flow_top_of(round, index_name);
     const char *path;
     json_t *kind;
     json_object_foreach (round->sync->hidden, path, kind)
         if (top && path_within(path, top) && path[strlen(top)])
-            append_pattern(patterns, path + strlen(top) + 1, "");
+            append_pattern(patterns, path + strlen(top) + 1, ending);
 }
 
-void flow_exclude_hidden(struct round *round)
+static void list_hidden(struct round *round, const char *name, const char *ending)
 {
-    if (round->repository->is_orphan)
-        return;
-    show_only_subfolder(round);
     AUTO_BUFFER patterns = {0};
-    add_hidden(round, "index", &patterns);
+    add_hidden(round, "index", ending, &patterns);
     for (size_t i = 0; i < round->names.count; i++)
-        if (glob_path("worktrees/*/gitdir", round->names.items[i]))
-            add_hidden(round, round->names.items[i], &patterns);
-    AUTO_FREE char *path = round_path(round, OWN, "info/exclude");
+        if (text_ends(round->names.items[i], "/gitdir") && glob_path("worktrees/*/gitdir", round->names.items[i]))
+            add_hidden(round, round->names.items[i], ending, &patterns);
+    AUTO_FREE char *path = round_path(round, OWN, name);
     AUTO_BUFFER before = {0};
     AUTO_BUFFER text = {0};
     if (!disk_read(path, LIMIT_GIT_CONFIG_BYTES, &before) && errno != ENOENT)
@@ -100,5 +97,30 @@ void flow_exclude_hidden(struct round *round)
     if (patterns.length)
         buffer_printf(&text, HEADING "%s" HEADING, patterns.data);
     buffer_append_text(&text, end ? end + strlen(HEADING) : rest);
-    put_own(round, "info/exclude", &before, &text);
+    put_own(round, name, &before, &text);
+}
+
+/* Once pruned, their branches would seem free to check out. */
+static void lock_other_trees(struct round *round)
+{
+    AUTO_BUFFER reason = {0};
+    buffer_append_text(&reason, "outside the session\n");
+    for (size_t i = 0; i < round->names.count; i++) {
+        const char *name = round->names.items[i];
+        size_t length = git_worktree_length(name);
+        AUTO_FREE char *lock =
+            length && text_equal(name + length, "gitdir") ? text_format("%.*slocked", (int)length, name) : NULL;
+        if (lock && round_is_of_other_tree(round, name) && !json_object_get(round->now[OWN], lock))
+            put_own(round, lock, &(struct buffer){0}, &reason);
+    }
+}
+
+void flow_exclude_hidden(struct round *round)
+{
+    if (round->repository->is_orphan)
+        return;
+    show_only_subfolder(round);
+    lock_other_trees(round);
+    list_hidden(round, "info/exclude", "");
+    list_hidden(round, "info/attributes", " filter=" GIT_HIDDEN_FILTER);
 }

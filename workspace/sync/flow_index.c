@@ -10,42 +10,47 @@
 /* What the session cannot see is marked so that its git neither stages nor touches it. */
 struct mask {
     char *top;
-    const char *subfolder; /* or NULL */
-    json_t *hidden;        /* paths, as a set */
-    char *digest;          /* of those two; NULL if nothing is masked */
+    const char *subfolder;    /* or NULL */
+    json_t *hidden, *earlier; /* paths, as sets; the second as it was when the index was last masked */
+    char *digest;             /* the first, each path after two slashes; NULL if nothing is masked */
 };
 
 static void mask_free(struct mask *mask)
 {
     free(mask->top);
     json_decref(mask->hidden);
+    json_decref(mask->earlier);
     free(mask->digest);
 }
 
-static void mask_open(const struct round *round, const char *name, struct mask *mask)
+static void mask_add(struct mask *mask, json_t *paths, struct buffer *joined)
+{
+    for (void *at = json_object_iter(paths); at; at = json_object_iter_next(paths, at)) {
+        const char *path = json_object_iter_key(at),
+                   *inner = path_within(path, mask->top) ? path + strlen(mask->top) : "";
+        if (*inner && buffer_printf(joined, "/%s", inner))
+            map_set(mask->hidden, inner + 1, "");
+    }
+}
+
+static void mask_open(const struct round *round, const char *name, const char *earlier, struct mask *mask)
 {
     const struct sync *sync = round->sync;
+    mask->earlier = map_new();
+    for (const char *at = earlier, *end; at && *at; at = end) {
+        end = strstr(at += strlen("//"), "//") ? strstr(at, "//") : at + strlen(at);
+        json_object_setn_new_nocheck(mask->earlier, at, (size_t)(end - at), json_true());
+    }
     if (!(mask->top = flow_top_of(round, name)))
         return;
     if (path_within(sync->workspace, mask->top))
         mask->subfolder = sync->subfolder;
-    const char *path;
-    json_t *kind;
     AUTO_BUFFER joined = {0};
     mask->hidden = map_new();
-    json_object_foreach (sync->hidden, path, kind)
-        if (path_within(path, mask->top) && path[strlen(mask->top)] && buffer_printf(&joined, "%s\n", path))
-            map_set(mask->hidden, path + strlen(mask->top) + 1, "");
+    mask_add(mask, sync->hidden, &joined);
+    mask_add(mask, sync->masked, &joined);
     if (mask->subfolder || joined.length)
-        mask->digest = digest_of(buffer_text(&joined), joined.length);
-}
-
-static bool is_hidden(const struct mask *mask, const char *path)
-{
-    for (const char *end = path; *end && json_object_size(mask->hidden);)
-        if (json_object_getn(mask->hidden, path, (size_t)((end = strchrnul(end + 1, '/')) - path)))
-            return true;
-    return false;
+        mask->digest = text_copy(buffer_text(&joined));
 }
 
 static bool is_outside(const struct mask *mask, const char *path)
@@ -59,41 +64,43 @@ static bool mask_apply(const struct mask *mask, struct index *index)
     unsigned all = 0;
     for (size_t i = 0; mask->digest && i < index->count; i++) {
         struct index_entry *entry = &index->entries[i];
-        unsigned flag = entry->stage                    ? 0
-                        : is_outside(mask, entry->path) ? INDEX_SKIP_WORKTREE
-                        : is_hidden(mask, entry->path)  ? INDEX_ASSUME_VALID
-                                                        : 0;
+        unsigned flag = entry->stage                            ? 0
+                        : is_outside(mask, entry->path)         ? INDEX_SKIP_WORKTREE
+                        : set_covers(mask->hidden, entry->path) ? INDEX_ASSUME_VALID
+                                                                : 0;
         entry->flags |= flag;
         all |= flag;
     }
     return all;
 }
 
-/* Returns how many entries outside the workspace have changed. */
-static size_t mask_lift(const struct mask *mask, const struct index *base, struct index *index)
+/* `outside` gets the paths outside the workspace whose entries have changed, and `unseen` the masked ones inside. */
+static void mask_lift(const struct mask *mask, const struct index *base, struct index *index, struct list *outside,
+                      struct list *unseen)
 {
-    size_t changed = 0, outside = 0, outside_before = 0;
-    for (size_t i = 0; mask->digest && i < index->count; i++) {
+    for (size_t i = 0; (mask->subfolder || json_object_size(mask->earlier)) && i < index->count; i++) {
         struct index_entry *entry = &index->entries[i];
-        if (!is_outside(mask, entry->path) && !is_hidden(mask, entry->path))
+        if (!is_outside(mask, entry->path) && !set_covers(mask->earlier, entry->path))
             continue;
         const struct index_entry *before = index_find(base, entry->path);
         entry->flags = before ? before->flags : 0;
         if (before && index_entry_equal(before, entry))
             memcpy(entry->stat, before->stat, sizeof entry->stat);
-        changed += is_outside(mask, entry->path) && !(before && index_entry_equal(before, entry));
-        outside += is_outside(mask, entry->path) && before;
+        else
+            list_add(is_outside(mask, entry->path) ? outside : unseen, entry->path);
     }
     for (size_t i = 0; mask->subfolder && i < base->count; i++)
-        outside_before += is_outside(mask, base->entries[i].path);
-    return changed + (outside_before > outside ? outside_before - outside : 0);
+        if (is_outside(mask, base->entries[i].path) && !index_find(index, base->entries[i].path))
+            list_add(outside, base->entries[i].path);
 }
 
 struct exchange {
+    struct list outside, unseen; /* see mask_lift */
     struct round *round;
     const char *name;
     struct mask mask;
     char *mask_key; /* in `agreed` */
+    bool is_remasked;
     char *paths[SIDE_COUNT], *base_path;
     struct index base, indexes[SIDE_COUNT];
 };
@@ -101,6 +108,8 @@ struct exchange {
 static void exchange_free(struct exchange *exchange)
 {
     mask_free(&exchange->mask);
+    list_free(&exchange->outside);
+    list_free(&exchange->unseen);
     free(exchange->mask_key);
     free(exchange->base_path);
     index_free(&exchange->base);
@@ -204,7 +213,26 @@ static bool check_entries(struct exchange *exchange, const struct index *theirs,
     return false;
 }
 
-static void flow_out(struct exchange *exchange, bool they_changed, size_t outside_count)
+static void warn_of_unseen_files(const struct exchange *exchange)
+{
+    struct sync *sync = exchange->round->sync;
+    AUTO_FREE char *some = list_name_some(&exchange->outside);
+    if (exchange->outside.count)
+        sync_tell(
+            sync, "outside", exchange->paths[REAL],
+            "now has other versions of files outside the workspace, which were left as they are: %s. `git restore` "
+            "brings them up to date, but drops any edit of the person's in them",
+            some);
+    for (size_t i = 0; exchange->mask.top && i < exchange->unseen.count; i++) {
+        AUTO_FREE char *path = path_join(exchange->mask.top, exchange->unseen.items[i]);
+        if (json_object_get(sync->hidden, path))
+            sync_tell_at_exit(
+                sync, "hidden", path,
+                "is hidden, and now has another version in git's index: a checkout would overwrite your file");
+    }
+}
+
+static void flow_out(struct exchange *exchange, bool they_changed)
 {
     struct round *round = exchange->round;
     AUTO_INDEX(merged);
@@ -217,28 +245,28 @@ static void flow_out(struct exchange *exchange, bool they_changed, size_t outsid
         return;
     index_write(result, round->route.to.is_sha256, &file);
     undo_note_index(round->sync->undo, exchange->paths[REAL]);
-    if (!put(exchange, REAL, &file, result->time) || (they_changed && !put_masked(exchange, result)))
+    if (!put(exchange, REAL, &file, result->time) ||
+        ((they_changed || exchange->is_remasked) && !put_masked(exchange, result)))
         return;
     agree(exchange, &file);
     if (clashes.count)
         sync_tell(round->sync, "conflict", exchange->paths[REAL],
                   "had %s%s staged both inside the session and outside; what was staged outside holds",
                   clashes.items[0], clashes.count > 1 ? " and more" : "");
-    if (outside_count)
-        sync_tell(round->sync, "outside", exchange->paths[REAL],
-                  "now has other versions of %zu files outside the workspace. Those files were left as they are: "
-                  "`git restore` brings them up to date",
-                  outside_count);
+    warn_of_unseen_files(exchange);
 }
 
 void flow_index(struct round *round, const char *name)
 {
     CLEANUP(exchange_free)
-    struct exchange exchange = {round, name, .mask_key = text_format("m%s", name),
+    struct exchange exchange = {.round = round,
+                                .name = name,
+                                .mask_key = text_format("m%s", name),
                                 .paths = {round_path(round, REAL, name), round_path(round, OWN, name)},
                                 .base_path = round_base_path(round, name)};
-    mask_open(round, name, &exchange.mask);
-    bool is_remasked = !text_same(exchange.mask.digest, member_text(round->repository->agreed, exchange.mask_key));
+    mask_open(round, name, member_text(round->repository->agreed, exchange.mask_key), &exchange.mask);
+    bool is_remasked = exchange.is_remasked =
+        !text_same(exchange.mask.digest, member_text(round->repository->agreed, exchange.mask_key));
     bool they_wrote = round_has_changed(round, REAL, name), we_wrote = round_has_changed(round, OWN, name);
     if (!they_wrote && !we_wrote && !is_remasked)
         return;
@@ -250,6 +278,8 @@ void flow_index(struct round *round, const char *name)
         (they_wrote && !load(&exchange, REAL, exchange.paths[REAL], theirs, &error)))
         return (void)round_postpone(round, name, error.text);
     bool they_changed = they_wrote && (!index_equal(base, theirs) || !json_object_get(round->now[REAL], name));
+    if (they_changed)
+        undo_note_staged(round->sync->undo, exchange.paths[REAL], base, theirs, &round->route.to);
     unsigned mishaps = git_mishaps();
     if (we_wrote && !(load(&exchange, OWN, exchange.paths[OWN], ours, &error) &&
                       (index_is_safe(ours) || fail(&error, "it names a path that git would not")))) {
@@ -258,11 +288,12 @@ void flow_index(struct round *round, const char *name)
         sync_tell(round->sync, "stayed", exchange.paths[REAL], "was not taken from the session: %s", error.text);
         return flow_in(&exchange);
     }
-    size_t outside_count = we_wrote ? mask_lift(&exchange.mask, base, ours) : 0;
+    if (we_wrote)
+        mask_lift(&exchange.mask, base, ours, &exchange.outside, &exchange.unseen);
     bool we_changed =
         we_wrote && (!index_equal(base, ours) || !(they_wrote || json_object_get(round->now[REAL], name)));
     if (we_changed && round_may_leave(round, name))
-        flow_out(&exchange, they_changed, outside_count);
+        flow_out(&exchange, they_changed);
     else if (we_changed && (!they_changed || list_has(&round->blocked, "")))
         return;
     else if (they_changed || is_remasked)

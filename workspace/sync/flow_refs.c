@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "workspace/git/lock.h"
 #include "workspace/git/refs.h"
+#include "workspace/git/settings.h"
 #include "workspace/sync/flow.h"
 
 #include <string.h>
@@ -70,6 +71,17 @@ static void keep_back(struct round *round, const char *name)
     json_object_del(round->outgoing, log);
 }
 
+/* Each HEAD that names a branch which stays, and each log that may name its commits. */
+static void keep_heads_back(struct round *round, const char *branch)
+{
+    for (size_t i = 0; i < round->names.count; i++) {
+        const char *name = round->names.items[i], *inner = name + git_worktree_length(name);
+        if (text_equal(inner, "logs/HEAD") || text_equal(inner, "ORIG_HEAD") ||
+            text_equal(ref_target(member_text(round->outgoing, name)), branch))
+            json_object_del(round->outgoing, name);
+    }
+}
+
 void flow_check_objects(struct round *round)
 {
     AUTO_BUFFER all = {0};
@@ -90,6 +102,7 @@ void flow_check_objects(struct round *round)
             (count++ < MOST_SINGLE_CHECKS && round_has_objects(round, &one, &error)))
             continue;
         keep_back(round, name);
+        keep_heads_back(round, name);
         AUTO_FREE char *path = round_path(round, REAL, name);
         sync_tell(round->sync, "stayed", path, "stays in the session, since its objects are not whole: %s", error.text);
     }
@@ -137,6 +150,21 @@ static bool keep_apart(struct round *round, const char *name, const char *value)
               "was moved both inside the session and outside; the session's is kept as %s", kept);
     sync_tell_at_exit(round->sync, "conflict", path, "was moved on both sides; the session's is kept as %s", kept);
     return true;
+}
+
+char *flow_keep_autostash(struct round *round, const char *operation)
+{
+    AUTO_FREE char *name = text_format("%sautostash", operation);
+    AUTO_FREE char *commit = ref_read(round->repository->folders[OWN], name);
+    AUTO_BUFFER revision = {0};
+    struct error ignored;
+    if (!commit || !git_is_object_name(commit))
+        return NULL;
+    AUTO_FREE char *kept = text_format(KEPT_REFS "autostash-%.8s", commit);
+    buffer_printf(&revision, "%s^{commit}\n", commit);
+    settings_read_format(round->repository->folders[REAL], &round->route.to);
+    return objects_are_whole(&round->route.to, &revision, &ignored) && set_ref(round, REAL, kept, commit) ? TAKE(kept)
+                                                                                                          : NULL;
 }
 
 void flow_ref(struct round *round, const char *name)
@@ -190,6 +218,8 @@ static bool put_file(struct round *round, enum side side, const char *name, cons
         if (!lock_take(path, &lock))
             return round_postpone(round, name, NULL);
         round_look_again(round, side, name);
+        if (side == REAL)
+            round_note_file(round, name, content, length);
         errno = EAGAIN;
         if (!text_same(before, member_text(round->now[side], name)) || !lock_commit(&lock, content, length, NULL))
             return round_postpone(round, name, NULL);

@@ -291,6 +291,43 @@ void holds_lend(struct sync *sync)
     }
 }
 
+bool holds_mask(struct sync *sync, bool will_lend)
+{
+    AUTO(json_t) *before = sync->masked;
+    sync->masked = map_new();
+    for (size_t i = 0; !will_lend && i < sync->guard_count; i++) {
+        const struct guard *guard = &sync->guards[i];
+        if (guard->is_held && guard->is_protected && !guard->is_lent &&
+            shelf_has(ENCLOSED_STORE, "held", guard->path, guard->held, (struct timespec){0}))
+            map_set(sync->masked, guard->path, "");
+    }
+    if (json_equal(before, sync->masked))
+        return false;
+    repositories_mark(sync, NULL);
+    return true;
+}
+
+void holds_inherit(struct sync *sync)
+{
+    /* The person's version is put back just after the change is held. */
+    enum { PUT_BACK_SECONDS = 1 };
+    CLEANUP(held_list_free) struct held_list list = {0};
+    held_load(ENCLOSED_STORE, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct held *held = &list.items[i];
+        const char *inner = sync_relative(sync, held->path);
+        struct timespec put_back = {held->time.tv_sec + PUT_BACK_SECONDS, held->time.tv_nsec};
+        if (inner == held->path || path_in_git(inner) ||
+            path_judge(&sync->rules, inner, S_IFREG).class != PATH_PROTECTED ||
+            !time_is_before(disk_status(held->path).st_ctim, put_back) || (i && text_equal(held->path, held[-1].path)))
+            continue;
+        struct guard *guard = find_or_add(sync, held->path);
+        if (!guard->is_held)
+            replace_text(&guard->held, held->version);
+        guard->is_held = guard->is_protected = true;
+    }
+}
+
 /* A descriptor from before the mount would still write. Only a file that has none can be leased. */
 static bool is_closed_to_writers(const char *path)
 {

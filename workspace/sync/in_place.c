@@ -1,5 +1,6 @@
 /* A git folder that a session writes directly. Each file that has changed must be inert, or it is held. */
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "workspace/git/allowed.h"
 #include "workspace/git/index.h"
@@ -97,7 +98,9 @@ static void check_file(struct sweep *sweep, const char *path, const char *name, 
     struct sync *sync = sweep->sync;
     AUTO_FREE char *stamp = status_stamp(status);
     AUTO_FREE char *replacement = NULL;
-    if (text_equal(stamp, member_text(sync->checked, path)) || holds_guard(sync, path))
+    bool is_buried = sync->buried_since.tv_sec && path_in_dependency(sync_relative(sync, path));
+    if (text_equal(stamp, member_text(sync->checked, path)) || holds_guard(sync, path) ||
+        (is_buried && time_is_before(status->st_ctim, sync->buried_since)))
         return;
     if (is_inert(sync, path, name, status->st_mode, &replacement)) {
         /* Git rewrites some files in place, and so would rewrite what has another name. */
@@ -108,8 +111,8 @@ static void check_file(struct sweep *sweep, const char *path, const char *name, 
         return;
     }
     /* Nothing else of a session's can write in a `.git`. */
-    bool is_theirs =
-        (!sync->has_looked || path_in_git(sync_relative(sync, path))) && !sync_may_have_changed(sync, status);
+    bool is_theirs = !is_buried && (!sync->has_looked || path_in_git(sync_relative(sync, path))) &&
+                     !sync_may_have_changed(sync, status);
     AUTO_FREE char *version = version_of(path);
     if (shelf_has(ENCLOSED_STORE, "approved", path, version, sync->began) ||
         (is_theirs && (!sync->has_looked || !presence_of_others(sync, PRESENCE_ACTIVE))))

@@ -21,6 +21,10 @@ static void take_finding(struct sync *sync, enum found finding, const char *path
         holds_know(sync, path);
     } else if (holds && (finding == FOUND_KNOWN || finding == FOUND_PROTECTED)) {
         holds_notice(sync, path);
+    } else if (finding == FOUND_DEPENDENCIES) {
+        map_set(sync->dependencies, path, "");
+    } else if (finding == FOUND_TRAP && S_ISLNK(disk_status(path).st_mode)) {
+        holds_take(sync, path, NULL);
     } else if (finding == FOUND_SUSPECT || finding == FOUND_FIXTURE) {
         strays_suspect(sync, path);
         if (finding == FOUND_FIXTURE)
@@ -42,6 +46,7 @@ bool news_pull(struct sync *sync, enum question question, enum company from_now)
 {
     struct order_message news = {0};
     AUTO_LIST linked = {0};
+    AUTO_LIST touched = {0};
     sync->awaits_news = false;
     sync->company = from_now;
     sync->is_blind |= !ask(sync, question, NULL, from_now);
@@ -52,9 +57,12 @@ bool news_pull(struct sync *sync, enum question question, enum company from_now)
         if (news.letter == NEWS_ADDED)
             list_add(order_list(&sync->rules.lists, news.texts[1]), news.texts[0]);
         AUTO_FREE char *path = news.letter == NEWS_FOUND ? path_join(sync->workspace, news.texts[0]) : NULL;
-        if (path && path_is_normal(path))
+        if (path && *news.texts[1] - 'a' == FOUND_TOUCHED)
+            list_add(&touched, news.texts[0]);
+        else if (path && path_is_normal(path))
             take_finding(sync, (enum found)(*news.texts[1] - 'a'), path, &linked);
     }
+    undo_note_touched(sync->undo, &touched);
     for (size_t i = 0; i < linked.count; i++)
         repositories_unlink_twins(sync, linked.items[i]);
     return !sync->is_blind && (!*news.texts[0] || sync_order(sync, ORDER_CATCH_UP, NULL, NULL) == 0);

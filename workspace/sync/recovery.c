@@ -3,6 +3,7 @@
  *   lock    held for as long as its syncer runs
  *   beat    a struct span while the session may be writing; else zeros
  *   record  a map: the manifest's hash, the time of its start, and for each path that is the person's its version
+ *   waiting there while some of its git work could not be imported
  *   git/, bases/, repositories, locks   see repositories.c
  */
 #include "base/path.h"
@@ -46,6 +47,10 @@ static void consider(struct sync *sync, const char *id)
     bool is_dead = !store_is_running(ENCLOSED_STORE, id);
     if (beat.to.tv_sec)
         assume_record(sync, folder);
+    AUTO_PLACE(place);
+    if (is_dead && disk_find(folder, &place) &&
+        (!sync->dead_since.tv_sec || time_is_before(place_birth(&place), sync->dead_since)))
+        sync->dead_since = place_birth(&place);
     if (is_dead && time_is_before(sync->dead_until, beat.to))
         sync->dead_until = beat.to;
     sync->undo = is_dead ? undo_resume(id) : NULL;
@@ -139,6 +144,14 @@ void recovery_save(struct sync *sync, const struct timespec *since)
     if (since)
         beat = (struct span){*since, clock_of_files()};
     (void)!pwrite(sync->beat, &beat, sizeof beat, 0);
+}
+
+void recovery_note_waiting(const struct sync *sync, bool waits)
+{
+    AUTO_FREE char *path = path_join(sync->folder, "waiting");
+    AUTO_FREE char *lock = path_join(sync->folder, "lock");
+    /* Another name for a file that is there takes no room on a full disk. */
+    (void)!(waits ? link(lock, path) : unlink(path));
 }
 
 void recovery_end(struct sync *sync)

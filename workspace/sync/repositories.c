@@ -241,7 +241,7 @@ static bool flow_list(struct sync *sync, struct repository **list, const char *s
         if (at->is_marked) {
             at->is_marked = false;
             bool has_flowed = flow_one(sync, at);
-            at->is_marked |= !has_flowed;
+            at->is_marked |= at->is_waiting = !has_flowed;
             is_finished &= has_flowed;
             find_modules(sync, list, at, session_folder);
         }
@@ -294,7 +294,7 @@ bool repositories_adopt(struct sync *sync, const char *real, struct error *error
 void repositories_name_leftovers(struct sync *sync)
 {
     for (struct repository *at = sync->repositories; at; at = at->next)
-        if (at->alternates)
+        if (at->alternates && !at->is_waiting)
             flow_name_leftovers(sync, at);
 }
 
@@ -318,6 +318,8 @@ bool repositories_recover(struct sync *sync, const char *folder)
     bool is_finished = flow_list(sync, &list, folder);
     for (struct repository *next; list; list = next) {
         next = list->next;
+        if (list->alternates && is_finished)
+            flow_name_leftovers(sync, list);
         repository_free(list);
     }
     return is_finished;

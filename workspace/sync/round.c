@@ -150,8 +150,18 @@ void round_close(struct round *round)
     free((char *)round->route.to.shallow);
 }
 
-/* A working tree outside the workspace is the person's alone, unless the workspace lies in it. */
-static bool is_of_other_tree(const struct round *round, const char *name)
+void round_note_file(const struct round *round, const char *name, const char *content, size_t length)
+{
+    static const char *const passing[] = {"shallow", "FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG"};
+    bool counts = git_kind_of(name) != GIT_LOG || !content || text_equal(name, "logs/refs/stash");
+    for (size_t i = 0; i < COUNT(passing); i++)
+        counts &= !text_equal(name + git_worktree_length(name), passing[i]);
+    AUTO_FREE char *path = round_path(round, REAL, name);
+    if (counts && !round->repository->is_new)
+        undo_note_file(round->sync->undo, path, content, length);
+}
+
+bool round_is_of_other_tree(const struct round *round, const char *name)
 {
     size_t length = git_worktree_length(name);
     AUTO_FREE char *pointer_name = text_format("%.*sgitdir", (int)length, name);
@@ -169,14 +179,15 @@ bool round_may_leave(const struct round *round, const char *name)
     struct path_verdict verdict = judge(round, name);
     enum path_class class =
         verdict.pattern && glob_is_default(&round->sync->rules, verdict.pattern) ? PATH_OPEN : verdict.class;
-    return !list_matches(&round->blocked, text_starts_with, name) && !is_of_other_tree(round, name) &&
+    return !list_matches(&round->blocked, text_starts_with, name) && !round_is_of_other_tree(round, name) &&
            (class == PATH_OPEN || (class == PATH_PROTECTED && is_judged));
 }
 
 bool round_postpone(struct round *round, const char *name, const char *cause)
 {
     round->is_unfinished = true;
-    if (!cause && errno == EAGAIN)
+    /* The second is a ref that is in the way until this round removes it. */
+    if (!cause && (errno == EAGAIN || errno == ENOTDIR))
         return false;
     AUTO_FREE char *path = round_path(round, REAL, name);
     sync_tell(round->sync, "waiting", path,

@@ -130,13 +130,26 @@ static bool is_newer_than_session(const struct sync *sync, const char *folder)
     return disk_find(folder, &place) && !time_is_before(place_birth(&place), sync->began);
 }
 
-/* With `objects` and `refs` beside it, a file named HEAD makes any folder a git folder. */
+/* With `objects` and `refs` beside it, a HEAD makes any folder a git folder. A checkout could bring those later. */
+static bool could_be_head(const char *path, const char *folder)
+{
+    int parts = disk_has(folder, "objects") + disk_has(folder, "refs");
+    AUTO_BUFFER start = {0};
+    bool names_ref = !disk_read(path, PATH_MAX, &start) || text_starts(buffer_text(&start), "ref:") ||
+                     strspn(buffer_text(&start), "0123456789abcdefABCDEF") >= 40;
+    return parts == 2 || disk_has(folder, "commondir") || (names_ref && (parts || disk_has(folder, "config")));
+}
+
 static struct verdict judge_head(struct sync *sync, const char *path, bool is_patient)
 {
     AUTO_FREE char *folder = path_parent(path);
     if (lies_in_git_folder(sync, folder))
         return (struct verdict){.is_done = repositories_include(sync, folder)};
-    if (!(disk_has(folder, "objects") && disk_has(folder, "refs")) && !disk_has(folder, "commondir"))
+    bool is_old =
+        sync->has_looked ? time_is_before(disk_status(path).st_ctim, sync->began) : !recovery_doubts(sync, folder);
+    bool is_whole = (disk_has(folder, "objects") && disk_has(folder, "refs")) || disk_has(folder, "commondir");
+    /* The session may add the rest later. */
+    if (!is_whole && (is_old || !could_be_head(path, folder)))
         return (struct verdict){0};
     AUTO_FREE char *identity = disk_identity(folder);
     bool is_theirs =
@@ -214,6 +227,43 @@ void strays_sweep(struct sync *sync, int patience_ms, bool is_due)
         }
         if (kind == HEADS)
             sweep_in_place(sync, patience_ms);
+    }
+}
+
+struct digging {
+    struct sync *sync;
+    const char *folder;
+    struct list *pointers;
+};
+
+static bool dig(void *context, const struct walk_entry *entry)
+{
+    const struct digging *digging = context;
+    bool is_folder = S_ISDIR(entry->place.status.st_mode), is_git = text_equal(entry->place.name, ".git");
+    if (!is_git && (is_folder || !text_equal(entry->place.name, "HEAD")))
+        return is_folder;
+    AUTO_FREE char *path = path_join(digging->folder, entry->path);
+    AUTO_FREE char *parent = path_parent(path);
+    if (is_git && !is_folder)
+        list_add(digging->pointers, path);
+    else if (is_git || could_be_head(path, parent))
+        map_set(digging->sync->in_place, is_git ? path : parent, "1");
+    return false;
+}
+
+void strays_sweep_dependencies(struct sync *sync, struct timespec since)
+{
+    AUTO_LIST pointers = {0};
+    for (void *at = json_object_iter(sync->dependencies); at; at = json_object_iter_next(sync->dependencies, at))
+        disk_walk(json_object_iter_key(at), dig, &(struct digging){sync, json_object_iter_key(at), &pointers});
+    sync->buried_since = since;
+    sweep_in_place(sync, 0);
+    sync->buried_since = (struct timespec){0};
+    for (size_t i = 0; i < pointers.count; i++) {
+        AUTO_FREE char *target = git_follow(pointers.items[i], "gitdir: ");
+        if (!time_is_before(disk_status(pointers.items[i]).st_ctim, since) &&
+            !(target && is_known_target(sync, target)))
+            holds_take(sync, pointers.items[i], NULL);
     }
 }
 

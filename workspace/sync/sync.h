@@ -45,6 +45,7 @@ struct sync {
 
     /* Who may have written since the last look. */
     bool is_active;             /* some process of the session */
+    struct timespec dead_since; /* in the first look: when the earliest killed session began; or zero */
     struct timespec dead_until; /* in the first look: a killed session, up to this time; or zero */
     json_t *others;             /* in the first look: the records of sessions that may have written; see recovery.c */
     struct list recovered;      /* in the first look: the dead ones whose git work is imported */
@@ -60,19 +61,22 @@ struct sync {
     json_t *hidden;  /* covered files, as a set */
 
     /* strays.c */
-    json_t *suspects; /* path: when it was first found wanting, or "" */
-    json_t *pointers; /* each `.git` file that may stay: where it leads */
-    json_t *theirs;   /* each of the person's `.git` files and links: its version */
-    json_t *tops;     /* the working trees that the session has made, as a set */
-    json_t *in_place; /* each git folder without a private one: "1" if it may have changed */
-    json_t *waiting;  /* each of those: as in `suspects` */
-    json_t *checked;  /* each file in those that may stay, and each pointer: its stamp */
+    json_t *suspects;             /* path: when it was first found wanting, or "" */
+    json_t *pointers;             /* each `.git` file that may stay: where it leads */
+    json_t *theirs;               /* each of the person's `.git` files and links: its version */
+    json_t *tops;                 /* the working trees that the session has made, as a set */
+    json_t *in_place;             /* each git folder without a private one: "1" if it may have changed */
+    json_t *waiting;              /* each of those: as in `suspects` */
+    json_t *dependencies;         /* the folders that the watcher passes over, as a set */
+    struct timespec buried_since; /* while those are swept: a file there that is older is the person's */
+    json_t *checked;              /* each file in those that may stay, and each pointer: its stamp */
 
     /* holds.c */
     struct guard *guards;
     size_t guard_count;
     json_t *guard_numbers;
     bool is_frozen, has_new_baseline;
+    json_t *masked; /* the held paths that the session's git is to take as unchanged, as a set */
 
     json_t *left; /* own.c */
 };
@@ -130,6 +134,8 @@ void strays_suspect(struct sync *sync, const char *path);
  * is `patience_ms` old, it takes all that is not inert.
  */
 void strays_sweep(struct sync *sync, int patience_ms, bool is_due);
+/* Does the same, without patience, for the git folders in dependency folders that have changed since then. */
+void strays_sweep_dependencies(struct sync *sync, struct timespec since);
 /* If a path lies in a linked working tree, the same path in the workspace's own; else NULL. The caller frees it. */
 char *strays_original_of(const struct sync *sync, const char *path, bool *is_sessions, bool *is_gone);
 
@@ -150,6 +156,12 @@ bool holds_sweep(struct sync *sync, int patience_ms, bool counts);
 bool holds_take(struct sync *sync, const char *path, const char *version);
 /* Puts this session's held changes back in place, until the next sweep. */
 void holds_lend(struct sync *sync);
+/* Brings `masked` up to date, as it must be if the held changes are about to be lent. Returns whether it has changed.
+ */
+bool holds_mask(struct sync *sync, bool will_lend);
+/* In the first look: what earlier sessions have held becomes this one's, unless the person has changed the file since.
+ */
+void holds_inherit(struct sync *sync);
 /* While frozen, the session cannot write to the person's protected files, so a change to one is the person's. */
 void holds_freeze(struct sync *sync, bool freezes);
 /* Adds the person's versions to a map. */
@@ -174,5 +186,6 @@ bool recovery_doubts(const struct sync *sync, const char *path);
 void recovery_finish(struct sync *sync);
 /* Records what a later launch would need. With `since` (optional) the session has been writing from then until now. */
 void recovery_save(struct sync *sync, const struct timespec *since);
+void recovery_note_waiting(const struct sync *sync, bool waits);
 /* Once all is imported and held. */
 void recovery_end(struct sync *sync);

@@ -8,6 +8,7 @@
 #include "io/socket.h"
 #include "session/visit.h"
 #include "session/workspace.h"
+#include "workspace/store.h"
 #include "workspace/sync/sync.h"
 
 #include <fcntl.h>
@@ -85,6 +86,8 @@ static void expect(struct syncer *syncer, struct crowd crowd)
         undo_note_span(sync->undo, syncer->active_since);
     if (is_active != sync->is_active)
         presence_set(sync, PRESENCE_ACTIVE, is_active);
+    if (crowd.company == COMPANY_BACKGROUND)
+        undo_note_doubt(sync->undo);
     sync->is_active = is_active;
     holds_freeze(sync, is_active && !crowd.has_young);
     recovery_save(sync, is_active ? &syncer->active_since : NULL);
@@ -95,6 +98,14 @@ static void stop_all(const struct syncer *syncer)
 {
     for (size_t i = 0; i < syncer->count; i++)
         send(syncer->visitors[i].socket, &(char){VISIT_STOP}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void flow(struct syncer *syncer)
+{
+    bool had_flowed = syncer->has_flowed;
+    syncer->has_flowed = repositories_flow(&syncer->sync);
+    if (syncer->has_flowed != had_flowed)
+        recovery_note_waiting(&syncer->sync, !syncer->has_flowed);
 }
 
 enum occasion { BEFORE_COMMAND, AFTER_COMMAND, MEANWHILE };
@@ -113,16 +124,19 @@ static void look(struct syncer *syncer, struct crowd crowd, enum occasion occasi
     sync_read_notices(sync);
     /* A new worktree's folder must have come out before its pointer is judged. */
     if (flows)
-        syncer->has_flowed = repositories_flow(sync);
+        flow(syncer);
     size_t adopted = json_object_size(sync->adopted);
     strays_sweep(sync, crowd.company == COMPANY_COMMAND ? GIT_PATIENCE_MS : 0, occasion == BEFORE_COMMAND);
     bool has_more = sync->awaits_news || adopted != json_object_size(sync->adopted);
     if (sync->awaits_news)
         news_pull(sync, ASK_FOR_NEWS, sync->company);
     if (flows && has_more)
-        syncer->has_flowed = repositories_flow(sync);
+        flow(syncer);
     if (holds_sweep(sync, patience_ms, occasion == MEANWHILE))
         stop_all(syncer);
+    /* Otherwise a `commit -a` later in the command would commit the person's version. */
+    if (occasion == MEANWHILE && crowd.company != COMPANY_NONE && holds_mask(sync, false))
+        flow(syncer);
 }
 
 static struct undo_scope undo_scope_of(const struct sync *sync)
@@ -158,6 +172,7 @@ static void begin_visit(struct syncer *syncer, int socket, bool names_git)
     struct crowd crowd = crowd_of(syncer);
     if (!news_pull(sync, ASK_FOR_NEWS, COMPANY_COMMAND))
         return (void)close(socket);
+    holds_mask(sync, names_git);
     look(syncer, crowd, BEFORE_COMMAND);
     syncer->visitors = array_grow(syncer->visitors, syncer->count, sizeof *syncer->visitors);
     syncer->visitors[syncer->count++] = (struct visitor){socket, true, names_git, clock_ms(), clock_of_files()};
@@ -268,6 +283,9 @@ static bool take_first_look(struct syncer *syncer, struct error *error)
     look(syncer, (struct crowd){COMPANY_NONE}, BEFORE_COMMAND);
     for (void *at = json_object_iter(sync->hidden); at; at = json_object_iter_next(sync->hidden, at))
         repositories_unlink_twins(sync, json_object_iter_key(at));
+    if (sync->dead_since.tv_sec)
+        strays_sweep_dependencies(sync, sync->dead_since);
+    holds_inherit(sync);
     for (size_t i = 0; i < sync->recovered.count; i++)
         undo_finish_dead(&scope, sync->recovered.items[i]);
     if (syncer->app_writes)
@@ -294,6 +312,10 @@ static void take_last_look(struct syncer *syncer)
     if (may_have_written)
         repositories_mark(sync, NULL);
     look(syncer, (struct crowd){COMPANY_NONE}, AFTER_COMMAND);
+    if (may_have_written)
+        strays_sweep_dependencies(sync, sync->began);
+    if (may_have_written && !sync->undo && !sync->session->is_staged)
+        store_note_gap(ENCLOSED_STORE, "a session that was not recorded");
     /* Without the watcher some paths were not seen, so the next launch must take the session for a killed one. */
     if (!sync->is_blind)
         expect(syncer, (struct crowd){COMPANY_NONE});
@@ -306,7 +328,7 @@ static void take_last_look(struct syncer *syncer)
     if (!sync->undo)
         own_remove_spans(sync->marks, sync->id);
     if (!sync->is_blind)
-        undo_finish(sync->undo, may_have_written, tell_at_exit, sync);
+        undo_finish(sync->undo, tell_at_exit, sync);
     if (syncer->has_flowed && !sync->is_blind)
         recovery_end(sync);
     if (sync->undo || may_have_written)
@@ -334,9 +356,9 @@ static _Noreturn void run(const struct syncer_plan *plan)
         .barrier = -1,
         .app_writes = mounts->app == MOUNT_BIND};
     struct sync *sync = &syncer.sync;
-    json_t **maps[] = {&sync->told,     &sync->watched,       &sync->adopted, &sync->hidden,   &sync->suspects,
-                       &sync->pointers, &sync->theirs,        &sync->tops,    &sync->in_place, &sync->waiting,
-                       &sync->checked,  &sync->guard_numbers, &sync->left};
+    json_t **maps[] = {&sync->told,     &sync->watched,       &sync->adopted, &sync->hidden,       &sync->suspects,
+                       &sync->pointers, &sync->theirs,        &sync->tops,    &sync->in_place,     &sync->waiting,
+                       &sync->checked,  &sync->guard_numbers, &sync->masked,  &sync->dependencies, &sync->left};
     for (size_t i = 0; i < COUNT(maps); i++)
         *maps[i] = map_new();
     path_rules_load(mounts->manifest, &sync->rules);

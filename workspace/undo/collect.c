@@ -78,14 +78,6 @@ static void drop_blob_notes(json_t *notes)
             json_object_del(notes, key);
 }
 
-bool notes_have_git(json_t *notes)
-{
-    for (void *at = json_object_iter(notes); at; at = json_object_iter_next(notes, at))
-        if (text_starts(json_object_iter_key(at), NOTE_REF) || text_starts(json_object_iter_key(at), NOTE_INDEX))
-            return true;
-    return false;
-}
-
 static void keep_records(json_t *needed)
 {
     AUTO_LIST ids = {0};
@@ -100,7 +92,7 @@ static void keep_records(json_t *needed)
         AUTO(json_t) *notes = map_load(notes_path);
         AUTO(json_t) *changes = map_load(changes_path);
         bool is_finished = disk_status(changes_path).st_mode,
-             has_news = !is_finished || json_object_size(changes) || notes_have_git(notes);
+             has_news = !is_finished || json_object_size(changes) || notes_have_news(notes);
         if (is_finished)
             own_remove_spans(marks, ids.items[i]);
         if (i && is_finished && disk_status(before).st_mode) {

@@ -4,37 +4,29 @@
 #include "base/text.h"
 #include "workspace/disk.h"
 #include "workspace/enclosure.h"
-#include "workspace/git/allowed.h"
-#include "workspace/git/locate.h"
-#include "workspace/git/lock.h"
-#include "workspace/git/refs.h"
-#include "workspace/git/settings.h"
 #include "workspace/store.h"
 #include "workspace/undo/snapshot.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
-
-struct reverting {
-    const struct undo_scope *scope;
-    struct undo_view *view;
-    char *kept; /* a folder in the store */
-    bool has_company;
-    size_t files, refs, left;
-};
 
 static const char *relative(const struct reverting *work, const char *path)
 {
     return path + (path_within(path, work->scope->workspace) ? strlen(work->scope->workspace) + 1 : 0);
 }
 
-static void leave(struct reverting *work, const char *path, const char *reason)
+void revert_leave(struct reverting *work, const char *path, const char *reason)
 {
-    say("left %s: %s", relative(work, path), reason);
+    say("left %s: %s", relative(work, path),
+        reason            ? reason
+        : errno == EEXIST ? "a git holds its lock"
+                          : strerror(errno));
+    work->may_retry |= !reason;
     work->left++;
 }
 
-static bool keep(const struct reverting *work, const char *path)
+bool revert_keep(const struct reverting *work, const char *path)
 {
     AUTO_FREE char *copy = path_join(work->kept, relative(work, path) + (*relative(work, path) == '/'));
     return disk_copy_tree(path, copy);
@@ -45,7 +37,7 @@ static bool put_back(const struct reverting *work, const struct undo_change *cha
 {
     const char *path = change->path;
     mode_t mode = disk_status(path).st_mode;
-    if (mode && !keep(work, path))
+    if (mode && !revert_keep(work, path))
         return false;
     /* A session that is running must take it for the person's doing. */
     AUTO_FREE char *blob = change->before && work->has_company ? store_blob(ENCLOSED_STORE, change->before) : NULL;
@@ -60,120 +52,131 @@ static bool put_back(const struct reverting *work, const struct undo_change *cha
     return true;
 }
 
-static void revert_file(struct reverting *work, const struct undo_change *change, const struct list *paths)
+static bool has_lost_large_file(const struct reverting *work)
 {
-    bool is_named = list_has(paths, change->path);
+    FOR_EACH_NOTE (work->view->notes, NOTE_LOST, key, path, identity)
+        if (json_object_get(work->view->changes, path))
+            return true;
+    return false;
+}
+
+static void revert_file(struct reverting *work, const struct undo_change *change)
+{
+    const char *path = change->path;
+    bool is_named = list_has(work->paths, path);
     AUTO_FREE char *blob = change->before ? store_blob(ENCLOSED_STORE, change->before) : NULL;
-    if (snapshot_matches(change->path, change->before)) {
-        json_object_del(work->view->changes, change->path);
+    if (!json_object_get(work->view->changes, path) || snapshot_matches(path, change->before)) {
+        json_object_del(work->view->changes, path);
     } else if (change->is_persons && !is_named) {
         say("left %s: it was last changed outside the session; name it to put it back all the same",
-            relative(work, change->path));
-    } else if (!is_named && !snapshot_matches(change->path, change->after)) {
-        leave(work, change->path, "you have changed it since; name it to put it back all the same");
+            relative(work, path));
+    } else if (!is_named && !snapshot_matches(path, change->after)) {
+        revert_leave(work, path, "you have changed it since; name it to put it back all the same");
+    } else if (!is_named && !blob && strstr(change->after, " large:") && has_lost_large_file(work)) {
+        revert_leave(work, path, "it may be the only copy of a file that was not recorded; name it to remove it");
     } else if (blob && !disk_status(blob).st_mode) {
-        leave(work, change->path,
-              strstr(change->before, " git:") ? "git no longer has its content"
-                                              : "it was not recorded, being too large, hidden or ignored");
+        revert_leave(work, path,
+                     strstr(change->before, " git:") ? "git no longer has its content"
+                                                     : "it was not recorded, being too large, hidden or ignored");
     } else if (!put_back(work, change)) {
-        leave(work, change->path, strerror(errno));
+        revert_leave(work, path, NULL);
     } else {
-        json_object_del(work->view->changes, change->path);
+        json_object_del(work->view->changes, path);
         work->files++;
     }
 }
 
-static void revert_ref(void *context, const struct undo_ref *ref)
+struct search {
+    const char *workspace;
+    json_t *lost;  /* an inode's number: the path where that was */
+    json_t *found; /* such a path: where its inode is now */
+};
+
+static bool find_lost(void *context, const struct walk_entry *entry)
 {
-    struct reverting *work = context;
-    AUTO_FREE char *path = path_join(ref->folder, ref->name);
-    AUTO_FREE char *log = text_format("%s/logs/%s", ref->folder, ref->name);
-    const char *inner = ref->name + git_worktree_length(ref->name);
-    /* A new submodule or worktree keeps its HEAD, without which git would call it damaged. */
-    bool is_done = !disk_has(ref->folder, "HEAD") || (!ref->before && text_equal(inner, "HEAD"));
-    AUTO_FREE char *kept =
-        ref->after && git_is_object_name(ref->after)
-            ? text_format(KEPT_REFS "undone/%s-%.8s",
-                          ref->name + (text_starts(ref->name, "refs/") ? strlen("refs/") : 0), ref->after)
-            : NULL;
-    if (!is_done && (!kept || ref_update(ref->folder, kept, NULL, ref->after) || errno == EAGAIN) &&
-        ref_update(ref->folder, ref->name, ref->after, ref->before)) {
-        is_done = ++work->refs;
-        if (!ref->before)
-            disk_remove(log);
-        else if (git_is_object_name(ref->before))
-            ref_log(ref->folder, ref->name, ref->after, ref->before, "sharness-ai undo");
-    }
-    if (!is_done && errno == EAGAIN)
-        is_done = ref_update(ref->folder, ref->name, ref->before, ref->before);
-    if (is_done)
-        json_object_del(work->view->notes, ref->key);
-    else
-        leave(work, path,
-              errno == EAGAIN   ? "you have moved it since"
-              : errno == EEXIST ? "a git holds its lock"
-                                : strerror(errno));
+    const struct search *search = context;
+    AUTO_FREE char *inode = text_format("%llu", (unsigned long long)entry->place.status.st_ino);
+    AUTO_FREE char *path = member_text(search->lost, inode) ? path_join(search->workspace, entry->path) : NULL;
+    if (path)
+        map_set(search->found, member_text(search->lost, inode), path);
+    return !text_equal(entry->place.name, ".git");
 }
 
-static bool load_index(const char *version, const char *path, const struct git_format *format, struct index *index)
+static bool move(const char *from, const char *to)
 {
-    AUTO_FREE char *blob = version ? store_blob(ENCLOSED_STORE, version) : NULL;
-    AUTO_FREE char *folder = path_parent(path);
-    struct error ignored;
-    return !version || (disk_status(blob).st_mode && index_load(blob, folder, format, index, &ignored));
+    AUTO_FREE char *folder = path_parent(to);
+    AUTO_PLACE(source);
+    AUTO_PLACE(target);
+    return disk_make_folders(folder) && disk_find(from, &source) && disk_find(to, &target) &&
+           renameat2(source.folder, source.name, target.folder, target.name, RENAME_NOREPLACE) == 0;
 }
 
-/* What the person has staged since stays staged. */
-static bool revert_index(const struct reverting *work, const char *path, const char *pair)
+static void move_back(struct reverting *work, const char *from, const char *to)
 {
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_FREE char *common = git_common_of(folder);
-    AUTO_FREE char *objects = path_join(common, "objects");
-    AUTO_FREE char *first = pair_first(pair);
-    AUTO_FREE char *second = pair_second(pair);
-    struct git_format format = {objects};
-    AUTO_INDEX(before);
-    AUTO_INDEX(after);
-    AUTO_INDEX(now);
-    AUTO_INDEX(merged);
-    AUTO_LIST clashes = {0};
-    AUTO_BUFFER file = {0};
-    AUTO_LOCK(lock);
-    struct error ignored;
-    if (!disk_has(folder, "HEAD"))
-        return true;
-    settings_read_format(common, &format);
-    if (!lock_take(path, &lock) || !load_index(first, path, &format, &before) ||
-        !load_index(second, path, &format, &after) || !index_load(path, folder, &format, &now, &ignored) ||
-        (disk_status(path).st_mode && !keep(work, path)))
-        return false;
-    index_merge(&after, &now, &before, &merged, &clashes);
-    index_write(&merged, format.is_sha256, &file);
-    /* So old a time makes git compare each file's content once. */
-    return lock_commit(&lock, file.data, file.length, &(struct timespec){1});
-}
-
-static void revert_git(struct reverting *work)
-{
-    json_t *notes = work->view->notes, *pair;
-    size_t left = work->left;
-    const char *key;
-    void *next;
-    undo_view_refs(work->view, revert_ref, work);
-    /* An index belongs with its branch. */
-    json_object_foreach_safe (notes, next, key, pair) {
-        if (!text_starts(key, NOTE_INDEX) || work->left != left)
+    struct undo_view *view = work->view;
+    if (!move(from, to))
+        return say("left %s, which was %s: %s", relative(work, from), relative(work, to), strerror(errno));
+    disk_prune(from, work->scope->workspace);
+    json_object_del(view->changes, to);
+    for (size_t i = 0; i < view->count; i++) {
+        struct undo_change *change = &view->items[i];
+        if (!path_within(change->path, from))
             continue;
-        const char *path = key + strlen(NOTE_INDEX);
-        AUTO_FREE char *folder = path_parent(path);
-        if (disk_has(folder, "MERGE_HEAD") || disk_has(folder, "rebase-merge") || disk_has(folder, "rebase-apply"))
-            say("%s still has a merge or a rebase under way: `git merge --quit` or `git rebase --quit` forgets it",
-                relative(work, folder));
-        if (revert_index(work, path, json_string_value(pair)))
-            json_object_del(notes, key);
-        else
-            leave(work, path, errno == EEXIST ? "a git holds its lock" : "it cannot be read or written");
+        free(TAKE(change->after));
+        if (!change->before || text_ends(change->before, " unrecorded"))
+            json_object_del(view->changes, change->path);
     }
+    note_set(view->notes, NOTE_LOST, to, NULL);
+    work->files++;
+}
+
+/* What has no copy may only have been moved. */
+static void move_lost_back(struct reverting *work)
+{
+    AUTO(json_t) *lost = map_new();
+    AUTO(json_t) *found = map_new();
+    FOR_EACH_NOTE (work->view->notes, NOTE_LOST, key, path, identity)
+        json_object_setn_new_nocheck(lost, identity, strcspn(identity, " "), json_string_nocheck(path));
+    if (json_object_size(lost))
+        disk_walk(work->scope->workspace, find_lost, &(struct search){work->scope->workspace, lost, found});
+    const char *path;
+    json_t *value;
+    json_object_foreach (found, path, value) {
+        const char *now = json_string_value(value);
+        AUTO_FREE char *identity = disk_identity(now);
+        if (text_equal(identity, note_get(work->view->notes, NOTE_LOST, path)) &&
+            (paths_select(work->paths, path) || paths_select(work->paths, now)))
+            move_back(work, now, path);
+    }
+    AUTO_LIST gone = {0};
+    FOR_EACH_NOTE (work->view->notes, NOTE_LOST, key, name, identity)
+        if (paths_select(work->paths, name) && !json_object_get(work->view->changes, name))
+            list_add(&gone, relative(work, name));
+    AUTO_FREE char *some = list_name_some(&gone);
+    if (gone.count)
+        say("git ignores these, so they were not recorded and cannot be brought back: %s", some);
+}
+
+/* The deepest first, since a mode may close a folder. */
+static void restore_folder_modes(const struct reverting *work, const struct list *missing)
+{
+    for (size_t i = missing->count; i-- > 0;) {
+        const char *mode = note_get(work->view->notes, NOTE_FOLDER, missing->items[i]);
+        AUTO_PLACE(place);
+        if (disk_find(missing->items[i], &place) && S_ISDIR(place.status.st_mode))
+            (void)!place_set_mode(&place, version_mode(mode) & ALLPERMS);
+    }
+}
+
+static void save_rest(struct reverting *work)
+{
+    struct undo_view *view = work->view;
+    AUTO_FREE char *notes = undo_path(view->id, "notes");
+    AUTO_FREE char *changes = undo_path(view->id, "changes");
+    if (!work->paths->count && !work->may_retry)
+        note_set(view->notes, NOTE_UNDONE, "", "");
+    if (!map_save(changes, view->changes) || !map_save(notes, view->notes))
+        revert_leave(work, notes, NULL);
 }
 
 size_t undo_revert(const struct undo_scope *scope, struct undo_view *view, const struct list *paths,
@@ -181,26 +184,26 @@ size_t undo_revert(const struct undo_scope *scope, struct undo_view *view, const
 {
     AUTO_FREE char *kept = store_name_kept(ENCLOSED_STORE);
     AUTO_LIST sessions = {0};
+    AUTO_LIST missing = {0};
     disk_names(ENCLOSED_STORE "/sessions", &sessions);
-    struct reverting work = {scope, view, kept, sessions.count};
+    struct reverting work = {scope, view, paths, kept, sessions.count};
+    FOR_EACH_NOTE (view->notes, NOTE_FOLDER, key, folder, mode)
+        if (!S_ISDIR(disk_status(folder).st_mode))
+            list_add(&missing, folder);
     undo_view_fetch(view, paths, false);
+    move_lost_back(&work);
     /* New files first, deepest first: they may be in the way. */
     for (int restores = 0; restores <= 1; restores++)
         for (size_t i = view->count; i-- > 0;)
             if (!!view->items[i].before == restores && paths_select(paths, view->items[i].path))
-                revert_file(&work, &view->items[i], paths);
+                revert_file(&work, &view->items[i]);
+    restore_folder_modes(&work, &missing);
     if (!paths->count)
         revert_git(&work);
-    AUTO_FREE char *notes = undo_path(view->id, "notes");
-    AUTO_FREE char *changes = undo_path(view->id, "changes");
-    if (!view->is_running && !map_save(changes, view->changes))
-        leave(&work, changes, strerror(errno));
-    if (!view->is_running && !map_save(notes, view->notes))
-        leave(&work, notes, strerror(errno));
+    if (!view->is_running)
+        save_rest(&work);
     say("put back %zu files and %zu refs", work.files, work.refs);
     if (disk_status(kept).st_mode)
         say("what that replaced is in %s%s", host_store, kept + strlen(ENCLOSED_STORE));
-    if (work.refs)
-        say("the session's commits are kept under " KEPT_REFS "undone/");
     return work.left;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "workspace/disk.h"
 #include "workspace/enclosure.h"
+#include "workspace/git/ignore.h"
 #include "workspace/git/locate.h"
 #include "workspace/git/settings.h"
 #include "workspace/store.h"
@@ -12,7 +13,7 @@
 #include <sodium.h>
 #include <string.h>
 
-enum { MOST_TREES = 1000, MOST_FILES = 2 * 1000 * 1000 };
+enum { MOST_TREES = 1000, MOST_FILES = 2 * 1000 * 1000, MOST_IGNORED = 10 * 1000 };
 
 char *pair_join(const char *first, const char *second)
 {
@@ -64,7 +65,7 @@ static bool is_file(mode_t mode)
 /* One working tree, or a workspace that is none. */
 struct tree {
     const char *top, *folder; /* the second is the part of it that counts */
-    char *common, *objects, *exclude;
+    char *common, *objects;
     struct git_format format;
     struct index index;
 };
@@ -84,7 +85,6 @@ static void tree_free(struct tree *tree)
 {
     free(tree->common);
     free(tree->objects);
-    free(tree->exclude);
     index_free(&tree->index);
 }
 
@@ -96,26 +96,14 @@ static bool is_skipped(const struct undo_scope *scope, const char *path)
     return false;
 }
 
-/* Installed dependencies count as ignored, also where nothing says so. */
-static bool write_excludes(const struct tree *tree, const char *file)
-{
-    AUTO_BUFFER text = {0};
-    const json_t *names = json_object_get(path_defaults(), "dependencies");
-    for (size_t i = 0; i < json_array_size(names); i++)
-        buffer_printf(&text, "%s\n", json_string_value(json_array_get(names, i)));
-    if (tree->exclude)
-        (void)!disk_read(tree->exclude, LIMIT_GIT_CONFIG_BYTES, &text);
-    return disk_write(file, buffer_text(&text), text.length, 0600);
-}
-
 static bool list_others(const struct tree *tree, const char *index, bool lists_ignored, struct list *paths,
                         struct error *error)
 {
-    AUTO_FREE char *excludes = git_scratch("excludes");
+    AUTO_FREE char *excludes = ignore_write_patterns(tree->common);
     AUTO_BUFFER output = {0};
     const struct git_call call = {tree->format, index, tree->top, .output = &output};
     const char *part = tree->folder[strlen(tree->top)] ? tree->folder + strlen(tree->top) + 1 : ".";
-    if (!write_excludes(tree, excludes))
+    if (!excludes)
         return fail_errno(error, "cannot prepare for git");
     if (!GIT(&call, error, "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--exclude-from",
              excludes, lists_ignored ? "--ignored" : "--full-name", lists_ignored ? "--directory" : "--full-name", "--",
@@ -133,7 +121,6 @@ static char *open_tree_index(struct tree *tree, const char *git_folder, struct e
     if (git_folder) {
         tree->common = git_common_of(git_folder);
         tree->format.objects = tree->objects = path_join(tree->common, "objects");
-        tree->exclude = path_join(tree->common, "info/exclude");
         settings_read_format(tree->common, &tree->format);
     }
     if (git_folder && disk_status(index).st_mode && index_load(index, git_folder, &tree->format, &tree->index, error) &&
@@ -261,9 +248,24 @@ static bool has_content(const struct place *place, const char *version)
     return text_equal(actual, version);
 }
 
+/* Those on the way to a file, but for the ones that the file before it shares. */
+static void note_folders(struct taking *taking, const char *path)
+{
+    const char *known = taking->cursor.folder ? taking->cursor.folder : "";
+    for (const char *slash = path + strlen(taking->scope->workspace); (slash = strchr(slash + 1, '/'));) {
+        if (strncmp(known, path, (size_t)(slash + 1 - path)) == 0)
+            continue;
+        AUTO_FREE char *folder = text_slice(path, (size_t)(slash - path));
+        mode_t mode = disk_status(folder).st_mode;
+        AUTO_FREE char *digits = S_ISDIR(mode) && (mode & ALLPERMS) != 0755 ? text_format("%o", mode) : NULL;
+        note_set(taking->notes, NOTE_FOLDER, folder, digits);
+    }
+}
+
 static void take_file(void *context, const struct tree *tree, const char *path, const struct index_entry *entry)
 {
     struct taking *taking = context;
+    note_folders(taking, path);
     const struct place *place = cursor_find(&taking->cursor, path);
     const struct stat *status = &place->status;
     if (S_ISDIR(status->st_mode) && text_equal(place->name, ".git"))
@@ -312,11 +314,24 @@ static bool check_sizes(void *context, const struct tree *tree, struct error *er
     return true;
 }
 
+static void note_identities(json_t *notes, const struct undo_scope *scope, const struct list *paths)
+{
+    for (size_t i = 0; i < paths->count && i < MOST_IGNORED; i++) {
+        AUTO_FREE char *path = text_slice(paths->items[i], strlen(paths->items[i]) - text_ends(paths->items[i], "/"));
+        AUTO_FREE char *identity =
+            strlen(path) > strlen(scope->workspace) && !text_ends(path, "/__pycache__") ? disk_identity(path) : NULL;
+        note_set(notes, NOTE_LOST, path, identity);
+    }
+}
+
 bool snapshot_take(const struct undo_scope *scope, json_t *cache, json_t *before, json_t *notes,
                    struct list *unrecorded, struct error *error)
 {
     struct taking taking = {scope, cache, before, notes, unrecorded, {.place.folder = -1}};
-    bool is_taken = list_all((struct listing){scope, take_file, check_sizes, &taking}, error);
+    AUTO_LIST ignored = {0};
+    bool is_taken = list_all((struct listing){scope, take_file, check_sizes, &taking, &ignored}, error);
+    note_identities(notes, scope, unrecorded);
+    note_identities(notes, scope, &ignored);
     cursor_close(&taking.cursor);
     return is_taken;
 }
@@ -332,12 +347,35 @@ char *snapshot_version_of(const char *path)
     return is_file(status.st_mode) ? version_of(path) : NULL;
 }
 
+/* It changes with each commit, branch and setting. */
+static bool add_stamp(void *stamps, const struct walk_entry *entry)
+{
+    struct place place = entry->place;
+    AUTO_FREE char *stamp = S_ISREG(place.status.st_mode) && !text_equal(place.name, "index") && place_look(&place)
+                                ? status_stamp(&place.status)
+                                : NULL;
+    if (stamp)
+        list_add(stamps, stamp);
+    return !text_equal(entry->path, "objects");
+}
+
+static char *version_of_new_repository(const char *path)
+{
+    AUTO_LIST stamps = {0};
+    disk_walk(path, add_stamp, &stamps);
+    list_sort(&stamps);
+    AUTO_FREE char *joined = list_join(&stamps, ",");
+    AUTO_FREE char *digest = digest_of(joined, strlen(joined));
+    return text_format(UNDO_REPOSITORY ":%s", digest);
+}
+
 bool snapshot_matches(const char *path, const char *version)
 {
     AUTO_PLACE(place);
     if (version && strstr(version, " git:"))
         return disk_find(path, &place) && is_file(place.status.st_mode) && has_content(&place, version);
-    AUTO_FREE char *now = snapshot_version_of(path);
+    AUTO_FREE char *now = version && text_starts(version, UNDO_REPOSITORY ":") ? version_of_new_repository(path)
+                                                                               : snapshot_version_of(path);
     return text_same(now, version);
 }
 
@@ -349,7 +387,8 @@ struct comparing {
 
 static void note_change(const struct comparing *comparing, const char *path, const char *before)
 {
-    AUTO_FREE char *after = snapshot_version_of(path);
+    AUTO_FREE char *found = snapshot_version_of(path);
+    AUTO_FREE char *after = text_equal(found, UNDO_REPOSITORY) ? version_of_new_repository(path) : TAKE(found);
     AUTO_FREE char *pair = pair_join(before, after);
     if (before || after)
         map_set(comparing->changes, path, pair);

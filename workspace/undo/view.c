@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 
 enum { OBJECTS_AT_ONCE = 2000 };
 
@@ -51,6 +52,42 @@ void undo_view_refs(const struct undo_view *view, undo_ref_visitor *visit, void 
     }
 }
 
+void undo_view_git_files(const struct undo_view *view, undo_ref_visitor *visit, void *context)
+{
+    FOR_EACH_NOTE (view->notes, NOTE_FILE, key, path, pair) {
+        AUTO_FREE char *before = pair_first(pair);
+        AUTO_FREE char *after = pair_second(pair);
+        if (notes_is_lasting(path))
+            visit(context, &(struct undo_ref){key, path, "", before, after});
+    }
+}
+
+bool undo_view_has(const struct undo_view *view, const char *path)
+{
+    FOR_EACH_NOTE (view->notes, NOTE_LOST, key, lost, identity)
+        if (path_within(lost, path))
+            return true;
+    for (size_t i = 0; i < view->count; i++)
+        if (path_within(view->items[i].path, path))
+            return true;
+    return false;
+}
+
+struct timespec undo_view_began(const struct undo_view *view)
+{
+    return record_began(view->notes);
+}
+
+void undo_view_introduce(const struct undo_view *view)
+{
+    char began[sizeof "2000-01-01 00:00:00"];
+    strftime(began, sizeof began, "%F %T", gmtime(&(time_t){record_began(view->notes).tv_sec}));
+    say("the recorded session began at %s UTC", began);
+    if (note_get(view->notes, NOTE_DOUBT, ""))
+        say("it could write between its commands (a background process, or `mount: bind`), so your own edits of that "
+            "time count as the session's");
+}
+
 static bool load(const struct undo_scope *scope, struct undo_view *view, struct error *error)
 {
     AUTO_FREE char *notes = undo_path(view->id, "notes");
@@ -66,7 +103,8 @@ static bool load(const struct undo_scope *scope, struct undo_view *view, struct 
                 member_text(view->notes, "began") ? record_compare(scope, view->id, before, NULL, error) : map_new());
 }
 
-bool undo_view_open(const struct undo_scope *scope, struct undo_view *view, struct error *error)
+bool undo_view_open(const struct undo_scope *scope, const struct list *asked, struct undo_view *view,
+                    struct error *error)
 {
     AUTO_LIST ids = {0};
     undo_list(&ids);
@@ -76,7 +114,8 @@ bool undo_view_open(const struct undo_scope *scope, struct undo_view *view, stru
         if (!load(scope, view, error))
             return false;
         map_keys(view->changes, &paths);
-        bool has_news = notes_have_git(view->notes);
+        bool is_undone = note_get(view->notes, NOTE_UNDONE, ""), has_news = notes_have_news(view->notes),
+             is_asked = false;
         view->items = allocate((paths.count + 1) * sizeof *view->items);
         for (size_t at = 0; at < paths.count; at++) {
             const char *pair = member_text(view->changes, paths.items[at]);
@@ -85,7 +124,9 @@ bool undo_view_open(const struct undo_scope *scope, struct undo_view *view, stru
             view->items[view->count++] = (struct undo_change){text_copy(paths.items[at]), pair_first(pair + is_persons),
                                                               pair_second(pair), is_persons};
         }
-        if (!has_news)
+        for (size_t at = 0; at < asked->count; at++)
+            is_asked |= undo_view_has(view, asked->items[at]) || path_in_git(asked->items[at]);
+        if (asked->count ? !is_asked || !(has_news || is_undone) : !has_news || is_undone)
             undo_view_free(view);
     }
     return true;

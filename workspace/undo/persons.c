@@ -1,0 +1,194 @@
+/* Tells the person's changes from the session's, so that `undo` leaves them. */
+#include "base/bounds.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "workspace/disk.h"
+#include "workspace/enclosure.h"
+#include "workspace/git/ignore.h"
+#include "workspace/store.h"
+#include "workspace/undo/snapshot.h"
+
+#include <string.h>
+
+/* How long sharness.fs may take over one change. */
+enum { WRITE_SECONDS = 2 };
+
+static struct span span_at(const struct buffer *spans, size_t number)
+{
+    struct span span;
+    memcpy(&span, spans->data + number * sizeof span, sizeof span);
+    return span;
+}
+
+bool spans_include(const struct buffer *spans, struct timespec time)
+{
+    for (size_t i = spans->length / sizeof(struct span); i-- > 0;)
+        if (!time_is_before(time, span_at(spans, i).from) && !time_is_before(span_at(spans, i).to, time))
+            return true;
+    return false;
+}
+
+/* The paths that sharness.fs has written since the last call or just before, as a set of numbers. */
+static json_t *read_recent_writes(struct undo *undo)
+{
+    struct buffer *spans = &undo->known_spans;
+    size_t known = spans->length / sizeof(struct span);
+    char block[1024 * sizeof(struct span)];
+    for (ssize_t length; (length = pread(undo->spans, block, sizeof block, (off_t)spans->length)) > 0;)
+        if (!buffer_append(spans, block, (size_t)length))
+            break;
+    json_t *written = map_new();
+    time_t since = clock_of_files().tv_sec - WRITE_SECONDS;
+    for (size_t i = spans->length / sizeof(struct span);
+         i-- > 0 && (i >= known || span_at(spans, i).to.tv_sec >= since);)
+        json_object_setn_new_nocheck(written, (const char *)&(uint64_t){span_at(spans, i).path}, sizeof(uint64_t),
+                                     json_true());
+    return written;
+}
+
+struct gathering {
+    const char *folder;
+    json_t *paths; /* absolute, as a set */
+};
+
+static bool gather_entry(void *context, const struct walk_entry *entry)
+{
+    const struct gathering *gathering = context;
+    AUTO_FREE char *path = path_join(gathering->folder, entry->path);
+    struct place place = entry->place;
+    if (S_ISDIR(place.status.st_mode))
+        return !text_equal(place.name, ".git") && !path_in_dependency(entry->path);
+    map_set(gathering->paths, path, "");
+    return false;
+}
+
+/* All that these folders hold, or held. */
+static void gather_folders(struct undo *undo, json_t *folders, json_t *paths)
+{
+    for (void *at = json_object_iter(folders); at; at = json_object_iter_next(folders, at))
+        disk_walk(json_object_iter_key(at), gather_entry, &(struct gathering){json_object_iter_key(at), paths});
+    for (void *at = json_object_iter(undo->before); at; at = json_object_iter_next(undo->before, at))
+        if (set_covers(folders, json_object_iter_key(at)))
+            map_set(paths, json_object_iter_key(at), "");
+    FOR_EACH_NOTE (undo->notes, NOTE_PERSON, key, path, version)
+        if (set_covers(folders, path))
+            map_set(paths, path, "");
+    FOR_EACH_NOTE (undo->notes, NOTE_LOST, key, path, identity)
+        if (set_covers(folders, path) && !disk_status(path).st_mode)
+            map_set(paths, path, "");
+}
+
+static void note_version(struct undo *undo, const char *path)
+{
+    const char *inner = path + strlen(undo->scope.workspace) + 1;
+    struct stat status = disk_status(path);
+    if (status.st_mode && path_judge(undo->scope.rules, inner, S_IFREG).class == PATH_HIDDEN)
+        return;
+    bool fits = (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)) && status.st_size <= LIMIT_UNDO_FILE_BYTES &&
+                undo->copied + status.st_size <= LIMIT_UNDO_BYTES;
+    AUTO_FREE char *kept = fits ? store_keep(ENCLOSED_STORE, path) : NULL;
+    AUTO_FREE char *version = kept ? TAKE(kept) : snapshot_version_of(path);
+    undo->copied += fits ? status.st_size : 0;
+    note_set(undo->notes, NOTE_PERSON, path, version ? version : VERSION_NONE);
+    undo->has_new_notes = true;
+}
+
+static void note_versions(struct undo *undo, json_t *paths)
+{
+    const char *workspace = undo->scope.workspace;
+    AUTO_LIST unknown = {0};
+    for (void *at = json_object_iter(paths); at; at = json_object_iter_next(paths, at)) {
+        const char *path = json_object_iter_key(at);
+        bool is_there = disk_status(path).st_mode;
+        undo->has_new_notes |= !is_there && note_get(undo->notes, NOTE_LOST, path);
+        if (!is_there)
+            note_set(undo->notes, NOTE_LOST, path, NULL);
+        if (json_object_get(undo->before, path) || note_get(undo->notes, NOTE_PERSON, path))
+            note_version(undo, path);
+        else if (is_there)
+            list_add(&unknown, path + strlen(workspace) + 1);
+    }
+    AUTO(json_t) *ignored = ignore_find(workspace, note_get(undo->notes, NOTE_TREE, workspace), &unknown);
+    for (size_t i = 0; i < unknown.count; i++) {
+        AUTO_FREE char *path = path_join(workspace, unknown.items[i]);
+        if (!json_object_get(ignored, unknown.items[i]))
+            note_version(undo, path);
+    }
+}
+
+void undo_note_touched(struct undo *undo, const struct list *touched)
+{
+    if (!undo || !touched->count)
+        return;
+    AUTO(json_t) *written = read_recent_writes(undo);
+    const struct buffer *spans = &undo->known_spans;
+    AUTO(json_t) *folders = map_new();
+    AUTO(json_t) *paths = map_new();
+    for (size_t i = 0; i < touched->count; i++) {
+        bool is_folder = text_ends(touched->items[i], "/");
+        AUTO_FREE char *inner = text_slice(touched->items[i], strlen(touched->items[i]) - is_folder);
+        AUTO_FREE char *path = path_join(undo->scope.workspace, inner);
+        struct stat status = disk_status(path);
+        bool is_written =
+            json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
+        bool is_under_way = is_written && span_at(spans, spans->length / sizeof(struct span) - 1).path;
+        if (status.st_mode && !is_folder ? is_under_way || spans_include(spans, status.st_ctim) : is_written)
+            continue;
+        if (!is_folder || !path_in_dependency(inner) || !status.st_mode)
+            map_set(is_folder ? folders : paths, path, "");
+    }
+    if (json_object_size(folders))
+        gather_folders(undo, folders, paths);
+    note_versions(undo, paths);
+    undo_save_notes(undo);
+}
+
+struct search {
+    const struct buffer *spans;
+    struct timespec began;
+    bool is_found;
+};
+
+static bool is_persons_time(const struct search *search, struct timespec time)
+{
+    return !time_is_before(time, search->began) && !spans_include(search->spans, time);
+}
+
+/* An editor refreshes the index. */
+static bool find_persons_file(void *context, const struct walk_entry *entry)
+{
+    struct search *search = context;
+    struct place place = entry->place;
+    search->is_found |= S_ISREG(place.status.st_mode) && !text_equal(place.name, "index") && place_look(&place) &&
+                        is_persons_time(search, place.status.st_ctim);
+    return !search->is_found;
+}
+
+static bool is_persons(const struct buffer *spans, struct timespec began, const char *path)
+{
+    struct search search = {spans, began};
+    struct stat status = disk_status(path);
+    if (S_ISDIR(status.st_mode) && text_equal(path_name(path), ".git"))
+        disk_walk(path, find_persons_file, &search);
+    return search.is_found || (status.st_mode && !S_ISDIR(status.st_mode) && is_persons_time(&search, status.st_ctim));
+}
+
+void persons_apply(json_t *notes, const struct buffer *spans, struct timespec began, json_t *changes)
+{
+    AUTO(json_t) *theirs = map_new();
+    FOR_EACH_NOTE (notes, NOTE_PERSON, key, path, text) {
+        const char *version = text_equal(text, VERSION_NONE) ? NULL : text;
+        AUTO_FREE char *now = snapshot_version_of(path);
+        AUTO_FREE char *pair = pair_join(version, now);
+        if (text_same(now, version))
+            map_set(theirs, path, "");
+        else if (!is_persons(spans, began, path))
+            map_set(changes, path, pair);
+    }
+    for (void *at = json_object_iter(changes); at; at = json_object_iter_next(changes, at)) {
+        AUTO_FREE char *marked = text_format("!%s", json_string_value(json_object_iter_value(at)));
+        if (json_object_get(theirs, json_object_iter_key(at)) || is_persons(spans, began, json_object_iter_key(at)))
+            json_object_iter_set_new(changes, at, json_string_nocheck(marked));
+    }
+}
