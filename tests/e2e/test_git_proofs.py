@@ -4,7 +4,7 @@ import random
 import shutil
 
 import pytest
-from files_rig import App, git, host, make_repository, snapshot, write
+from files_rig import App, git, host, listed, make_repository, snapshot, write
 
 DATED = "export GIT_AUTHOR_DATE='{0} +0000' GIT_COMMITTER_DATE='{0} +0000' GIT_EDITOR=true; "
 OPERATIONS = [
@@ -190,6 +190,7 @@ def test_a_session_leaves_no_trap_where_the_watcher_does_not_look(machine, name,
             App(machine).finish() if is_killed else None
         machine.run(["bash", "-c", "git stash; git -C trap status"])
         assert (outside / "marker").exists() != guarded
+        assert not guarded or listed(machine, "held")
 
 
 @pytest.mark.parametrize("seed", range(2))
