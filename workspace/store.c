@@ -68,8 +68,7 @@ bool store_awaits_launch(const char *store)
     disk_names(sessions, &ids);
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_FREE char *folder = path_join(sessions, ids.items[i]);
-        if (!store_is_running(store, ids.items[i]) && disk_has(folder, "repositories") &&
-            (store_read_beat(store, ids.items[i]).to.tv_sec || disk_has(folder, "waiting")))
+        if (!store_is_running(store, ids.items[i]) && disk_has(folder, "repositories"))
             return true;
     }
     return false;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/changes/changes.h"
 #include "confine/reader.h"
+#include "survey/survey.h"
 #include "workspace/git/allowed.h"
 
 #include <fcntl.h>
@@ -99,6 +100,9 @@ bool review_is_inert(const struct review *review, const struct staged *change)
     bool is_pointer = !name && path_in_git(change->path);
     if (S_ISDIR(change->mode))
         return true;
+    AUTO_PLACE(link);
+    if (S_ISLNK(change->mode) && stage_find(&review->stage, change->path, &link) && link_may_enter_home(&link))
+        return false;
     if (!name && !is_pointer)
         return change->kind == STAGED_DELETED || !is_in_bare_layout(review, change);
     enum git_need need = name                    ? git_file_need(name, change->mode)

@@ -178,14 +178,18 @@ int kept_show(const void *context, const struct git_facts *git)
 /* What is replaced or dropped is kept in this folder. */
 static char *kept_folder;
 
-/* With its earlier versions. */
-static void unshelve(const char *path)
+/* With its earlier versions, of which it keeps copies. */
+static void unshelve(const struct request_for_changes *request, const char *path)
 {
     CLEANUP(held_list_free) struct held_list list = {0};
     held_load(ENCLOSED_STORE, &list);
-    for (size_t i = 0; i < list.count; i++)
-        if (text_equal(list.items[i].path, path))
-            shelf_remove(ENCLOSED_STORE, "held", path, list.items[i].version);
+    for (size_t i = 0, count = 0; i < list.count; i++) {
+        const char *version = list.items[i].version;
+        AUTO_FREE char *copy = text_format("%s/%s.~%zu~", kept_folder, relative(request, path), count);
+        if (text_equal(list.items[i].path, path) &&
+            (!count++ || !version || store_restore(ENCLOSED_STORE, version, copy)))
+            shelf_remove(ENCLOSED_STORE, "held", path, version);
+    }
 }
 
 static bool apply_held(const struct request_for_changes *request, const struct held *held)
@@ -195,7 +199,7 @@ static bool apply_held(const struct request_for_changes *request, const struct h
         (disk_status(held->path).st_mode && !disk_copy_tree(held->path, copy)) ||
         !store_restore(ENCLOSED_STORE, held->version, held->path))
         return say("cannot apply %s: %s", relative(request, held->path), strerror(errno)), false;
-    unshelve(held->path);
+    unshelve(request, held->path);
     return say("applied %s", relative(request, held->path)), true;
 }
 
@@ -204,7 +208,7 @@ static bool discard_held(const struct request_for_changes *request, const struct
     AUTO_FREE char *copy = path_join(kept_folder, relative(request, held->path));
     if (held->version && !store_restore(ENCLOSED_STORE, held->version, copy))
         return say("cannot keep a copy of %s: %s", relative(request, held->path), strerror(errno)), false;
-    unshelve(held->path);
+    unshelve(request, held->path);
     return true;
 }
 

@@ -202,7 +202,7 @@ static void make_wait(struct step *step, const char *reason)
 
 void review_hold_back(struct review *review)
 {
-    bool lacks_file = false, splits_move = false, splits_git = false, omits_git = false;
+    bool lacks_file = false, splits_move = false, splits_git = false, omits_git = false, removes_moved = false;
     AUTO(json_t) *occupied = map_new();
     for (size_t i = 0; i < review->changes.count; i++) {
         const struct step *step = &review->steps[i];
@@ -212,6 +212,7 @@ void review_hold_back(struct review *review)
         lacks_file |= step->fate == FATE_REFUSED && is_working_file && step->change->kind != STAGED_DELETED &&
                       !S_ISDIR(step->mode);
         splits_move |= is_left && step->is_moving;
+        removes_moved |= step->is_moving && (step->phase == OLD_FILES || step->phase == REPLACEMENTS);
         omits_git |= step->fate == FATE_UNASKED && !is_working_file;
         for (const char *end = step->change->path;
              is_left && step->change->kind == STAGED_DELETED && (end = strchr(end + 1, '/'));)
@@ -221,7 +222,7 @@ void review_hold_back(struct review *review)
     }
     for (size_t i = 0; i < review->changes.count; i++) {
         struct step *step = &review->steps[i];
-        if ((splits_move || lacks_file) && step->is_moving)
+        if ((splits_move || (lacks_file && removes_moved)) && step->is_moving)
             make_wait(step, "is part of a move that cannot be applied whole");
         if ((lacks_file || splits_move) && (step->phase == REPLACEMENTS || step->phase == OLD_FILES))
             make_wait(step, "waits, since a file that is not applied may hold its content");

@@ -201,13 +201,13 @@ bool gate_rename(struct gate *gate, const char *from, const char *to, unsigned f
         (S_ISREG(mode) && !prepare_move(gate, from, to, &source, &target, &restored, refusal)))
         return false;
     AUTO_CLAIM(claim, gate, to);
-    if (gate->spans)
-        own_note_span(gate->spans, claim.began, from);
     bool moved = restored >= 0 && replaces ? draft_install(restored, &target, mode & ACCESSPERMS, true) &&
                                                  unlinkat(source.folder, source.name, 0) == 0
                                            : !renameat2(source.folder, source.name, target.folder, target.name, flags);
     if (!moved)
         return refusal_from_errno(refusal, to);
+    if (gate->spans)
+        own_note_span(gate->spans, claim.began, own_path_number(from));
     gate->created -= replaces && target.status.st_mode && gate->created > 0;
     return true;
 }

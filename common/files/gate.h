@@ -30,7 +30,8 @@ MUST_CHECK bool gate_allows_loss(const struct gate *gate, const char *path, cons
 struct gate_claim {
     const struct gate *gate;
     struct timespec began;
-    char *path; /* NULL unless `hide` names it */
+    uint64_t number; /* see struct span */
+    char *path;      /* NULL unless `hide` names it */
 };
 struct gate_claim gate_claim(const struct gate *gate, const char *path);
 void claim_settle(struct gate_claim *claim);

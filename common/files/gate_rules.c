@@ -74,22 +74,22 @@ static bool is_left_alone(const struct gate *gate, const char *path)
 
 struct gate_claim gate_claim(const struct gate *gate, const char *path)
 {
-    if (gate->spans) {
+    if (gate->spans)
         TEMP_FAILURE_RETRY(flock(gate->spans, LOCK_SH));
-        own_note_span(gate->spans, clock_of_files(), path);
-    }
     if (!gate->own_marks || !path_judge(&gate->rules, path, 0).is_default || !is_left_alone(gate, path))
-        return (struct gate_claim){gate, clock_of_files()};
+        return (struct gate_claim){gate, clock_of_files(), own_path_number(path)};
     own_mark(gate->own_marks, path, NULL);
-    return (struct gate_claim){gate, clock_of_files(), text_copy(path)};
+    return (struct gate_claim){gate, clock_of_files(), own_path_number(path), text_copy(path)};
 }
 
 void claim_settle(struct gate_claim *claim)
 {
     struct stat status;
     int cause = errno;
-    if (claim->gate->spans)
-        own_note_span(claim->gate->spans, claim->began, NULL);
+    if (claim->gate->spans) {
+        own_note_span(claim->gate->spans, claim->began, claim->number);
+        flock(claim->gate->spans, LOCK_UN);
+    }
     /* Another name would show what the person later puts in it. */
     if (claim->path && (!beneath_stat(claim->gate->root, claim->path, &status) || status.st_nlink > 1))
         status.st_mode = 0;

@@ -30,9 +30,9 @@ uint64_t own_path_number(const char *path)
     return strtoull(hash + strlen(hash) - 2 * sizeof(uint64_t), NULL, 16);
 }
 
-void own_note_span(int spans, struct timespec from, const char *path)
+void own_note_span(int spans, struct timespec from, uint64_t path)
 {
-    struct span span = {from, .path = path ? own_path_number(path) : 0};
+    struct span span = {from, .path = path};
     clock_gettime(CLOCK_REALTIME, &span.to);
     (void)!write(spans, &span, sizeof span);
 }

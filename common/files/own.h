@@ -17,11 +17,11 @@ struct span {
     uint64_t path; /* the own_path_number of the one path that was written, or 0 */
 };
 
-/* Opens a session's file of spans, to read it or append to it; or -1. It is locked until the session may write. */
+/* Opens a session's file of spans, to read it or append to it; or -1. A writer holds a shared lock on it meanwhile. */
 int own_open_spans(int marks, const char *session_id);
 void own_remove_spans(int marks, const char *session_id);
-/* From then until now. `path` is optional. */
-void own_note_span(int spans, struct timespec from, const char *path);
+/* From then until now. */
+void own_note_span(int spans, struct timespec from, uint64_t path);
 uint64_t own_path_number(const char *path);
 
 /* `marks` may be -1, for none. */

@@ -137,18 +137,21 @@ static bool is_outermost_dependency(const char *path)
     return !path_in_dependency(folder);
 }
 
-static bool holds(const char *folder, const char *path)
+/* Whatever links lie on the way, one of them must name the folder of the homes. */
+bool link_may_enter_home(const struct place *link)
 {
-    return path_within(path, folder);
-}
-
-static bool is_trap(const struct survey *survey, const char *path, const struct place *place)
-{
-    if (is_first_look(survey) || !survey->options.hidden || time_is_before(place->status.st_ctim, survey->began))
-        return false;
-    AUTO_FREE char *link = areas_host_path(&survey->options.areas, path);
-    AUTO_FREE char *target = realpath(link, NULL);
-    return target && path_is_folder(target) && list_matches(survey->options.hidden, holds, target);
+    AUTO_FREE char *target = place_read_link(link);
+    AUTO_LIST names = {0};
+    list_split(&names, target ? target : "", '/');
+    bool is_in_homes = false;
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (text_starts(name, "upper-home-") ||
+            (is_in_homes && (text_equal(name, "app") || text_starts(name, "profile-"))))
+            return true;
+        is_in_homes = text_equal(name, "homes") || (is_in_homes && (!*name || text_equal(name, ".")));
+    }
+    return is_in_homes;
 }
 
 /* Applies the rules to one name, of which the type is known. Returns whether to go on beneath it. */
@@ -167,8 +170,8 @@ static bool consider(const struct look *look, const char *path, struct place pla
         return S_ISDIR(type) && !list_has(&survey->skipped, path);
     if (!place_look(&place))
         return false;
-    if (S_ISLNK(type) && is_trap(survey, path, &place))
-        return tell(survey, FOUND_TRAP, path, &place), false;
+    if (S_ISLNK(type) && link_may_enter_home(&place))
+        tell(survey, FOUND_TRAP, path, &place);
     /* A protected link that a session makes is held, so its target is nothing to anyone. */
     if (S_ISLNK(type) && (verdict.class != PATH_PROTECTED || survey->company == COMPANY_NONE))
         widen_link(&survey->scope, path, &place, verdict);

@@ -27,8 +27,8 @@ enum found {
     FOUND_SUSPECT,      /* `.git`, or a file named HEAD */
     FOUND_FIXTURE,      /* such a file that git tracks */
     FOUND_DEPENDENCIES, /* a folder of them */
-    FOUND_TRAP,    /* a new symlink into SHarness's own folders, where a sandbox's home is and nothing is guarded */
-    FOUND_TOUCHED, /* by the watcher alone: it has changed while nobody was expected to write */
+    FOUND_TRAP,         /* see link_may_enter_home */
+    FOUND_TOUCHED,      /* by the watcher alone: it has changed while nobody was expected to write */
 };
 
 /* Who may be writing. */
@@ -50,6 +50,9 @@ struct survey_options {
     const struct survey_events *events;
     void *context;
 };
+
+/* Whether a symlink could lead into a sandbox's home, where nothing guards a git folder. */
+bool link_may_enter_home(const struct place *link);
 
 struct survey;
 

@@ -105,10 +105,20 @@ def test_git_switches_and_merges_across_a_protected_file(machine):
 
 @pytest.mark.parametrize("committer", ["a script", "the same script", "the next session"])
 def test_no_later_commit_reverts_what_a_switch_left_held(machine, committer):
-    make_repository(machine, {".mcp.json": "1", "file": "", "save": "echo 2 >file; git commit -qam more"})
+    make_repository(
+        machine,
+        {
+            ".mcp.json": "1",
+            "file": "",
+            ".exrc": "",
+            "save": "echo 2 >file; git add -A; git commit -qm more",
+            ".gitignore": "both\n",
+        },
+    )
     host(
         machine,
-        "git checkout -qb side; echo 2 | tee .envrc >.mcp.json; git add .; git commit -qm side; git checkout -q main",
+        "git checkout -qb side; echo 2 | tee .envrc >.mcp.json; rm .exrc; "
+        "git add .; git commit -qm side; git checkout -q main",
     )
     write(
         machine.workspace,
@@ -125,6 +135,28 @@ def test_no_later_commit_reverts_what_a_switch_left_held(machine, committer):
     assert "h " not in git(machine, "ls-files", "-v")
     app.ok("git checkout -q main")
     assert listed(machine, "held") == {} and git(machine, "status", "-s", "-uno") == ""
+
+
+@pytest.mark.parametrize("person", ["undo", "switch"])
+def test_a_held_change_that_the_index_lacks_enters_no_later_commit(machine, person):
+    make_repository(machine, {".envrc": "theirs", "file": ""})
+    app = App(machine)
+    app.ok("echo ours >.envrc; git commit -qam ours")
+    if person == "undo":
+        app.finish()
+        changes(machine, command="undo")
+        app = App(machine)
+    else:
+        host(machine, "git checkout -qfb other HEAD~1")
+    app.ok("echo >file; git commit -qam more")
+    assert git(machine, "show", "HEAD:.envrc") == "theirs"
+
+
+def test_an_earlier_held_version_is_kept_too(machine):
+    for app, text in ((App(machine), "one"), (App(machine), "two")):
+        app.ok(f"echo {text} >.envrc")
+    kept = machine.folder / changes(machine, "discard").stderr.split()[-1]
+    assert sorted(path.read_text() for path in kept.iterdir()) == ["one\n", "two\n"]
 
 
 @pytest.mark.parametrize("ending", ["", " >/dev/null 2>&1 &"])

@@ -277,6 +277,14 @@ def test_a_killed_sessions_git_work_must_reach_the_stage_first(machine):
     assert changes(machine, "apply").returncode == 0 and git(machine, "show", "stash:file") == "precious"
 
 
+def test_a_link_into_a_home_is_not_applied_and_a_refusal_holds_back_no_copy(machine):
+    write(machine.workspace, {"a": "old"})
+    links = f"ln -s {machine.state}/homes/profile-develop/x trap; ln -s /homes/ada fine"
+    stage(machine, f"{links}; cp a a.bak; echo new >a; echo rc >.envrc")
+    assert changes(machine, "apply").returncode == 1
+    assert host(machine, "ls -A; cat a") == "a\na.bak\nfine\nnew\n"
+
+
 def test_git_works_in_a_staged_subfolder(machine):
     make_repository(machine, {"part/file": "", "other": ""})
     machine.workspace /= "part"

@@ -247,6 +247,40 @@ def test_a_new_repository_stays_once_the_person_has_committed_in_it(machine, whe
     assert (machine.workspace / "new/.git").exists() == (when != "never")
 
 
+def test_after_a_kill_the_persons_checkout_keeps_its_index(machine):
+    make_repository(machine, {"a": ""})
+    host(machine, "git checkout -qb other; touch b; git add b; git commit -qm other; git checkout -q main")
+    app = App(machine)
+    app.ok("echo >a; git commit -qam ours")
+    app.crash()
+    git(machine, "checkout", "-q", "other")
+    assert undo(machine).returncode == 1
+    session(machine, "true")
+    undo(machine)
+    assert git(machine, "status", "-s") == "" and git(machine, "log", "--format=%s", "main") == "first\n"
+
+
+def test_a_config_that_both_have_changed_is_shown_whole_and_left(machine):
+    make_repository(machine, {"a": ""})
+    app = App(machine)
+    app.ok("git remote add far https://example.test/x")
+    git(machine, "config", "pull.rebase", "true")
+    app.ok("git config user.name Agent")
+    app.finish()
+    assert "+\turl = https://example.test/x\n" in changes(machine).stdout
+    assert undo(machine).returncode == 1 and git(machine, "config", "pull.rebase") == "true\n"
+
+
+def test_a_file_that_two_sessions_wrote_in_turn_goes_back_to_the_start(machine):
+    write(machine.workspace, {"a": "start"})
+    first, second = App(machine), App(machine)
+    for app in (first, second, first):
+        app.ok("echo >>a")
+    first.finish(), second.finish()
+    undo(machine), undo(machine)
+    assert (machine.workspace / "a").read_text() == "start"
+
+
 def test_undo_goes_on_past_what_it_had_to_leave(machine):
     write(machine.workspace, dict.fromkeys("ab", "old"))
     session(machine, "echo >a")

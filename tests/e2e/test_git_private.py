@@ -32,7 +32,7 @@ def test_commits_go_both_ways(machine, form):
     host(machine, "echo 3 >file && git commit -qam third && git branch -qD main && git gc -q --prune=now")
     assert app.ok("git log -1 --format=%s; git branch; git status --porcelain; git fsck") == "third\n* side\n"
     wait_until(lambda: app.do("get('.git/HEAD')") == "ref: refs/heads/side\n")
-    assert app.finish() == ""
+    assert "sharness.launcher" not in app.finish()
     assert not list(machine.state.glob("workspaces/*/sessions/*"))
 
 
@@ -121,6 +121,25 @@ def test_a_renamed_remote_keeps_its_url_and_its_token_is_not_printed(machine):
     told = app.finish()
     assert host(machine, "git pull -q; git config remote.site.url; git config remote.pushDefault; true") == url + "\n"
     assert "@example.test" in told and "wordword" not in told
+
+
+def test_a_url_that_a_branch_uses_is_not_removed_and_a_new_one_shows_its_host(machine):
+    make_repository(machine, {"file": ""})
+    host(machine, "git remote add origin https://example.test/a; git config branch.main.remote origin")
+    app = App(machine)
+    app.ok("git config --remove-section remote.origin; git remote add new https://one.test/@two.test/a")
+    assert "= https://one.test/@two.test/a" in app.finish()
+    assert git(machine, "config", "remote.origin.url") == "https://example.test/a\n"
+
+
+def test_the_persons_repository_in_a_dependency_folder_is_left_alone(machine):
+    host(machine, "git init -q node_modules/x; git -C node_modules/x config alias.old status")
+    app = App(machine)
+    app.ok("true")
+    time.sleep(0.05)
+    git(machine, "-C", "node_modules/x", "config", "alias.new", "status")
+    assert "held" not in app.finish()
+    host(machine, "git -C node_modules/x old && git -C node_modules/x new")
 
 
 def test_a_dropped_rebase_keeps_its_autostash(machine):

@@ -168,6 +168,8 @@ TRAPS = {
     + MONITOR.format("node_modules/data/config") + "; ln -s node_modules/x trap",
     "a link into the sandbox's home": "git init -q ~/x; " + MONITOR.format("~/x/.git/config")
     + "; ln -s $REAL_HOME/x trap",
+    "the same through a dependency": "git init -q ~/x; " + MONITOR.format("~/x/.git/config")
+    + "; ln -s $REAL_HOME node_modules/home; ln -s node_modules/home/x trap",
     "half of a git folder": "mkdir -p trap/objects; echo >trap/objects/x; git add trap; git commit -qm x; "
     "rm -r trap/objects; cp .git/HEAD trap; mkdir trap/refs; git config -f trap/config core.repositoryformatversion 0; "
     "git config -f trap/config core.worktree .; " + MONITOR.format("trap/config"),

@@ -35,6 +35,17 @@ char *git_folder_at(const char *top)
     return S_ISDIR(disk_status(entry).st_mode) ? TAKE(entry) : git_follow(entry, "gitdir: ");
 }
 
+char *git_folder_over(const char *path, size_t *length)
+{
+    AUTO_FREE char *top = text_copy(path);
+    for (char *slash, *folder; (slash = strrchr(top, '/')) != top;) {
+        *slash = '\0';
+        if ((folder = git_folder_at(top)))
+            return *length = strlen(top), folder;
+    }
+    return NULL;
+}
+
 char *git_common_of(const char *git_folder)
 {
     AUTO_FREE char *file = path_join(git_folder, "commondir");

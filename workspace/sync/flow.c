@@ -88,8 +88,10 @@ static void note_checkouts(const struct round *round)
         const char *name = round->names.items[i], *value = is_head(name) ? member_text(round->now[REAL], name) : NULL;
         if (value && round_agreed(round, REAL, name) &&
             (round_has_changed(round, REAL, name) ||
-             (ref_target(value) && round_has_changed(round, REAL, ref_target(value)))))
+             (ref_target(value) && round_has_changed(round, REAL, ref_target(value))))) {
             undo_note_checkout(round->sync->undo, round->repository->folders[REAL], name, value);
+            round->sync->has_new_checkout = true;
+        }
     }
 }
 

@@ -65,7 +65,8 @@ static void tell_if_notable(struct round *round, const char *path, const char *k
     if (!text_ends(key, "url") && !text_starts(key, "user."))
         return;
     /* What comes before a URL's host may be a token. */
-    const char *host = value && strstr(value, "://") ? strrchr(value, '@') : NULL;
+    const char *start = value && strstr(value, "://") ? strstr(value, "://") + strlen("://") : "";
+    const char *host = memrchr(start, '@', strcspn(start, "/"));
     sync_tell_at_exit(round->sync, "setting", path, value ? "now has %s = %s%s" : "no longer has %s%s%.0s", key,
                       host ? "..." : "",
                       host    ? host
@@ -91,9 +92,29 @@ static bool is_known_url(const struct configs *configs, const char *key, const j
     return false;
 }
 
+static bool names_a_remote(const char *key)
+{
+    return glob_name("branch.*remote", key) || text_equal(key, "remote.pushdefault");
+}
+
+static bool is_url_in_use(const struct configs *configs, const char *key)
+{
+    const char *other;
+    json_t *values;
+    json_object_foreach (configs->settings[OWN], other, values)
+        for (size_t i = 0; names_a_remote(other) && i < json_array_size(values); i++) {
+            AUTO_FREE char *url = text_format("remote.%s.url", json_string_value(json_array_get(values, i)));
+            if (text_equal(url, key))
+                return true;
+        }
+    return false;
+}
+
 static bool is_inert(const struct configs *configs, const char *key, const json_t *values, bool is_new)
 {
-    bool names_remote = glob_name("branch.*remote", key) || text_equal(key, "remote.pushdefault");
+    bool names_remote = names_a_remote(key);
+    if (!values && is_url_in_use(configs, key))
+        return false;
     /* Git takes the name of a remote that has no URL for a path. */
     for (size_t i = 0; names_remote && i < json_array_size(values); i++) {
         const char *remote = json_string_value(json_array_get(values, i));

@@ -1,5 +1,6 @@
 /* Tells the session's git about the parts of a working tree that it cannot see. */
 #include "base/bounds.h"
+#include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "survey/git.h"
@@ -72,9 +73,13 @@ static void show_only_subfolder(struct round *round)
 static void add_hidden(const struct round *round, const char *index_name, const char *ending, struct buffer *patterns)
 {
     AUTO_FREE char *top = flow_top_of(round, index_name);
+    /* A file whose removal is held would seem to be new. */
+    AUTO(json_t) *paths = must(json_copy(round->sync->hidden));
+    if (!*ending)
+        json_object_update(paths, round->sync->masked);
     const char *path;
     json_t *kind;
-    json_object_foreach (round->sync->hidden, path, kind)
+    json_object_foreach (paths, path, kind)
         if (top && path_within(path, top) && path[strlen(top)])
             append_pattern(patterns, path + strlen(top) + 1, ending);
 }

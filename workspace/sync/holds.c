@@ -3,6 +3,8 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "workspace/git/locate.h"
+#include "workspace/git/settings.h"
 #include "workspace/store.h"
 #include "workspace/sync/sync.h"
 
@@ -21,6 +23,7 @@ struct guard {
     char *frozen_in;       /* while it is frozen: the disk_identity of its folder */
     int64_t changed_ms;    /* when the session's change was first seen, or 0 */
     bool is_held, is_lent; /* this session has a version on the shelf; that is in place for now */
+    bool is_stale;         /* that version is from before the person's last checkout, and git is not to see it */
     char *held;
     int returns;
     int64_t returned_ms;
@@ -119,7 +122,7 @@ static bool shelve(struct sync *sync, const char *path)
                   version ? "the change" : "its removal");
     replace_text(&guard->held, version);
     guard->is_held = true;
-    guard->is_lent = false;
+    guard->is_lent = guard->is_stale = false;
     return true;
 }
 
@@ -276,13 +279,48 @@ bool holds_sweep(struct sync *sync, int patience_ms, bool counts)
     return is_stubborn;
 }
 
+static bool is_as_in_index(const struct sync *sync, const struct guard *guard)
+{
+    size_t length = 0;
+    AUTO_FREE char *nearest = git_folder_over(guard->path, &length);
+    const char *folder = nearest && length >= strlen(sync->workspace) ? nearest : sync->own_git_name;
+    if (folder != nearest)
+        length = strlen(sync->workspace) - (sync->subfolder ? strlen(sync->subfolder) + 1 : 0);
+    if (!folder)
+        return false;
+    AUTO_FREE char *common = git_common_of(folder);
+    AUTO_FREE char *path = path_join(folder, "index");
+    AUTO_FREE char *blob = guard->held ? store_blob(ENCLOSED_STORE, guard->held) : NULL;
+    struct git_format format = {0};
+    unsigned char object[GIT_HASH_BYTES] = {0};
+    struct error ignored;
+    AUTO_INDEX(index);
+    AUTO_PLACE(place);
+    settings_read_format(common, &format);
+    if (!index_load(path, folder, &format, &index, &ignored))
+        return false;
+    const struct index_entry *entry = index_find(&index, guard->path + length + 1);
+    if (!entry || !blob)
+        return !entry && !blob;
+    return disk_find(blob, &place) && git_name_blob(&place, format.is_sha256 ? SHA256_BYTES : SHA1_BYTES, object) &&
+           memcmp(object, entry->object, sizeof object) == 0;
+}
+
+static void find_stale(struct sync *sync)
+{
+    for (size_t i = 0; sync->has_new_checkout && i < sync->guard_count; i++)
+        sync->guards[i].is_stale = sync->guards[i].is_held && !is_as_in_index(sync, &sync->guards[i]);
+    sync->has_new_checkout = false;
+}
+
 void holds_lend(struct sync *sync)
 {
+    find_stale(sync);
     for (size_t i = 0; i < sync->guard_count; i++) {
         struct guard *guard = &sync->guards[i];
         guard->is_held =
             guard->is_held && shelf_has(ENCLOSED_STORE, "held", guard->path, guard->held, (struct timespec){0});
-        if (!guard->is_held || guard->is_lent)
+        if (!guard->is_held || guard->is_lent || guard->is_stale)
             continue;
         AUTO_FREE char *present = version_of(guard->path);
         AUTO_FREE char *folder = path_parent(guard->path);
@@ -295,9 +333,10 @@ bool holds_mask(struct sync *sync, bool will_lend)
 {
     AUTO(json_t) *before = sync->masked;
     sync->masked = map_new();
+    find_stale(sync);
     for (size_t i = 0; !will_lend && i < sync->guard_count; i++) {
         const struct guard *guard = &sync->guards[i];
-        if (guard->is_held && guard->is_protected && !guard->is_lent &&
+        if (guard->is_held && guard->is_protected && !guard->is_lent && !guard->is_stale &&
             shelf_has(ENCLOSED_STORE, "held", guard->path, guard->held, (struct timespec){0}))
             map_set(sync->masked, guard->path, "");
     }
@@ -324,7 +363,7 @@ void holds_inherit(struct sync *sync)
         struct guard *guard = find_or_add(sync, held->path);
         if (!guard->is_held)
             replace_text(&guard->held, held->version);
-        guard->is_held = guard->is_protected = true;
+        guard->is_held = guard->is_protected = sync->has_new_checkout = true;
     }
 }
 

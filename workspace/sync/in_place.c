@@ -100,7 +100,8 @@ static void check_file(struct sweep *sweep, const char *path, const char *name, 
     AUTO_FREE char *replacement = NULL;
     bool is_buried = sync->buried_since.tv_sec && path_in_dependency(sync_relative(sync, path));
     if (text_equal(stamp, member_text(sync->checked, path)) || holds_guard(sync, path) ||
-        (is_buried && time_is_before(status->st_ctim, sync->buried_since)))
+        (is_buried &&
+         (time_is_before(status->st_ctim, sync->buried_since) || !undo_may_have_written(sync->undo, status->st_ctim))))
         return;
     if (is_inert(sync, path, name, status->st_mode, &replacement)) {
         /* Git rewrites some files in place, and so would rewrite what has another name. */

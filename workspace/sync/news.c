@@ -1,5 +1,6 @@
 /* Hands each of the watcher's findings to the part of the syncer that deals with it. */
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "workspace/sync/sync.h"
 
@@ -23,8 +24,8 @@ static void take_finding(struct sync *sync, enum found finding, const char *path
         holds_notice(sync, path);
     } else if (finding == FOUND_DEPENDENCIES) {
         map_set(sync->dependencies, path, "");
-    } else if (finding == FOUND_TRAP && S_ISLNK(disk_status(path).st_mode)) {
-        holds_take(sync, path, NULL);
+    } else if (finding == FOUND_TRAP) {
+        strays_take_link(sync, path, sync->dead_since.tv_sec ? sync->dead_since : sync->began);
     } else if (finding == FOUND_SUSPECT || finding == FOUND_FIXTURE) {
         strays_suspect(sync, path);
         if (finding == FOUND_FIXTURE)
@@ -47,6 +48,7 @@ bool news_pull(struct sync *sync, enum question question, enum company from_now)
     struct order_message news = {0};
     AUTO_LIST linked = {0};
     AUTO_LIST touched = {0};
+    struct timespec asked = clock_of_files();
     sync->awaits_news = false;
     sync->company = from_now;
     sync->is_blind |= !ask(sync, question, NULL, from_now);
@@ -62,7 +64,12 @@ bool news_pull(struct sync *sync, enum question question, enum company from_now)
         else if (path && path_is_normal(path))
             take_finding(sync, (enum found)(*news.texts[1] - 'a'), path, &linked);
     }
-    undo_note_touched(sync->undo, &touched);
+    /* They may be another session's. */
+    if (touched.count && presence_of_others(sync, PRESENCE_RUNNING)) {
+        undo_note_doubt(sync->undo);
+        list_free(&touched);
+    }
+    undo_note_touched(sync->undo, &touched, asked);
     for (size_t i = 0; i < linked.count; i++)
         repositories_unlink_twins(sync, linked.items[i]);
     return !sync->is_blind && (!*news.texts[0] || sync_order(sync, ORDER_CATCH_UP, NULL, NULL) == 0);

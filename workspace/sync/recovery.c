@@ -3,7 +3,6 @@
  *   lock    held for as long as its syncer runs
  *   beat    a struct span while the session may be writing; else zeros
  *   record  a map: the manifest's hash, the time of its start, and for each path that is the person's its version
- *   waiting there while some of its git work could not be imported
  *   git/, bases/, repositories, locks   see repositories.c
  */
 #include "base/path.h"
@@ -111,7 +110,8 @@ void recovery_finish(struct sync *sync)
         disk_remove(folder);
     }
     json_array_clear(sync->others);
-    sync->dead_until = (struct timespec){0};
+    sync->dead_since = sync->dead_until = (struct timespec){0};
+    presence_set(sync, PRESENCE_RUNNING, true);
     sync->has_looked = sync->has_new_baseline = true;
     fd_close(&sync->turn);
 }
@@ -144,14 +144,6 @@ void recovery_save(struct sync *sync, const struct timespec *since)
     if (since)
         beat = (struct span){*since, clock_of_files()};
     (void)!pwrite(sync->beat, &beat, sizeof beat, 0);
-}
-
-void recovery_note_waiting(const struct sync *sync, bool waits)
-{
-    AUTO_FREE char *path = path_join(sync->folder, "waiting");
-    AUTO_FREE char *lock = path_join(sync->folder, "lock");
-    /* Another name for a file that is there takes no room on a full disk. */
-    (void)!(waits ? link(lock, path) : unlink(path));
 }
 
 void recovery_end(struct sync *sync)

@@ -230,6 +230,15 @@ void strays_sweep(struct sync *sync, int patience_ms, bool is_due)
     }
 }
 
+void strays_take_link(struct sync *sync, const char *path, struct timespec since)
+{
+    AUTO_PLACE(place);
+    AUTO_FREE char *version = version_of(path);
+    if (disk_find(path, &place) && link_may_enter_home(&place) && !time_is_before(place.status.st_ctim, since) &&
+        !shelf_has(ENCLOSED_STORE, "approved", path, version, sync->began))
+        holds_take(sync, path, NULL);
+}
+
 struct digging {
     struct sync *sync;
     const char *folder;
@@ -240,11 +249,14 @@ static bool dig(void *context, const struct walk_entry *entry)
 {
     const struct digging *digging = context;
     bool is_folder = S_ISDIR(entry->place.status.st_mode), is_git = text_equal(entry->place.name, ".git");
-    if (!is_git && (is_folder || !text_equal(entry->place.name, "HEAD")))
+    bool is_trap = S_ISLNK(entry->place.status.st_mode) && link_may_enter_home(&entry->place);
+    if (!is_git && !is_trap && (is_folder || !text_equal(entry->place.name, "HEAD")))
         return is_folder;
     AUTO_FREE char *path = path_join(digging->folder, entry->path);
     AUTO_FREE char *parent = path_parent(path);
-    if (is_git && !is_folder)
+    if (is_trap)
+        strays_take_link(digging->sync, path, digging->sync->buried_since);
+    else if (is_git && !is_folder)
         list_add(digging->pointers, path);
     else if (is_git || could_be_head(path, parent))
         map_set(digging->sync->in_place, is_git ? path : parent, "1");
@@ -254,14 +266,15 @@ static bool dig(void *context, const struct walk_entry *entry)
 void strays_sweep_dependencies(struct sync *sync, struct timespec since)
 {
     AUTO_LIST pointers = {0};
+    sync->buried_since = since;
     for (void *at = json_object_iter(sync->dependencies); at; at = json_object_iter_next(sync->dependencies, at))
         disk_walk(json_object_iter_key(at), dig, &(struct digging){sync, json_object_iter_key(at), &pointers});
-    sync->buried_since = since;
     sweep_in_place(sync, 0);
     sync->buried_since = (struct timespec){0};
     for (size_t i = 0; i < pointers.count; i++) {
         AUTO_FREE char *target = git_follow(pointers.items[i], "gitdir: ");
-        if (!time_is_before(disk_status(pointers.items[i]).st_ctim, since) &&
+        struct timespec changed = disk_status(pointers.items[i]).st_ctim;
+        if (!time_is_before(changed, since) && undo_may_have_written(sync->undo, changed) &&
             !(target && is_known_target(sync, target)))
             holds_take(sync, pointers.items[i], NULL);
     }

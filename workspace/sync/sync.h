@@ -76,7 +76,8 @@ struct sync {
     size_t guard_count;
     json_t *guard_numbers;
     bool is_frozen, has_new_baseline;
-    json_t *masked; /* the held paths that the session's git is to take as unchanged, as a set */
+    bool has_new_checkout; /* by the person, so what is held may no longer belong with the index */
+    json_t *masked;        /* the held paths that the session's git is to take as unchanged, as a set */
 
     json_t *left; /* own.c */
 };
@@ -104,7 +105,7 @@ bool news_pull(struct sync *sync, enum question question, enum company from_now)
 void news_ask_about(struct sync *sync, const char *path, enum company company);
 
 /* What other sessions on this workspace can see of this one. */
-enum presence { PRESENCE_ACTIVE, PRESENCE_UNFROZEN };
+enum presence { PRESENCE_ACTIVE, PRESENCE_UNFROZEN, PRESENCE_RUNNING };
 void presence_set(const struct sync *sync, enum presence presence, bool holds);
 bool presence_of_others(const struct sync *sync, enum presence presence);
 
@@ -136,6 +137,8 @@ void strays_suspect(struct sync *sync, const char *path);
 void strays_sweep(struct sync *sync, int patience_ms, bool is_due);
 /* Does the same, without patience, for the git folders in dependency folders that have changed since then. */
 void strays_sweep_dependencies(struct sync *sync, struct timespec since);
+/* Holds a symlink that may enter a home, unless it is older. */
+void strays_take_link(struct sync *sync, const char *path, struct timespec since);
 /* If a path lies in a linked working tree, the same path in the workspace's own; else NULL. The caller frees it. */
 char *strays_original_of(const struct sync *sync, const char *path, bool *is_sessions, bool *is_gone);
 
@@ -186,6 +189,5 @@ bool recovery_doubts(const struct sync *sync, const char *path);
 void recovery_finish(struct sync *sync);
 /* Records what a later launch would need. With `since` (optional) the session has been writing from then until now. */
 void recovery_save(struct sync *sync, const struct timespec *since);
-void recovery_note_waiting(const struct sync *sync, bool waits);
 /* Once all is imported and held. */
 void recovery_end(struct sync *sync);

@@ -100,14 +100,6 @@ static void stop_all(const struct syncer *syncer)
         send(syncer->visitors[i].socket, &(char){VISIT_STOP}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static void flow(struct syncer *syncer)
-{
-    bool had_flowed = syncer->has_flowed;
-    syncer->has_flowed = repositories_flow(&syncer->sync);
-    if (syncer->has_flowed != had_flowed)
-        recovery_note_waiting(&syncer->sync, !syncer->has_flowed);
-}
-
 enum occasion { BEFORE_COMMAND, AFTER_COMMAND, MEANWHILE };
 
 /* Brings both sides up to date, once the news is in. `crowd` are those who go on working meanwhile. */
@@ -124,19 +116,19 @@ static void look(struct syncer *syncer, struct crowd crowd, enum occasion occasi
     sync_read_notices(sync);
     /* A new worktree's folder must have come out before its pointer is judged. */
     if (flows)
-        flow(syncer);
+        syncer->has_flowed = repositories_flow(sync);
     size_t adopted = json_object_size(sync->adopted);
     strays_sweep(sync, crowd.company == COMPANY_COMMAND ? GIT_PATIENCE_MS : 0, occasion == BEFORE_COMMAND);
     bool has_more = sync->awaits_news || adopted != json_object_size(sync->adopted);
     if (sync->awaits_news)
         news_pull(sync, ASK_FOR_NEWS, sync->company);
     if (flows && has_more)
-        flow(syncer);
+        syncer->has_flowed = repositories_flow(sync);
     if (holds_sweep(sync, patience_ms, occasion == MEANWHILE))
         stop_all(syncer);
     /* Otherwise a `commit -a` later in the command would commit the person's version. */
     if (occasion == MEANWHILE && crowd.company != COMPANY_NONE && holds_mask(sync, false))
-        flow(syncer);
+        syncer->has_flowed = repositories_flow(sync);
 }
 
 static struct undo_scope undo_scope_of(const struct sync *sync)
@@ -312,13 +304,13 @@ static void take_last_look(struct syncer *syncer)
     if (may_have_written)
         repositories_mark(sync, NULL);
     look(syncer, (struct crowd){COMPANY_NONE}, AFTER_COMMAND);
-    if (may_have_written)
-        strays_sweep_dependencies(sync, sync->began);
     if (may_have_written && !sync->undo && !sync->session->is_staged)
         store_note_gap(ENCLOSED_STORE, "a session that was not recorded");
     /* Without the watcher some paths were not seen, so the next launch must take the session for a killed one. */
     if (!sync->is_blind)
         expect(syncer, (struct crowd){COMPANY_NONE});
+    if (may_have_written)
+        strays_sweep_dependencies(sync, sync->began);
     repositories_name_leftovers(sync);
     holds_name_all(sync);
     own_end(sync);

@@ -134,8 +134,12 @@ void undo_note_file(struct undo *undo, const char *path, const char *content, si
     AUTO_FREE char *first = pair_first(noted);
     AUTO_FREE char *last = pair_second(noted);
     AUTO_FREE char *digest = content ? digest_of(content, length) : NULL;
-    const char *start = noted && text_same(last, version_digest(present)) ? first : present;
-    AUTO_FREE char *pair = text_same(version_digest(start), digest) ? NULL : pair_join(start, digest);
+    /* Once both have changed it, it is shown from the start, and matches nothing that `undo` would replace. */
+    bool is_mixed = noted && !text_same(last, version_digest(present));
+    const char *start = noted && (!is_mixed || notes_is_lasting(path)) ? first : present;
+    AUTO_FREE char *pair = text_same(version_digest(start), digest)
+                               ? NULL
+                               : pair_join(start, is_mixed && notes_is_lasting(path) ? "mixed" : digest);
     note(undo, NOTE_FILE, path, pair);
 }
 

@@ -10,9 +10,7 @@
 #include "workspace/undo/snapshot.h"
 
 #include <string.h>
-
-/* How long sharness.fs may take over one change. */
-enum { WRITE_SECONDS = 2 };
+#include <sys/file.h>
 
 static struct span span_at(const struct buffer *spans, size_t number)
 {
@@ -29,19 +27,30 @@ bool spans_include(const struct buffer *spans, struct timespec time)
     return false;
 }
 
-/* The paths that sharness.fs has written since the last call or just before, as a set of numbers. */
-static json_t *read_recent_writes(struct undo *undo)
+/* The lock waits for a change that sharness.fs has under way. */
+static void read_spans(struct undo *undo)
 {
     struct buffer *spans = &undo->known_spans;
-    size_t known = spans->length / sizeof(struct span);
     char block[1024 * sizeof(struct span)];
+    TEMP_FAILURE_RETRY(flock(undo->spans, LOCK_EX));
     for (ssize_t length; (length = pread(undo->spans, block, sizeof block, (off_t)spans->length)) > 0;)
         if (!buffer_append(spans, block, (size_t)length))
             break;
+    flock(undo->spans, LOCK_UN);
+}
+
+bool undo_may_have_written(struct undo *undo, struct timespec time)
+{
+    if (undo)
+        read_spans(undo);
+    return !undo || spans_include(&undo->known_spans, time);
+}
+
+/* The paths that sharness.fs has written, as a set of numbers. */
+static json_t *written_since(const struct buffer *spans, struct timespec since)
+{
     json_t *written = map_new();
-    time_t since = clock_of_files().tv_sec - WRITE_SECONDS;
-    for (size_t i = spans->length / sizeof(struct span);
-         i-- > 0 && (i >= known || span_at(spans, i).to.tv_sec >= since);)
+    for (size_t i = spans->length / sizeof(struct span); i-- > 0 && !time_is_before(span_at(spans, i).to, since);)
         json_object_setn_new_nocheck(written, (const char *)&(uint64_t){span_at(spans, i).path}, sizeof(uint64_t),
                                      json_true());
     return written;
@@ -117,12 +126,17 @@ static void note_versions(struct undo *undo, json_t *paths)
     }
 }
 
-void undo_note_touched(struct undo *undo, const struct list *touched)
+void undo_note_touched(struct undo *undo, const struct list *touched, struct timespec asked)
 {
-    if (!undo || !touched->count)
+    if (!undo)
         return;
-    AUTO(json_t) *written = read_recent_writes(undo);
+    struct timespec since = undo->asked;
+    undo->asked = asked;
+    if (!touched->count)
+        return;
+    read_spans(undo);
     const struct buffer *spans = &undo->known_spans;
+    AUTO(json_t) *written = written_since(spans, since);
     AUTO(json_t) *folders = map_new();
     AUTO(json_t) *paths = map_new();
     for (size_t i = 0; i < touched->count; i++) {
@@ -132,8 +146,7 @@ void undo_note_touched(struct undo *undo, const struct list *touched)
         struct stat status = disk_status(path);
         bool is_written =
             json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
-        bool is_under_way = is_written && span_at(spans, spans->length / sizeof(struct span) - 1).path;
-        if (status.st_mode && !is_folder ? is_under_way || spans_include(spans, status.st_ctim) : is_written)
+        if (status.st_mode && !is_folder ? spans_include(spans, status.st_ctim) : is_written)
             continue;
         if (!is_folder || !path_in_dependency(inner) || !status.st_mode)
             map_set(is_folder ? folders : paths, path, "");

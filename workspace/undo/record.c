@@ -66,7 +66,7 @@ struct undo *undo_begin(const struct undo_scope *scope, const char *id, struct l
 void undo_note_span(struct undo *undo, struct timespec from)
 {
     if (undo)
-        own_note_span(undo->spans, from, NULL);
+        own_note_span(undo->spans, from, 0);
 }
 
 void undo_save_notes(struct undo *undo)

@@ -68,8 +68,7 @@ static void revert_file(struct reverting *work, const struct undo_change *change
     if (!json_object_get(work->view->changes, path) || snapshot_matches(path, change->before)) {
         json_object_del(work->view->changes, path);
     } else if (change->is_persons && !is_named) {
-        say("left %s: it was last changed outside the session; name it to put it back all the same",
-            relative(work, path));
+        list_add(&work->theirs, relative(work, path));
     } else if (!is_named && !snapshot_matches(path, change->after)) {
         revert_leave(work, path, "you have changed it since; name it to put it back all the same");
     } else if (!is_named && !blob && strstr(change->after, " large:") && has_lost_large_file(work)) {
@@ -198,6 +197,10 @@ size_t undo_revert(const struct undo_scope *scope, struct undo_view *view, const
             if (!!view->items[i].before == restores && paths_select(paths, view->items[i].path))
                 revert_file(&work, &view->items[i]);
     restore_folder_modes(&work, &missing);
+    AUTO_FREE char *theirs = list_name_some(&work.theirs);
+    if (work.theirs.count)
+        say("left what was last changed outside the session; name a file to put it back all the same: %s", theirs);
+    list_free(&work.theirs);
     if (!paths->count)
         revert_git(&work);
     if (!view->is_running)

@@ -146,7 +146,7 @@ static bool revert_other_file(const struct git_reverting *git, const char *path,
     if (!notes_is_lasting(path) && (!text_same(version_digest(present), after) || set_covers(git->busy, path)))
         return true;
     if (!text_same(version_digest(present), after))
-        return revert_leave(work, path, "you have changed it since"), false;
+        return revert_leave(work, path, "you have changed it too; `changes` shows what it held"), false;
     /* All of a new worktree's folder goes with the file that names its tree. */
     AUTO_FREE char *target = !before && glob_path("**/worktrees/*/gitdir", path) ? path_parent(path) : text_copy(path);
     if ((present && !revert_keep(work, target)) ||

@@ -24,7 +24,8 @@ struct undo {
     json_t *before, *notes;
     int spans;
     struct buffer known_spans;
-    off_t copied; /* of the person's versions */
+    struct timespec asked; /* see undo_note_touched */
+    off_t copied;          /* of the person's versions */
     bool has_new_notes;
 };
 
@@ -80,6 +81,7 @@ struct reverting {
     bool has_company;
     bool may_retry; /* something has failed that could succeed later */
     size_t files, refs, left;
+    struct list theirs; /* the files that were last changed outside the session */
 };
 /* With no `reason`, errno has it. */
 void revert_leave(struct reverting *work, const char *path, const char *reason);

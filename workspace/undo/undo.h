@@ -38,8 +38,11 @@ void undo_free(struct undo *undo);
 void undo_note_span(struct undo *undo, struct timespec from);
 /* It may write at any time, so the person's changes cannot be told from its own. */
 void undo_note_doubt(struct undo *undo);
-/* These have changed while no command ran. They are relative to the workspace, and a folder's ends with a slash. */
-void undo_note_touched(struct undo *undo, const struct list *paths);
+/* These have changed while no command ran, since the watcher was last `asked`. They are relative to the workspace, and
+ * a folder's ends with a slash. */
+void undo_note_touched(struct undo *undo, const struct list *paths, struct timespec asked);
+/* At that time. True without a record. */
+bool undo_may_have_written(struct undo *undo, struct timespec time);
 void undo_note_ref(struct undo *undo, const char *git_folder, const char *name, const char *before, const char *after);
 /* Before the session's index replaces this one. */
 void undo_note_index(struct undo *undo, const char *path);

@@ -84,7 +84,8 @@ void undo_view_introduce(const struct undo_view *view)
     strftime(began, sizeof began, "%F %T", gmtime(&(time_t){record_began(view->notes).tv_sec}));
     say("the recorded session began at %s UTC", began);
     if (note_get(view->notes, NOTE_DOUBT, ""))
-        say("it could write between its commands (a background process, or `mount: bind`), so your own edits of that "
+        say("something could write between its commands (a background process, another session, or `mount: bind`), so "
+            "your own edits of that "
             "time count as the session's");
 }
 
