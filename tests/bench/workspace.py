@@ -125,7 +125,11 @@ def compare_with_release(machine: Machine, app: App, rounds: int) -> list[dict]:
         app.ok("true")  # takes in the native commit
         return elapsed(lambda: app.ok(COMMIT))
 
-    commits = interleave(commit_inside, lambda: elapsed(lambda: machine.run(["sh", "-c", COMMIT], check=True)), rounds)
+    def commit_outside() -> float:
+        machine.run(["sh", "-c", COMMIT], check=True)  # rebuilds the caches that an imported index lacks
+        return elapsed(lambda: machine.run(["sh", "-c", COMMIT], check=True))
+
+    commits = interleave(commit_inside, commit_outside, rounds)
     return [
         row("a command without git, 50,000 files", commands, 1.1, "0.1.0"),
         row("git commit and its import, 50,000 files, 20,000 commits", commits, 2),
