@@ -151,12 +151,12 @@ void print_commits(const char *git_folder, const char *more_objects, const char 
                             .output = &output};
     struct error error;
     settings_read_format(git_folder, &call.format);
-    if (!GIT(&call, &error, "log", "--stdin", "--ignore-missing", "--max-count=" MOST_COMMITS,
+    if (!GIT(&call, &error, "log", "--stdin", "--ignore-missing", "--max-count", MOST_COMMITS,
              "--format=commit %h by %an: %s", "--name-status", "--no-renames"))
         buffer_printf(&output, "its commits cannot be listed: %s\n", error.text);
     print_lines("  ", &output);
     buffer_free(&output);
-    if (GIT(&call, &error, "rev-list", "--stdin", "--ignore-missing", "--count", "--skip=" MOST_COMMITS) &&
+    if (GIT(&call, &error, "rev-list", "--stdin", "--ignore-missing", "--count", "--skip", MOST_COMMITS) &&
         strtol(buffer_text(&output), NULL, 10))
         printf("  and %ld more commits\n", strtol(buffer_text(&output), NULL, 10));
 }

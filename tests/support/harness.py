@@ -111,7 +111,11 @@ class Machine(contextlib.ExitStack):
         """What `manifest new` prints, as a dict to change."""
         made = self.cli("manifest", "new", "--app", app, *arguments)
         assert made.returncode == 0, made.stderr
-        return json.loads(made.stdout)
+        manifest = json.loads(made.stdout)
+        # Where a test takes the cgroup away, the cap is RLIMIT_DATA, under which ASan can map no more memory.
+        for profile in manifest["components"]["bash"]["profiles"].values() if SANITIZED else ():
+            profile["policy"].get("process", {}).pop("max_memory_mb", None)
+        return manifest
 
     def save(self, manifest):
         """Writes a manifest outside the workspace, and returns its path and hash."""

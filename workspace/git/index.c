@@ -85,7 +85,7 @@ static int compare(const struct index_entry *left, const struct index_entry *rig
 
 static bool is_safe(const struct index_entry *entry)
 {
-    for (const char *name = entry->path, *end = NULL; !end || *end; name = end + 1) {
+    for (const char *name = entry->path, *end = "/"; *end; name = end + 1) {
         size_t length = (size_t)((end = strchrnul(name, '/')) - name);
         if (strncmp(name, "..", length) == 0 || (length == strlen(".git") && strncasecmp(name, ".git", length) == 0))
             return false;

@@ -31,8 +31,8 @@ struct undo {
 
 /* A loop over the notes of one kind, of which it may remove the present one. `name` is the rest of the key. */
 #define FOR_EACH_NOTE(notes, kind, key, name, text)                                                                    \
-    for (const char *key, *name, *text, *next_##key = json_object_iter_key(json_object_iter(notes));                   \
-         notes_next(notes, kind, &next_##key, (const char **[]){&key, &name, &text});)
+    for (const char *(key), *(name), *(text), *next_##key = json_object_iter_key(json_object_iter(notes));             \
+         notes_next(notes, kind, &next_##key, (const char **[]){&(key), &(name), &(text)});)
 bool notes_next(json_t *notes, const char *kind, const char **next, const char **found[3]);
 const char *note_get(const json_t *notes, const char *kind, const char *name);
 void note_set(json_t *notes, const char *kind, const char *name, const char *text); /* NULL removes it */
