@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 from files_rig import App, git, host, make_repository, manifest_with, replace, snapshot, values, write
@@ -90,8 +89,8 @@ def test_dependencies_are_left_alone(machine):
 def test_the_watcher_takes_a_quarter_of_the_watches_and_none_for_dependencies(machine):
     def watches(app):
         pids = [app.named("sharness-watch"), app.named("sharness-sync")]
-        return sum(
-            path.read_text().count("inotify wd:") for pid in pids for path in Path(f"/proc/{pid}/fdinfo").iterdir()
+        return machine.run(["sh", "-c", "cat /proc/{}/fdinfo/* /proc/{}/fdinfo/*".format(*pids)]).stdout.count(
+            "inotify wd:"
         )
 
     wrapper = in_own_namespaces("echo 400 >/proc/sys/user/max_inotify_watches")

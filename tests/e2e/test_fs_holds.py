@@ -191,7 +191,7 @@ def test_what_outlives_a_command_cannot_pass_for_the_person(machine):
     late = (
         "echo new >&3; echo new >b/.envrc; echo new >>twin; mv d e; mkdir d; echo new >d/.envrc; touch done; sleep 99"
     )
-    app.ok(f"ln c/.envrc twin; (until [ -e go ]; do sleep 0.02; done; {late}) 3>>a/.envrc >/dev/null 2>&1 &")
+    app.ok(f"ln c/.envrc twin; exec 3>>a/.envrc; (until [ -e go ]; do sleep 0.02; done; {late}) >/dev/null 2>&1 &")
     (work / "go").touch()
     wait_until((work / "done").exists)
     app.ok("true")
