@@ -13,8 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Machine, descendants, free_port, wait_until
-from net_rig import Rig, peak_memory_mib
+from harness import Machine, descendants, free_port, peak_memory_mib, wait_until
+from net_rig import Rig
 from origin import Origin
 
 NGINX = """daemon off; master_process off; pid {folder}/nginx.pid; events {{}}

@@ -1,5 +1,6 @@
 """What each profile may do: files, approval, caps, background processes, net and narrow grants."""
 
+import contextlib
 import json
 import os
 import signal
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 from driven_app import PIPE, shell
 from driver import command_line
-from harness import BUILD, Machine, descendants, free_port, wait_until
+from harness import BUILD, Machine, descendants, free_port, statuses, wait_until
 from shell_rig import App, add_profile, profiles, shell_manifest
 
 
@@ -305,11 +306,12 @@ def test_300_commands_wait_side_by_side(app):
 def usage(app):
     """Descriptors and resident anonymous KiB of each long-lived process of the roles."""
     found = {}
-    for pid in app.processes("/sharness."):
-        status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    for pid, status in statuses(app.processes("/sharness.")).items():
         # Only root may list the descriptors of a process that is not dumpable, but the folder's size counts them.
-        descriptors = len(os.listdir(f"/proc/{pid}/fd")) if os.geteuid() == 0 else os.stat(f"/proc/{pid}/fd").st_size
-        found[pid] = (descriptors, int(status["RssAnon"].split()[0]))
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            folder = f"/proc/{pid}/fd"
+            descriptors = len(os.listdir(folder)) if os.geteuid() == 0 else os.stat(folder).st_size
+            found[pid] = (descriptors, int(status["RssAnon"].split()[0]))
     return found
 
 

@@ -10,11 +10,10 @@ import socket
 import subprocess
 import termios
 import time
-from pathlib import Path
 
 import pytest
 from driven_app import PIPE, shell
-from harness import Machine, fake_secret, wait_until
+from harness import Machine, fake_secret, peak_memory_mib, wait_until
 from screen import Screen
 from shell_rig import App, add_profile, shell_manifest
 
@@ -346,14 +345,11 @@ def test_unfinished_requests_are_held_in_bounded_memory(machine):
                 answers.append(connection.makefile("rb").read())
         return answers
 
-    def peak_mib(name):
-        statuses = [Path(f"/proc/{pid}/status").read_text() for pid in app.processes(name)]
-        return max(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) >> 10
-
     app = App(machine, shell_manifest(machine))
     app.call(begin, 40)
     assert app.ok("echo small") == "small\n"
-    assert peak_mib("/sharness.bridge") < 50 and peak_mib("/sharness.bash") < 150
+    assert peak_memory_mib(*app.processes("/sharness.bridge")) < 50
+    assert peak_memory_mib(*app.processes("/sharness.bash")) < 150
     answers = app.call(finish)
     ran, refused = (sum(word in answer for answer in answers) for word in (b"fine", b"limit.requests"))
     assert ran and refused and ran + refused == 40

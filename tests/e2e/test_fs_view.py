@@ -4,12 +4,11 @@ import json
 import os
 import random
 import signal
-from pathlib import Path
 
 import pytest
 from driver import PYTHON
 from files_rig import App, git, listed, make_repository, manifest_with, snapshot, token, values, write
-from harness import SOURCE, TOOLS, descendants, in_own_namespaces, wait_until
+from harness import SOURCE, TOOLS, descendants, in_own_namespaces, proc_files, wait_until
 from provider import Provider, tool
 
 
@@ -200,7 +199,7 @@ def test_killing_fs_during_a_write(machine):
     write(work, {"open": "old"})
     app = App(machine)
     assert app.do("put('closed', 'acknowledged'); f = open('open', 'wb', 0); f.write(b'half')") is None
-    serving = [pid for pid in descendants(app.process.pid) if Path(f"/proc/{pid}/comm").read_text() == "sharness.fs\n"]
+    serving = [pid for pid, name in proc_files(descendants(app.process.pid), "comm").items() if name == "sharness.fs\n"]
     os.kill(serving[-1], signal.SIGKILL)
     assert app.process.wait(60) == 126
     assert snapshot(work) == {"open": (b"old", 0o644), "closed": (b"acknowledged", 0o644)}

@@ -10,8 +10,8 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import SANITIZED, free_port, settled, unread_bytes, wait_until
-from net_rig import CompanyProxy, Rig, github_token, peak_memory_mib, read_reply, refused
+from harness import SANITIZED, free_port, peak_memory_mib, settled, unread_bytes, wait_until
+from net_rig import CompanyProxy, Rig, github_token, read_reply, refused
 from origin import Origin
 
 BLOCK = random.Random(1).randbytes(1 << 20)

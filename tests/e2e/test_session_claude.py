@@ -2,9 +2,8 @@
 
 import json
 import re
-from pathlib import Path
 
-from harness import TOOLS, descendants, fake_secret
+from harness import TOOLS, descendants, fake_secret, proc_files
 from provider import Provider, thinking, tool
 from screen import Screen
 
@@ -28,9 +27,7 @@ def test_a_whole_task(machine):
     command_lines = []
 
     def look_from_outside(_request):
-        command_lines.extend(
-            Path(f"/proc/{pid}/cmdline").read_text() for pid in [session.pid, *descendants(session.pid)]
-        )
+        command_lines.extend(proc_files([session.pid, *descendants(session.pid)], "cmdline").values())
         return "Finished."
 
     script = [

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROLES, descendants, wait_until
+from harness import BUILD, ROLES, descendants, statuses, wait_until
 
 WAIT = ["/usr/bin/python3", "-uc", "print('up'); input()"]
 
@@ -30,7 +30,7 @@ def is_alive(pid):
 
 
 def processes_of(session, name):
-    return [pid for pid in descendants(session.pid) if status_of(pid)["Name"] == name]
+    return [pid for pid, status in statuses(descendants(session.pid)).items() if status["Name"] == name]
 
 
 def touch(machine, path, digest, *flags):
@@ -207,9 +207,8 @@ def test_absent_roles_are_not_started(machine):
 def test_every_role_is_confined(machine):
     session = start_waiting(machine)
     for role in [*ROLES, "bridge"]:
-        serving = [
-            status for pid in processes_of(session, f"sharness.{role}") if (status := status_of(pid))["Seccomp"] == "2"
-        ]
+        named = statuses(processes_of(session, f"sharness.{role}")).values()
+        serving = [status for status in named if status["Seccomp"] == "2"]
         assert serving, role
         for status in serving:
             assert (status["NoNewPrivs"], int(status["CapEff"], 16), status["NSpid"].split()[-1]) == ("1", 0, "1")
@@ -219,7 +218,7 @@ def test_every_role_is_confined(machine):
 def test_under_root_nothing_confined_is_root_and_roles_share_no_uid(machine):
     session = start_waiting(machine)
     uids = {}
-    for status in map(status_of, descendants(session.pid)):
+    for status in statuses(descendants(session.pid)).values():
         assert "0" not in status["Uid"].split(), status["Name"]
         if status["Name"].startswith("sharness.") and status["Seccomp"] == "2":
             uids[status["Name"]] = status["Uid"].split()[0]

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import random
+import re
 import socket
 import string
 import subprocess
@@ -65,11 +66,33 @@ def unread_bytes(stream):
 def descendants(pid):
     """The pids of every process beneath one."""
     found = []
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):
-            for child in map(int, children.read_text().split()):
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            for child in map(int, proc_files([pid], f"task/{thread}/children").get(pid, "").split()):
                 found += [child, *descendants(child)]
     return found
+
+
+def proc_files(pids, name):
+    """Each process's file of that name in /proc. A session starts short-lived helpers, and those gone are left out."""
+    found = {}
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found[pid] = Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    return found
+
+
+def statuses(pids):
+    """The fields of each one's status, for those that still run."""
+    texts = proc_files(pids, "status").items()
+    fields = {pid: dict(re.findall(r"^(\w+):\s*(.*)$", text, re.MULTILINE)) for pid, text in texts}
+    return {pid: status for pid, status in fields.items() if "VmHWM" in status}
+
+
+def peak_memory_mib(*pids):
+    """The largest peak resident size among these processes and those beneath them."""
+    pids = [each for pid in pids for each in (pid, *descendants(pid))]
+    return max(int(status["VmHWM"].split()[0]) for status in statuses(pids).values()) / 1024
 
 
 class Machine(contextlib.ExitStack):

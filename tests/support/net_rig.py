@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from harness import Machine, descendants, fake_secret, free_port, wait_until
+from harness import Machine, fake_secret, free_port, wait_until
 from origin import Origin
 from roles import Reply, Roles, manifest_of, policy_of
 
@@ -123,12 +123,6 @@ class Rig:
 
 def refused(reply: Reply, rule: str, status: int = 403) -> bool:
     return reply.status == status and reply.json()["rule"] == rule
-
-
-def peak_memory_mib(pid: int) -> float:
-    """The largest peak resident size among a process and those beneath it."""
-    statuses = [Path(f"/proc/{each}/status").read_text() for each in (pid, *descendants(pid))]
-    return max(int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) for status in statuses) / 1024
 
 
 class CompanyProxy(socketserver.ThreadingTCPServer):
