@@ -6,14 +6,11 @@
 #include "bridge/bridge.h"
 #include "confine/sandbox.h"
 #include "http/relay.h"
+#include "session/carriers.h"
 
 #include <fcntl.h>
-#include <linux/nsfs.h>
-#include <linux/sockios.h>
-#include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -43,16 +40,10 @@ static bool add_passage(struct carrier *carrier, const char *argument, struct er
     return true;
 }
 
-/* An ordinary user may enter a network namespace only from the user namespace that owns it. */
 static bool enter_network(const char *anchor, struct error *error)
 {
     AUTO_CLOSE int socket = file_open(anchor, error);
-    AUTO_CLOSE int network = ioctl(socket, SIOCGSKNS);
-    if (network >= 0 && setns(network, CLONE_NEWNET) == 0)
-        return true;
-    AUTO_CLOSE int owner = network < 0 ? -1 : ioctl(network, NS_GET_USERNS);
-    return (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0) ||
-           fail_errno(error, "cannot enter the sandbox's network");
+    return socket >= 0 && network_enter(socket, error);
 }
 
 static void on_lifeline(evutil_socket_t fd, short what, void *context)

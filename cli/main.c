@@ -10,10 +10,10 @@ extern const struct command command_launch, command_run, command_probe, command_
     command_policy_hash, command_policy_canonical, command_policy_check, command_policy_intersect,
     command_policy_translate, command_status, command_approve, command_why, command_changes, command_undo,
     command_manifest_new, command_manifest_hash, command_manifest_check, command_manifest_show, command_manifest_diff,
-    command_manifest_allow, command_manifest_pin, command_manifest_sign, command_manifest_trust, command_audit_show,
-    command_audit_verify, command_audit_report, command_scan, command_keygen, command_seal, command_unseal,
-    command_kms_public, command_kms_import, command_kms_list, command_kms_seal_to, command_kms_destroy,
-    command_pki_init, command_deploy, command_homes;
+    command_manifest_allow, command_manifest_upgrade, command_manifest_pin, command_manifest_sign,
+    command_manifest_trust, command_audit_show, command_audit_verify, command_audit_report, command_scan,
+    command_keygen, command_seal, command_unseal, command_kms_public, command_kms_import, command_kms_list,
+    command_kms_seal_to, command_kms_destroy, command_pki_init, command_deploy, command_homes;
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
 #ifndef OTHER_COMMANDS /* the program that has those below; see meson.build */
     &command_status, &command_approve, &command_why, &command_changes, &command_undo, &command_manifest_new, &command_manifest_hash,
     &command_manifest_check, &command_manifest_show, &command_manifest_diff, &command_manifest_allow,
+    &command_manifest_upgrade,
     &command_manifest_pin, &command_manifest_sign, &command_manifest_trust, &command_audit_show, &command_audit_verify,
     &command_audit_report, &command_scan, &command_keygen, &command_seal, &command_unseal, &command_kms_public,
     &command_kms_import, &command_kms_list, &command_kms_seal_to, &command_kms_destroy, &command_pki_init,

@@ -13,8 +13,8 @@ foreach name : [
   cli_data += embed.process('../packaging/deploy' / name)
 endforeach
 foreach name : [
-  'presets.json', 'templates/apps.json', 'templates/session.json', 'templates/system.json',
-  'templates/toolchains.json',
+  'templates/apps.json', 'templates/session.json', 'templates/system.json',
+  'templates/toolchains.json', 'templates/upgrade.json',
 ]
   cli_data += embed.process('../manifests' / name)
 endforeach
@@ -22,16 +22,17 @@ endforeach
 cli = declare_dependency(
   link_with: static_library(
     'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/inert.c',
-    'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c',
-    'deploy/deploy.c', 'deploy/facts.c', 'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c',
-    'doctor/machine.c', 'doctor/probe.c', 'laptop/consent.c', 'laptop/model_key.c', 'manifest/allow.c',
-    'manifest/changes.c', 'manifest/check.c', 'manifest/describe.c', 'manifest/describe_daemons.c',
+    'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c', 'deploy/deploy.c',
+    'deploy/facts.c', 'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c', 'doctor/machine.c',
+    'doctor/probe.c', 'laptop/compile.c', 'laptop/consent.c', 'laptop/model_key.c', 'laptop/overview.c',
+    'manifest/allow.c', 'manifest/changes.c', 'manifest/check.c', 'manifest/describe.c', 'manifest/describe_daemons.c',
     'manifest/describe_guests.c', 'manifest/describe_print.c', 'manifest/description.c', 'manifest/diff.c',
-    'manifest/edit.c', 'manifest/file.c', 'manifest/new.c', 'manifest/pin.c', 'manifest/presets.c', 'manifest/show.c',
-    'manifest/sign.c', 'manifest/template.c', 'manifest/toolchains.c', 'manifest/trust.c', 'page/page.c',
-    'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c', 'policy/translate.c',
-    'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c', 'scan/scan.c',
-    'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
+    'manifest/file.c', 'manifest/merge.c', 'manifest/new.c', 'manifest/pin.c', 'manifest/recipe.c',
+    'manifest/recipe_warnings.c', 'manifest/rewrite.c', 'manifest/show.c', 'manifest/sign.c', 'manifest/template.c',
+    'manifest/toolchains.c', 'manifest/trust.c', 'manifest/typed.c', 'manifest/upgrade.c', 'manifest/wishes.c',
+    'page/page.c', 'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c',
+    'policy/translate.c', 'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c',
+    'scan/scan.c', 'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
     'session/homes.c', 'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c',
     'why/why.c',
     cli_data,

@@ -15,6 +15,8 @@ void admit_let_go(struct model_call *call)
 static void call_free(void *context)
 {
     struct model_call *call = context;
+    LIST_REMOVE(call, link);
+    question_leave(call->waiter);
     admit_let_go(call);
     keys_cancel(call->key_wait);
     transfer_cancel(call->transfer);
@@ -34,9 +36,20 @@ static void call_free(void *context)
 void admit_refuse(struct model_call *call, struct refusal refusal)
 {
     const struct verdict *verdict = &call->verdict;
-    json_t *details = json_pack("{s:o, s:i, s:O*}", "model", json_text(verdict->model), "status", refusal.status,
-                                "tools", verdict->tools);
+    json_t *details = json_pack("{s:o, s:i, s:O*, s:O*}", "model", json_text(verdict->model), "status", refusal.status,
+                                "tools", verdict->tools, "offer", call->has_offer ? verdict->unlisted : NULL);
     role_refuse(call->request, "model", details, refusal);
+}
+
+void admit_judge(struct model_call *call)
+{
+    verdict_free(&call->verdict);
+    verdict_judge(&call->verdict, &call->gateway->role->manifest->llm, &call->outline, call->purpose == FOR_MESSAGE);
+    call->has_offer = false;
+    if (call->verdict.is_allowed)
+        forward_start(call);
+    else
+        ask_or_refuse(call);
 }
 
 static void judge(struct model_call *call)
@@ -47,11 +60,7 @@ static void judge(struct model_call *call)
         return admit_refuse(call, refusal_of(400, call->outline.is_too_large ? "limit.body" : "body",
                                              "SHarness cannot read the request's body: %s", error.text));
     redact_inspect(&call->outline);
-    struct verdict *verdict = &call->verdict;
-    verdict_judge(verdict, &call->gateway->role->manifest->llm, &call->outline, call->purpose == FOR_MESSAGE);
-    if (!verdict->is_allowed)
-        return admit_refuse(call, verdict->refusal);
-    forward_start(call);
+    admit_judge(call);
 }
 
 static void on_reader_ready(struct request *request, void *context)
@@ -105,6 +114,7 @@ void admit_start(struct role *role, struct request *request, enum purpose purpos
 {
     struct model_call *call = allocate(sizeof *call);
     *call = (struct model_call){.gateway = role->context, .request = request, .purpose = purpose};
+    LIST_INSERT_HEAD(&call->gateway->calls, call, link);
     request_attach(request, purpose == FOR_MODEL_LIST ? on_reader_ready : on_body, call_free, call);
     const char *coding = headers_get(&request->message.headers, "content-encoding");
     if (!call->gateway->provider.port)

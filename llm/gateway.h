@@ -7,7 +7,10 @@
 #include "llm/meter.h"
 #include "llm/verdict.h"
 #include "manifest/models.h"
+#include "role/questions.h"
 #include "upstream/upstream.h"
+
+#include <sys/queue.h>
 
 #define LIMIT_HELD_BYTES (512 * MIB)
 
@@ -16,6 +19,8 @@ struct gateway {
     struct url provider; /* zeroed if the manifest names none */
     struct upstream *upstream;
     struct keys *keys;
+    struct questions *questions;
+    LIST_HEAD(, model_call) calls;
     struct recent recent;
     uint64_t tokens_spent;
     json_int_t started_count;
@@ -26,6 +31,7 @@ enum purpose { FOR_MESSAGE, FOR_TOKEN_COUNT, FOR_MODEL_LIST };
 
 /* One request, from its head to the end of its reply. The request owns it. */
 struct model_call {
+    LIST_ENTRY(model_call) link;
     struct gateway *gateway;
     struct request *request;
     enum purpose purpose;
@@ -33,6 +39,8 @@ struct model_call {
     struct body *body; /* until it is queued */
     struct outline outline;
     struct verdict verdict;
+    struct waiter *waiter;
+    bool has_offer, is_allowed_once;
     struct key_wait *key_wait;
 
     struct evbuffer *queue; /* the filtered body, drained as it is sent */
@@ -52,10 +60,17 @@ extern const struct route llm_routes[];
 
 /* admit.c */
 void admit_start(struct role *role, struct request *request, enum purpose purpose);
+/* Judges a whole body, and sends it, refuses it or asks the person. */
+void admit_judge(struct model_call *call);
 /* The body no longer counts against LIMIT_HELD_BYTES. */
 void admit_let_go(struct model_call *call);
 /* Answers, and writes the audit line. */
 void admit_refuse(struct model_call *call, struct refusal refusal);
+
+/* ask.c: puts a refused request to the person if new rules would allow it, and else refuses it. */
+void ask_or_refuse(struct model_call *call);
+/* After an amendment: ends each call that the rules no longer allow, and judges those that wait. */
+void calls_reconsider(struct gateway *gateway);
 
 /* forward.c: gets the key, then sends the request. */
 void forward_start(struct model_call *call);

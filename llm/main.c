@@ -18,7 +18,16 @@ static bool start(struct role *role, struct error *error)
 {
     struct gateway *gateway = role->context;
     gateway->keys = keys_new(role);
+    gateway->questions = questions_new(role);
     return role_start_filter(role, error) && upstream_start(gateway->upstream, role->loop, error);
+}
+
+static bool amend(struct role *role, const json_t *amendment, struct error *error)
+{
+    if (!role_amend(role, amendment, error))
+        return false;
+    calls_reconsider(role->context);
+    return true;
 }
 
 static void stop(struct role *role)
@@ -26,6 +35,7 @@ static void stop(struct role *role)
     struct gateway *gateway = role->context;
     recent_clear(&gateway->recent);
     keys_free(gateway->keys);
+    questions_free(gateway->questions);
     upstream_free(gateway->upstream);
     audit_use_filter(NULL, NULL);
     filter_free(TAKE(role->filter));
@@ -39,6 +49,7 @@ int main(int argc, char **argv)
                                                .routes = llm_routes,
                                                .prepare = prepare,
                                                .start = start,
+                                               .amend = amend,
                                                .stop = stop};
     return role_main(argc, argv, &definition, &gateway);
 }

@@ -1,6 +1,7 @@
 llm = declare_dependency(
   link_with: static_library(
-    'llm', 'admit.c', 'body.c', 'forward.c', 'meter.c', 'redact.c', 'reply.c', 'routes.c', 'tool_hash.c', 'verdict.c',
+    'llm', 'admit.c', 'ask.c', 'body.c', 'forward.c', 'meter.c', 'redact.c', 'reply.c', 'routes.c', 'tool_hash.c',
+    'verdict.c',
     dependencies: [filter, keys, upstream],
   ),
   dependencies: [filter, keys, upstream],

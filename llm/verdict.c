@@ -3,7 +3,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "llm/tool_hash.h"
+#include "manifest/edit.h"
 #include "manifest/models.h"
+
+#include <string.h>
 
 enum { MALFORMED = 400, REFUSED = 403 };
 
@@ -26,6 +29,9 @@ static void refuse(struct trial *trial, struct refusal refusal)
 /* Refuses what `manifest allow` can add. */
 static void refuse_unlisted(struct trial *trial, const char *rule, const char *flag, const char *noun, const char *name)
 {
+    if (json_array_size(json_object_get(trial->verdict->unlisted, rule + strlen("llm."))) < LIMIT_OFFERED_NAMES)
+        edit_add(trial->verdict->unlisted, rule + strlen("llm."), json_text(name));
+    trial->verdict->has_glob |= strchr(name, '*') != NULL;
     struct refusal refusal = {REFUSED, rule};
     refusal_suggest_flag(&refusal, flag, name);
     error_set(&refusal.error,
@@ -62,6 +68,8 @@ static const struct node *read_list(struct trial *trial, const char *key)
 static void check_model(struct trial *trial, const struct node *node)
 {
     AUTO_FREE char *model = read_name(trial, node, "model");
+    if (model)
+        json_array_append_new(json_object_get(trial->verdict->used, "models"), json_text(model));
     if (model && !llm_allows_model(trial->rules, model))
         refuse_unlisted(trial, "llm.models", "--model", "model", model);
     if (!trial->verdict->model)
@@ -118,6 +126,7 @@ static void check_tool(struct trial *trial, const struct node *tool)
     for (size_t i = 0; i < COUNT(client_tool_types); i++)
         if (glob_name(client_tool_types[i], type))
             return check_client_tool(trial, tool);
+    json_array_append_new(json_object_get(trial->verdict->used, "server_tools"), json_text(type));
     if (!llm_allows_server_tool(trial->rules, type))
         refuse_unlisted(trial, "llm.server_tools", "--server-tool", "provider-run tool", type);
     check_other_model(trial, tool);
@@ -175,7 +184,8 @@ static void check_body(struct trial *trial, bool generates)
 
 void verdict_judge(struct verdict *verdict, const struct llm_rules *rules, struct outline *body, bool generates)
 {
-    *verdict = (struct verdict){.tools = json_object()};
+    *verdict = (struct verdict){
+        .tools = json_object(), .unlisted = json_object(), .used = json_pack("{s:[], s:[]}", "models", "server_tools")};
     struct trial trial = {verdict, rules, body};
     if (node_is(body->nodes, NODE_OBJECT))
         check_body(&trial, generates);
@@ -189,9 +199,29 @@ void verdict_judge(struct verdict *verdict, const struct llm_rules *rules, struc
     verdict->is_allowed = !verdict->refusal.rule;
 }
 
+bool verdict_still_holds(const struct verdict *verdict, const struct llm_rules *rules)
+{
+    AUTO_LIST models = {0};
+    AUTO_LIST types = {0};
+    member_list(verdict->used, "models", &models);
+    member_list(verdict->used, "server_tools", &types);
+    bool holds = true;
+    for (size_t i = 0; i < models.count; i++)
+        holds &= llm_allows_model(rules, models.items[i]);
+    for (size_t i = 0; i < types.count; i++)
+        holds &= llm_allows_server_tool(rules, types.items[i]);
+    const char *name;
+    json_t *hash;
+    json_object_foreach (verdict->tools, name, hash)
+        holds &= llm_judge_tool(rules, name, json_string_value(hash)) == TOOL_ALLOWED;
+    return holds;
+}
+
 void verdict_free(struct verdict *verdict)
 {
     free(verdict->model);
     json_decref(verdict->tools);
+    json_decref(verdict->unlisted);
+    json_decref(verdict->used);
     *verdict = (struct verdict){0};
 }

@@ -1,10 +1,10 @@
-#include "net/forward.h"
+#include "net/forward_state.h"
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "keys/keys.h"
+#include "net/effect.h"
 #include "net/inject.h"
-#include "net/net.h"
 #include "net/screen.h"
 #include "net/scrub.h"
 #include "upstream/upstream.h"
@@ -14,34 +14,22 @@
 /* Well within the time that the launcher gives a role to stop. */
 static const struct timeval patience = {.tv_sec = 2};
 
-struct forward {
-    struct role *role;
-    struct request *request;
-    struct outbound outbound; /* its method, target and headers are the three below */
-    char *method, *target;
-    struct headers headers;
-    const struct manifest *manifest; /* held for the verdict */
-    struct host_verdict verdict;
-    struct reply_sink sink;
-    void *context;
-
-    json_t *details; /* until the audit line is written */
-    struct event *overdue;
-    struct key_wait *key_wait;
-    struct transfer *transfer;
-    struct scrub *scrub; /* if a credential was added */
-    bool body_is_complete;
-};
-
-static void refuse(struct forward *forward, struct refusal refusal)
+void forward_refuse(struct forward *forward, struct refusal refusal)
 {
+    forward->stage = STAGE_OVER;
+    if (forward->offer.rules && *refusal.remedy && !json_object_get(forward->details, "offer"))
+        json_object_set(forward->details, "offer", forward->offer.rules);
     refusal_send(forward->role, forward->request, refusal, TAKE(forward->details));
 }
 
-static void refuse_for_flag(struct forward *forward, struct refusal refusal, const char *flag)
+/* `key` is the row's switch that would allow it, and `flag` sets that. */
+static void refuse_for_flag(struct forward *forward, struct refusal refusal, const char *key, const char *flag)
 {
+    AUTO(json_t) *row = offer_row(&forward->outbound.query, forward->verdict.row);
+    if (json_object_set_new(row, key, json_true()) == 0 && list_has(&forward->role->manifest->ask, "hosts"))
+        json_object_set_new(forward->details, "offer", json_pack("{s:[O]}", "hosts", row));
     hosts_suggest(&refusal, &forward->outbound.query, forward->verdict.row, flag);
-    refuse(forward, refusal);
+    forward_refuse(forward, refusal);
 }
 
 static void log_allowed(struct forward *forward, int status, const char *failure)
@@ -63,6 +51,21 @@ static void on_overdue(evutil_socket_t fd, short what, void *context)
         audit_note("waiting", json_incref(forward->details));
 }
 
+/* Git only says that it could not read a user name. */
+static void explain_missing_login(const struct forward *forward)
+{
+    struct net *net = forward->role->context;
+    const struct url *url = &forward->outbound.query.url;
+    if (net->has_explained_login || forward->scrub || !text_ends(forward->target, "?service=git-receive-pack"))
+        return;
+    net->has_explained_login = true;
+    struct refusal advice = {0};
+    hosts_suggest(&advice, &(struct host_query){*url, "GET"}, NULL,
+                  text_equal(url->host, "github.com") ? "--approve --inject 'cmd:gh auth token'"
+                                                      : "--approve --inject env:GIT_TOKEN");
+    say("%s wants a login for a push. To have your token added from the next session on: %s", url->host, advice.remedy);
+}
+
 static void on_head(void *context, int status, const struct headers *received, int64_t length)
 {
     struct forward *forward = context;
@@ -76,8 +79,10 @@ static void on_head(void *context, int status, const struct headers *received, i
     const char *objection = forward->sink.vet ? forward->sink.vet(forward->context, status, &headers) : NULL;
     if (objection) {
         transfer_cancel(TAKE(forward->transfer));
-        return refuse(forward, refusal_of(403, "net.redirect", "%s", objection));
+        return forward_refuse(forward, refusal_of(403, "net.redirect", "%s", objection));
     }
+    if (status == 401)
+        explain_missing_login(forward);
     log_allowed(forward, status, NULL);
     forward->sink.head(forward->context, status, &headers, length);
 }
@@ -96,9 +101,9 @@ static void on_failure(struct forward *forward, const char *failure, const char 
     if (forward->scrub)
         scrub_text(forward->scrub, reason, strlen(reason));
     if (text_equal(rule, TRANSFER_RULE_PRIVATE))
-        return refuse_for_flag(forward, refusal_of(403, rule, "%s", reason), "--private");
+        return refuse_for_flag(forward, refusal_of(403, rule, "%s", reason), "private", "--private");
     if (rule)
-        return refuse(forward, refusal_of(403, rule, "%s", reason));
+        return forward_refuse(forward, refusal_of(403, rule, "%s", reason));
     if (!forward->details)
         audit_note("broken",
                    json_pack("{s:s, s:o}", "host", forward->outbound.query.url.host, "error", json_text(reason)));
@@ -111,6 +116,7 @@ static void on_done(void *context, const char *failure, const char *rule)
 {
     struct forward *forward = context;
     forward->transfer = NULL;
+    forward->stage = STAGE_OVER;
     if (failure)
         return on_failure(forward, failure, rule);
     if (forward->scrub) {
@@ -148,7 +154,7 @@ static void on_key(const struct secret *secret, const struct refusal *refusal, v
     struct forward *forward = context;
     forward->key_wait = NULL;
     if (!secret)
-        return refuse(forward, refusal_of(refusal->status, "net.hosts.inject", "%s", refusal->error.text));
+        return forward_refuse(forward, refusal_of(refusal->status, "net.hosts.inject", "%s", refusal->error.text));
     CLEANUP(injection_free) struct injection injection = {0};
     injection_make(&forward->verdict.row->inject, forward->target, &forward->headers, secret, &injection);
     forward->scrub = scrub_new();
@@ -174,38 +180,105 @@ static bool refuses_secrets(struct forward *forward)
                                         "its %s%s holds a secret (%s); a row's `inject` sends one that the sandbox "
                                         "never sees",
                                         header ? "header " : "URL", header && !strchr(header, '%') ? header : "", kind);
-    refuse_for_flag(forward, refusal, "--pass-secrets");
+    refuse_for_flag(forward, refusal, "pass_secrets", "--pass-secrets");
     return true;
 }
 
 static bool refuses_steering(struct forward *forward)
 {
-    const char *header = screen_steering(&forward->headers, forward->verdict.row);
+    const char *header = screen_steering(&forward->headers, forward->verdict.row, forward->verdict.needs_approval);
     if (!header)
         return false;
-    refuse(forward, refusal_of(403, "net.headers",
-                               "its header %s asks the server for something else than what was checked", header));
+    forward_refuse(forward,
+                   refusal_of(403, "net.headers",
+                              "its header %s asks the server for something else than what was checked", header));
     return true;
 }
 
-static bool is_allowed(struct forward *forward, const struct headers *received)
+void forward_send(struct forward *forward)
 {
-    const struct host_query *query = &forward->outbound.query;
+    const struct inject_rules *inject = &forward->verdict.row->inject;
+    const struct key_name name = {inject->secret, inject->vault, inject->op};
+    forward->stage = STAGE_SENDING;
+    /* The person may have allowed it since the role started. */
+    port_set_add(&forward->role->sandbox.ports, forward->outbound.query.url.port);
+    if (host_row_credential(forward->verdict.row))
+        forward->key_wait = keys_get(((struct net *)forward->role->context)->keys, &name, on_key, forward);
+    else
+        send_request(forward, &(struct injection){0});
+}
+
+void forward_decide(struct forward *forward, const struct manifest *manifest)
+{
+    manifest_hold(manifest);
+    manifest_release(forward->manifest);
+    forward->manifest = manifest;
+    hosts_decide(&manifest->net, &forward->outbound.query, &forward->verdict);
+}
+
+/* A request that would need a new row is screened under that row, so that nobody is asked about one that must fail. */
+void forward_judge(struct forward *forward)
+{
+    offer_free(&forward->offer);
+    forward_decide(forward, forward->role->manifest);
+    if (!forward->verdict.row && !ask_prepare(forward))
+        return forward_refuse(forward, forward->verdict.refusal);
+    if (forward->offer.amended)
+        forward_decide(forward, forward->offer.amended);
+    if (refuses_steering(forward) || (!forward->verdict.passes_secrets && refuses_secrets(forward)))
+        return;
+    bool may_change = effect_may_change(forward->method, forward->target, &forward->headers);
+    if (!forward->offer.rules && !(forward->verdict.needs_approval && may_change))
+        return forward_send(forward);
+    forward->stage = STAGE_READING;
+    ask_when_ready(forward);
+}
+
+/* What no rule can allow. */
+static bool is_wellformed(struct forward *forward, const struct headers *received)
+{
     const char *problem = url_check_target(forward->target), *named = headers_get(received, "host");
     const char *upgrade = headers_get(received, "upgrade");
-    struct host_verdict *verdict = &forward->verdict;
-    hosts_decide(&forward->manifest->net, query, verdict);
     if (problem)
-        refuse(forward, refusal_of(400, "net.url", "%s", problem));
-    else if (headers_count(received, "host") > 1 || (named && !screen_names_agree(named, &query->url)))
-        refuse(forward, refusal_of(403, "net.names", "its Host header names another host or port"));
-    else if (!verdict->row)
-        refuse(forward, verdict->refusal);
+        forward_refuse(forward, refusal_of(400, "net.url", "%s", problem));
+    else if (headers_count(received, "host") > 1 || (named && !screen_names_agree(named, &forward->outbound.query.url)))
+        forward_refuse(forward, refusal_of(403, "net.names", "its Host header names another host or port"));
     else if (upgrade && !text_equal(upgrade, "h2c")) /* clients that offer h2c go on without it */
-        refuse(forward, refusal_of(403, "net.protocol", "net carries only HTTP/1.1 requests, so no WebSocket"));
-    else
-        return !refuses_steering(forward) && (verdict->passes_secrets || !refuses_secrets(forward));
-    return false;
+        forward_refuse(forward, refusal_of(403, "net.protocol", "net carries only HTTP/1.1 requests, so no WebSocket"));
+    return forward->stage != STAGE_OVER;
+}
+
+static bool is_still_allowed(const struct forward *forward, const struct host_verdict *now)
+{
+    const struct host_verdict *before = &forward->verdict;
+    const char *credential = host_row_credential(before->row);
+    return now->row && (!credential || text_equal(credential, host_row_credential(now->row))) &&
+           now->may_be_private >= before->may_be_private && now->passes_secrets >= before->passes_secrets;
+}
+
+static void take_back(struct forward *forward)
+{
+    struct refusal refusal = refusal_of(403, "net.hosts", "the person has taken back the rule that allowed it");
+    question_leave(TAKE(forward->waiter));
+    keys_cancel(TAKE(forward->key_wait));
+    transfer_cancel(TAKE(forward->transfer));
+    if (forward->details)
+        return forward_refuse(forward, refusal);
+    forward->stage = STAGE_OVER;
+    on_failure(forward, refusal.error.text, NULL);
+}
+
+void forwards_reconsider(struct role *role)
+{
+    struct net *net = role->context;
+    for (struct forward *forward = LIST_FIRST(&net->forwards); forward; forward = LIST_NEXT(forward, link)) {
+        if (forward->stage == STAGE_OVER || forward->offer.rules)
+            continue;
+        struct host_verdict now;
+        hosts_decide(&role->manifest->net, &forward->outbound.query, &now);
+        if (!is_still_allowed(forward, &now))
+            take_back(forward);
+    }
 }
 
 struct forward *forward_start(struct role *role, struct request *request, const struct outbound *outbound,
@@ -215,7 +288,6 @@ struct forward *forward_start(struct role *role, struct request *request, const 
     struct forward *forward = allocate(sizeof *forward);
     *forward = (struct forward){.role = role,
                                 .request = request,
-                                .manifest = manifest_hold(role->manifest),
                                 .outbound = *outbound,
                                 .method = text_copy(outbound->query.method),
                                 .target = text_format("%s%s", !*target || *target == '?' ? "/" : "", target),
@@ -226,17 +298,13 @@ struct forward *forward_start(struct role *role, struct request *request, const 
     forward->outbound.query.url.target = forward->target;
     forward->outbound.headers = &forward->headers;
     forward->details = request_details(role, &forward->outbound.query);
-    if (!is_allowed(forward, outbound->headers)) {
-        forward_free(forward);
-        return NULL;
-    }
-    const struct inject_rules *inject = &forward->verdict.row->inject;
-    const struct key_name name = {inject->secret, inject->vault, inject->op};
-    if (host_row_credential(forward->verdict.row))
-        forward->key_wait = keys_get(((struct net *)role->context)->keys, &name, on_key, forward);
-    else
-        send_request(forward, &(struct injection){0});
-    return forward;
+    LIST_INSERT_HEAD(&((struct net *)role->context)->forwards, forward, link);
+    if (is_wellformed(forward, outbound->headers))
+        forward_judge(forward);
+    if (forward->stage != STAGE_OVER)
+        return forward;
+    forward_free(forward);
+    return NULL;
 }
 
 void forward_resume(struct forward *forward, bool body_is_complete)
@@ -244,12 +312,24 @@ void forward_resume(struct forward *forward, bool body_is_complete)
     forward->body_is_complete = body_is_complete;
     if (forward->transfer)
         transfer_resume(forward->transfer, body_is_complete);
+    else if (forward->stage == STAGE_READING)
+        ask_when_ready(forward);
 }
 
 void forward_free(struct forward *forward)
 {
     if (!forward)
         return;
+    LIST_REMOVE(forward, link);
+    question_leave(forward->waiter);
+    if (forward->stage == STAGE_READING || forward->stage == STAGE_ASKING) {
+        struct refusal refusal = refusal_of(403, "approve", "the caller left before the person answered");
+        refusal = refusal_describe(forward->role, &refusal, forward->details);
+        if (forward->offer.rules)
+            json_object_set(forward->details, "offer", forward->offer.rules);
+        audit_refuse("request", &refusal, TAKE(forward->details));
+    }
+    offer_free(&forward->offer);
     log_allowed(forward, 0, "the caller left before the reply came");
     if (forward->scrub && scrub_count(forward->scrub))
         audit_note("echo", json_pack("{s:s, s:I}", "host", forward->outbound.query.url.host, "removed",

@@ -31,3 +31,5 @@ struct forward *forward_start(struct role *role, struct request *request, const 
 void forward_resume(struct forward *forward, bool body_is_complete);
 /* Accepts NULL. */
 void forward_free(struct forward *forward);
+/* After an amendment: ends each request that the rules no longer allow. */
+void forwards_reconsider(struct role *role);

@@ -2,6 +2,7 @@
 #include "filter/filter.h"
 #include "keys/keys.h"
 #include "manifest/hosts.h"
+#include "net/forward.h"
 #include "net/intercept.h"
 #include "net/net.h"
 #include "upstream/upstream.h"
@@ -12,6 +13,8 @@ static bool prepare(struct role *role, struct error *error)
     const struct net_rules *rules = &role->manifest->net;
     for (size_t i = 0; i < rules->hosts.count; i++)
         port_set_add(&role->sandbox.ports, host_row_port(&rules->hosts.items[i]));
+    /* Landlock's rules cannot grow, and the person may come to allow any port. */
+    role->sandbox.dials_any_port = list_has(&role->manifest->ask, "hosts");
     net->upstream = upstream_prepare(role, rules->ca_file, error);
     return net->upstream;
 }
@@ -31,8 +34,18 @@ static bool start(struct role *role, struct error *error)
 {
     struct net *net = role->context;
     net->keys = keys_new(role);
+    net->questions = questions_new(role);
     return role_start_filter(role, error) && load_authority(role, error) &&
            upstream_start(net->upstream, role->loop, error);
+}
+
+static bool amend(struct role *role, const json_t *amendment, struct error *error)
+{
+    if (!role_amend(role, amendment, error))
+        return false;
+    forwards_reconsider(role);
+    questions_reconsider(((struct net *)role->context)->questions);
+    return true;
 }
 
 static void stop(struct role *role)
@@ -40,6 +53,7 @@ static void stop(struct role *role)
     struct net *net = role->context;
     upstream_free(net->upstream);
     keys_free(net->keys);
+    questions_free(net->questions);
     intercept_free(net->intercept);
     filter_free(role->filter);
 }
@@ -53,6 +67,7 @@ int main(int argc, char **argv)
         .prepare = prepare,
         .start = start,
         .reload = load_authority,
+        .amend = amend,
         .stop = stop,
     };
     static struct net net;

@@ -1,12 +1,17 @@
 /* sharness.net: the role's state and its routes. */
 #pragma once
 
-#include "role/role.h"
+#include "role/questions.h"
+
+#include <sys/queue.h>
 
 struct net {
     struct upstream *upstream;
     struct keys *keys;
     struct intercept *intercept;
+    struct questions *questions;
+    LIST_HEAD(, forward) forwards;
+    bool has_explained_login;
 };
 
 extern const struct route net_routes[];

@@ -42,12 +42,16 @@ struct refusal refusal_describe(struct role *role, const struct refusal *refusal
     json_object_set_new(details, "status", json_integer(refusal->status));
     AUTO_FREE char *reason = text_printable(message.data, message.length);
     struct refusal told = refusal_of(refusal->status, refusal->rule, "%s", reason);
+    if (screen_text(role->filter, refusal->remedy))
+        json_object_del(details, "offer");
     if (!*refusal->remedy || screen_text(role->filter, refusal->remedy))
         return told;
     memcpy(told.remedy, refusal->remedy, sizeof told.remedy);
     AUTO_FREE char *remedy = text_printable(told.remedy, strlen(told.remedy));
-    AUTO_FREE char *whole =
-        text_format("%s. To allow it, the person can run this outside the session and start again: %s", reason, remedy);
+    const char *way = role->has_panel && json_object_get(details, "offer")
+                          ? "use the SHarness panel, or run this for later sessions"
+                          : "run this outside the session and start again";
+    AUTO_FREE char *whole = text_format("%s. To allow it, the person can %s: %s", reason, way, remedy);
     /* A command that was cut short could allow more than was asked. */
     if (strlen(whole) < sizeof told.error.text)
         error_set(&told.error, "%s", whole);

@@ -34,10 +34,11 @@ static bool is_same_name(const char *name, const char *lower)
     return !*name && !*lower;
 }
 
-const char *screen_steering(const struct headers *headers, const struct host_row *row)
+const char *screen_steering(const struct headers *headers, const struct host_row *row, bool is_exact)
 {
-    const bool is_narrowed[] = {
-        [PART_HOST] = true, [PART_METHOD] = row->methods.is_given, [PART_PATH] = row->paths.is_given};
+    const bool is_narrowed[] = {[PART_HOST] = true,
+                                [PART_METHOD] = is_exact || row->methods.is_given,
+                                [PART_PATH] = is_exact || row->paths.is_given};
     for (size_t i = 0; i < headers->count; i++)
         for (size_t j = 0; j < COUNT(steering); j++)
             if (is_same_name(headers->items[i].name, steering[j].name) && is_narrowed[steering[j].part])

@@ -1,7 +1,10 @@
 /* sharness.bash: runs each command in a sandbox of its own. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "bash/server/service.h"
 #include "filter/filter.h"
+#include "manifest/amendment.h"
+#include "manifest/ruleset.h"
 
 #include <signal.h>
 
@@ -52,6 +55,17 @@ static bool start(struct role *role, struct error *error)
     return true;
 }
 
+static bool amend(struct role *role, const json_t *amendment, struct error *error)
+{
+    const json_t *rules = amendment_rules(amendment);
+    if (!role->session.has_launcher && (ruleset_has_kind(rules, "paths") || ruleset_has_kind(rules, "ports")))
+        return fail(error, "paths and ports change only in a session that a launcher runs");
+    if (!role_amend(role, amendment, error))
+        return false;
+    profiles_follow(role->context);
+    return true;
+}
+
 static void stop(struct role *role)
 {
     struct service *service = role->context;
@@ -65,6 +79,8 @@ static void stop(struct role *role)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && text_equal(argv[1], "--views"))
+        return views_main(argc - 1, argv + 1);
     struct service service = {.workspace = WORKSPACE_NONE};
     const struct role_definition definition = {
         .id = ROLE_BASH,
@@ -74,6 +90,7 @@ int main(int argc, char **argv)
         .routes = bash_routes,
         .prepare = prepare,
         .start = start,
+        .amend = amend,
         .stop = stop,
     };
     return role_main(argc, argv, &definition, &service);

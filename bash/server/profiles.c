@@ -1,6 +1,5 @@
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "bash/server/service.h"
 #include "bash/server/site.h"
@@ -11,77 +10,36 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-/* The system's own sets PATH, which would take the person's toolchains away from every `bash -l`. */
-#define LOGIN_PROFILE "# A login shell keeps the environment that it was given.\n"
-
 struct profile *profiles_find(const struct service *service, const char *name)
 {
     const struct profile_rules *rules = manifest_profile(service->manifest, name);
     return rules ? &service->profiles[rules - service->manifest->bash.profiles.items] : NULL;
 }
 
-/* *folder stays NULL, for a folder in memory, if there is no `parent`. */
-static bool make_folder(const struct site *site, const char *parent, const char *name, char **folder,
-                        struct error *error)
-{
-    if (!parent)
-        return true;
-    *folder = path_join(parent, name);
-    return guest_make_folder(*folder, &site->session->guest, error);
-}
-
-/* What an earlier command left there would change what an approved one does. */
-static bool has_fresh_home(const struct site *site, const struct profile *profile)
-{
-    return profile->rules->approve && !site->without_namespaces;
-}
-
-static bool plan_sandbox(const struct service *service, const struct site *site, struct profile *profile,
-                         struct sandbox *sandbox, struct error *error)
-{
-    bool is_default = profile == profiles_find(service, NULL);
-    AUTO_FREE char *home_name = text_format("profile-%s", profile->rules->name);
-    AUTO_FREE char *tmp_name = is_default ? text_copy("tmp") : text_format("tmp-%s", profile->rules->name);
-    AUTO_FREE char *home = has_fresh_home(site, profile) ? NULL : session_home(site->session, home_name);
-    AUTO_FREE char *tmp = is_default && site->shared_tmp ? text_copy(site->shared_tmp) : NULL;
-    if ((home && !guest_make_folder(home, &site->session->guest, error)) ||
-        (!tmp && !make_folder(site, site->session->folder, tmp_name, &tmp, error)))
-        return false;
-    const struct guest_mount *usual = &site->session->mounts.commands;
-    if (usual->source && profile->rules->unhide.count)
-        profile->mount = guest_mount_of_profile(usual, profile->rules->name);
-    const struct guest guest = {
-        &profile->rules->guest, site->session, profile->mount.source ? &profile->mount : usual, tmp, home,
-        profile->reaches_net};
-    if (!guest_plan(&guest, sandbox, error))
-        return false;
-    view_add(&sandbox->view, VIEW_FILE, "/etc/profile", LOGIN_PROFILE, RIGHT_READ);
-    sandbox->best_effort = service->role->sandbox.best_effort;
-    sandbox->without_namespaces = site->without_namespaces;
-    sandbox->shares_signals = profile->rules->keep_background && !site->without_namespaces;
-    if (site->without_namespaces) {
-        profile->home = TAKE(home);
-        profile->tmp = TAKE(tmp);
-    }
-    return true;
-}
-
 static bool start_spawner(const struct service *service, const struct site *site, struct profile *profile,
                           struct error *error)
 {
+    size_t index = (size_t)(profile - service->profiles);
+    const struct list *links = &site->session->links;
+    AUTO_CLOSE int link = index < links->count ? (int)strtol(links->items[index], NULL, 10) : -1;
     struct spawn_plan plan = {.parent = site->group,
                               .workspace = site->session->workspace,
                               .covers = service->workspace.lifeline,
+                              .link = link,
                               .keep_background = profile->rules->keep_background,
-                              .has_fresh_home = has_fresh_home(site, profile)};
-    const struct grants *grants = site->without_namespaces ? &(struct grants){0} : &profile->rules->guest.grants;
+                              .has_fresh_home = site_has_fresh_home(site, profile)};
+    /* In a session the launcher carries the ports, so that they can change. */
+    const struct grants *grants =
+        site->without_namespaces || link >= 0 ? &(struct grants){0} : &profile->rules->guest.grants;
     AUTO_LIST addresses = {0};
     if (profile->reaches_net)
         list_printf(&addresses, "tcp:127.0.0.1:%u", guest_port(ROLE_NET));
     size_t first_grant = addresses.count;
     carriers_addresses(grants, &addresses);
     AUTO_FREE int *listeners = allocate((addresses.count + 1) * sizeof *listeners);
-    if (plan_sandbox(service, site, profile, &plan.sandbox, error))
+    bool is_planned = site_plan(site, service->manifest, profile, &plan.sandbox, error);
+    plan.sandbox.best_effort = service->role->sandbox.best_effort;
+    if (is_planned)
         profile->spawner = spawner_start(&plan, &addresses, listeners, error);
     sandbox_free(&plan.sandbox);
     if (profile->spawner < 0)
@@ -143,6 +101,21 @@ void profiles_start(struct service *service)
             relay_new(role->loop, fd_take(&profile->net_listener), &role->peers[ROLE_NET], profile->rules->name);
         relay_on_full(profile->relay, audit_refuse_connection, "net");
     }
+}
+
+void profiles_follow(struct service *service)
+{
+    const struct manifest *manifest = manifest_hold(service->role->manifest);
+    for (size_t i = 0; i < service->profile_count; i++) {
+        struct profile *profile = &service->profiles[i];
+        const struct profile_rules *rules = &manifest->bash.profiles.items[i];
+        /* The sandbox that was built ahead has the old view. */
+        if (!text_equal(rules->guest.policy.hash, profile->rules->guest.policy.hash))
+            channels_close(&profile->next_channels);
+        profile->rules = rules;
+    }
+    manifest_release(service->manifest);
+    service->manifest = manifest;
 }
 
 void profiles_stop(struct service *service)

@@ -20,7 +20,7 @@ struct profile {
 
 struct service {
     struct role *role;
-    const struct manifest *manifest; /* held: the one that the spawners were built from */
+    const struct manifest *manifest; /* held: the one that the spawners follow */
     struct list passed;              /* the person's variables that some profile passes */
     const char *state, *tmp;         /* --state and --tmp, for a role on its own */
     struct profile *profiles;
@@ -38,6 +38,8 @@ extern const struct route bash_routes[];
 MUST_CHECK bool profiles_prepare(struct service *service, struct error *error);
 /* Confined: carries each profile's connections to net, and ends the role if a spawner ends. */
 void profiles_start(struct service *service);
+/* After an amendment, which the launcher has already given to the spawners. */
+void profiles_follow(struct service *service);
 /* Returns once nothing that a command started is left. */
 void profiles_stop(struct service *service);
 /* With NULL, the default one. NULL if there is none. */
@@ -57,3 +59,6 @@ extern const struct shape shape_run;
 void shell_handle(struct role *role, struct request *request);
 /* Closes the connections that run no command, or all of them. */
 void shells_close(struct service *service, bool all);
+
+/* sharness.bash --views, which the launcher runs for an amendment of paths. Returns the exit status. */
+int views_main(int argc, char **argv);

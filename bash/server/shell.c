@@ -89,7 +89,9 @@ static void start(struct shell *shell, const char *payload, size_t length)
     if (shell->job && job_awaits_approval(shell->job)) {
         frame_add(stream_output(shell->stream), FRAME_NO_INPUT, NULL, 0);
         frame_add_notice(stream_output(shell->stream),
-                         "waiting for the person to answer `sharness-ai approve` in another terminal");
+                         shell->service->role->has_panel
+                             ? "waiting for the person to answer in the SHarness panel"
+                             : "waiting for the person to answer `sharness-ai approve` in another terminal");
     }
     if (!shell->job)
         on_ended(shell, &(struct outcome){.exit = EXIT_UNENFORCEABLE, .refusal = &refusal});

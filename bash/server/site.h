@@ -15,3 +15,8 @@ struct site {
 /* `site` starts zeroed, and is to be closed after a failure too. */
 MUST_CHECK bool site_open(struct service *service, struct site *site, struct error *error);
 void site_close(struct site *site);
+
+/* plan.c */
+MUST_CHECK bool site_plan(const struct site *site, const struct manifest *manifest, struct profile *profile,
+                          struct sandbox *sandbox, struct error *error);
+bool site_has_fresh_home(const struct site *site, const struct profile *profile);

@@ -43,6 +43,7 @@ struct spawn_plan {
     struct cgroup parent;  /* borrowed: where each command's cgroup is made; zeroed if nowhere */
     const char *workspace; /* optional */
     int covers;            /* borrowed, or -1: held open for as long as a command may run */
+    int link;              /* borrowed, or -1: see session/link.h */
     bool keep_background;
     bool has_fresh_home; /* an empty one for each command */
 };
@@ -52,6 +53,23 @@ struct spawn_plan {
  * listeners[i] becomes a listener on addresses->items[i] in the profile's own network.
  */
 int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error);
+/* A view that is on its way to a spawner. A zeroed one is none. */
+struct next_view {
+    struct view view;
+    int mounts; /* its namespace, or 0 */
+};
+
+/* link.c, for spawner.c. Each is false if the spawner cannot go on. */
+MUST_CHECK bool link_greet(int link);
+/* Takes what the link holds now, and closes it at its end. */
+MUST_CHECK bool link_follow(struct spawn_plan *plan, struct next_view *next);
+void next_view_free(struct next_view *next);
+/*
+ * Unconfined, in the launcher's mount namespace: builds the sandbox's view beside a running spawner, and sends it
+ * there. `handles` are those of its LINK_HELLO.
+ */
+MUST_CHECK bool link_send_view(struct sandbox *sandbox, int link, const int *handles, struct error *error);
+
 /* For spawner.c. `children` is a signalfd for SIGCHLD. */
 _Noreturn void supervisor_run(struct spawn_plan *plan, struct channels channels, int children);
 

@@ -19,16 +19,18 @@ struct spawner {
     int channel, children;
     pid_t *supervisors;
     size_t count;
+    struct next_view next;
 };
 
 /* The role's descriptors include its identity, its audit log and the other profiles' spawners. */
 static bool shed_descriptors(struct spawn_plan *plan, int channel)
 {
     const struct view *view = &plan->sandbox.view;
-    AUTO_FREE int *kept = allocate((view->count + 4) * sizeof *kept);
+    AUTO_FREE int *kept = allocate((view->count + 5) * sizeof *kept);
     size_t count = 0;
     kept[count++] = channel;
     kept[count++] = plan->covers;
+    kept[count++] = plan->link;
     for (size_t i = 0; i < view->count; i++)
         kept[count++] = view->entries[i].fd;
     for (size_t i = 0; i < plan->parent.count; i++) {
@@ -58,6 +60,8 @@ static void start_supervisor(struct spawner *spawner, struct channels channels)
     pid_t child = plan->keep_background || plan->sandbox.without_namespaces ? fork() : sandbox_renew(&ignored);
     if (child == 0) {
         close(spawner->channel);
+        fd_close(&plan->link);
+        next_view_free(&spawner->next);
         supervisor_run(plan, channels, spawner->children);
     }
     if (child < 0) {
@@ -95,8 +99,12 @@ static void reap(struct spawner *spawner)
 
 static void serve(struct spawner *spawner)
 {
-    struct pollfd waits[] = {{spawner->channel, POLLIN}, {spawner->children, POLLIN}};
+    struct pollfd waits[] = {{spawner->channel, POLLIN}, {spawner->children, POLLIN}, {spawner->plan->link, POLLIN}};
     while (TEMP_FAILURE_RETRY(poll(waits, COUNT(waits), -1)) > 0) {
+        /* First, since a command that was asked for after a commit must get the new view. */
+        if (!link_follow(spawner->plan, &spawner->next))
+            return;
+        waits[2].fd = spawner->plan->link;
         if (waits[1].revents)
             reap(spawner);
         if (!waits[0].revents)
@@ -123,7 +131,7 @@ static _Noreturn void run(struct spawn_plan *plan, int channel, const struct lis
     setsid();
     /* The socket's end is what ends it, so that it can clear up first. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, 0) < 0 ||
-        !shed_descriptors(plan, channel) || !send_listeners(channel, addresses))
+        !shed_descriptors(plan, channel) || !link_greet(plan->link) || !send_listeners(channel, addresses))
         _exit(EXIT_UNENFORCEABLE);
     struct spawner spawner = {plan, channel, signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
     if (spawner.children >= 0)

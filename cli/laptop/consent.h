@@ -1,10 +1,10 @@
+/* Shows the person rules that they have not yet trusted, and asks. */
 #pragma once
 
-#include "manifest/manifest.h"
+#include "cli/manifest/recipe.h"
 
-/*
- * True if the person trusts this manifest. If they have not yet, it shows the rules, or what changed in them, asks on
- * the terminal, and records a yes. Without a terminal it fails, and says how to give the hash.
- */
+/* Whether there is a terminal to ask on. */
+bool consent_can_be_asked(void);
+/* True if the manifest was trusted, or the person has now said yes, which is recorded. */
 MUST_CHECK bool consent_obtain(const struct manifest *manifest, const char *path, const char *workspace,
-                               struct error *error);
+                               const struct recipes *recipes, struct error *error);

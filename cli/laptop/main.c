@@ -1,13 +1,11 @@
 /* sharness-session: finds or makes the workspace's manifest, gets the person's consent, and becomes the launcher. */
-#include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "cli/laptop/compile.h"
 #include "cli/laptop/consent.h"
 #include "cli/laptop/model_key.h"
-#include "cli/manifest/file.h"
-#include "cli/manifest/presets.h"
-#include "cli/manifest/template.h"
+#include "cli/manifest/wishes.h"
 #include "launcher/trust/kept.h"
 
 #include <stdio.h>
@@ -15,41 +13,48 @@
 static const char usage[] =
     "usage: sharness-session [OPTION]... [--] APP [ARG]...\n\n"
     "Runs a coding agent in this folder, under rules that you see and accept once.\n\n"
-    "  --preset NAME            also allow npm, pypi, crates, go, debian or github, read-only\n"
+    "  --preset NAME, --host H  add a rule first; so does every other rule option of `sharness-ai manifest allow`\n"
     "  --app KIND               claude-code or generic; by default it goes by APP's name\n"
     "  --auth x-api-key|bearer  how a new manifest sends the model's key\n"
     "  --manifest FILE          use this manifest, and not the one kept for the workspace\n"
     "  --expect-hash H          start without asking if this is the manifest's hash\n"
     "  --root-key K1FILE        start without asking if this identity signed the manifest\n"
+    "  --panel-key ctrl-KEY     what opens the panel for questions: ctrl-] by default, or none to be asked nothing\n"
     "  --secret NAME=env:VAR|file:PATH|cmd:COMMAND\n"
     "  --workspace DIR  --state DIR  --audit FILE  --stage  --no-undo  --best-effort   as for `sharness-ai launch`\n\n"
     "The model's key comes from ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_AUTH_TOKEN.\n";
 
 struct request {
-    const char *manifest, *expected, *root_key, *workspace, *state, *audit, *kind, *auth;
+    const char *manifest, *expected, *root_key, *workspace, *state, *audit, *kind, *panel_key;
     bool stage, no_undo, best_effort, help, version;
-    struct list presets, secrets, app;
+    struct list secrets, app;
+    struct wishes wishes;
+    json_t *rules; /* of those */
+    struct recipes recipes;
+    char *resume;
 };
 
 static void request_free(struct request *request)
 {
-    list_free(&request->presets);
+    wishes_free(&request->wishes);
+    json_decref(request->rules);
+    recipes_free(&request->recipes);
+    free(request->resume);
     list_free(&request->secrets);
     list_free(&request->app);
 }
 
 static bool parse(int argc, char **argv, struct request *request, struct error *error)
 {
-    const struct flag flags[] = {
-        {"manifest", .value = &request->manifest},
+    struct flag flags[] = {
+        [WISH_FLAGS] = {"manifest", .value = &request->manifest},
         {"expect-hash", .value = &request->expected},
         {"root-key", .value = &request->root_key},
         {"workspace", .value = &request->workspace},
         {"state", .value = &request->state},
         {"audit", .value = &request->audit},
         {"app", .value = &request->kind},
-        {"auth", .value = &request->auth},
-        {"preset", .values = &request->presets},
+        {"panel-key", .value = &request->panel_key},
         {"secret", .values = &request->secrets},
         {"stage", .present = &request->stage},
         {"no-undo", .present = &request->no_undo},
@@ -58,11 +63,16 @@ static bool parse(int argc, char **argv, struct request *request, struct error *
         {"version", .present = &request->version},
         {0},
     };
+    wishes_flags(&request->wishes, flags);
     request->help = argc > 1 && text_equal(argv[1], "-h");
     if (!request->help && !options_parse(argc, argv, flags, &request->app, true, error))
         return false;
-    if (request->manifest && (request->presets.count || request->kind || request->auth))
-        return fail(error, "--preset, --app and --auth shape the kept manifest: change yours with `manifest allow`");
+    if (!(request->rules = wishes_rules(&request->wishes, error)))
+        return false;
+    request->resume = options_as_typed("sharness-session", argv, (size_t)argc - request->app.count);
+    if (request->manifest && (json_object_size(request->rules) || request->kind))
+        return fail(error, "--app, --preset and the other rule options shape the kept manifest: change yours with "
+                           "`manifest allow`");
     return !request->kind || text_equal(request->kind, "claude-code") || text_equal(request->kind, "generic") ||
            fail(error, "--app is claude-code or generic");
 }
@@ -89,48 +99,38 @@ static const char *kind_of(const struct request *request)
     return request->kind ? request->kind : is_claude ? "claude-code" : "generic";
 }
 
-static bool make_manifest(const struct request *request, const char *workspace, const char *path, struct error *error)
+/* Without a key its kind is unknown, so nothing is kept yet. */
+static bool has_key(const struct manifest *manifest, const char *path, void *context, struct error *error)
+{
+    const struct request *request = context;
+    AUTO_LIST secrets = {0};
+    list_extend(&secrets, &request->secrets);
+    return model_key_find(NULL) || model_key_supply(manifest, path, &secrets, error);
+}
+
+static bool compile(struct request *request, const char *workspace, const char *path, struct error *error)
 {
     const struct model_key *credential = model_key_find(NULL);
     const char *upstream = getenv("ANTHROPIC_BASE_URL");
-    const struct template_choices choices = {
-        .app = kind_of(request),
-        .workspace = workspace,
-        .auth = request->auth || !credential ? request->auth : credential->auth,
-        .upstream = upstream && *upstream ? upstream : NULL,
-        .presets = &request->presets,
+    const struct compilation compilation = {
+        .path = path,
+        .choices = {.app = kind_of(request),
+                    .workspace = workspace,
+                    .auth = credential ? credential->auth : NULL,
+                    .upstream = upstream && *upstream ? upstream : NULL},
+        .recipes = &request->recipes,
+        .wishes = request->rules,
+        .may_ask = consent_can_be_asked() && !request->expected && !request->root_key,
+        .check = has_key,
+        .context = request,
     };
-    AUTO(json_t) *json = template_fill(&choices, error);
-    if (!json)
-        return fail_within(error, "cannot make a manifest%s",
-                           choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
-    /* Without a key its kind is unknown, so nothing is kept yet. */
-    AUTO_LIST secrets = {0};
-    AUTO_MANIFEST *made = manifest_from_json(json, error);
-    if (!made)
-        return false;
-    if (!environment_get(&request->secrets, "model-key") && !credential &&
-        !model_key_supply(made, path, &secrets, error))
-        return false;
-    AUTO_FREE char *folder = path_parent(path);
-    return folder_make(folder, 0700, error) && manifest_save(path, json, error);
+    return compile_manifest(&compilation, error);
 }
 
-static bool extend_manifest(const struct request *request, const char *path, struct error *error)
+static char *find_manifest(struct request *request, const char *workspace, struct error *error)
 {
-    AUTO_MANIFEST *present = manifest_load(path, NULL, error);
-    if (!present)
-        return false;
-    AUTO(json_t) *json = json_deep_copy(present->json);
-    if (request->auth)
-        json_object_set_new(json_object_get(json_object_get(json, "components"), "llm"), "auth",
-                            json_text(request->auth));
-    return presets_add(json, &request->presets, error) &&
-           (json_equal(json, present->json) || manifest_save(path, json, error));
-}
-
-static char *find_manifest(const struct request *request, const char *workspace, struct error *error)
-{
+    if (!recipes_load(&request->recipes, request->manifest ? NULL : workspace, error))
+        return NULL;
     if (request->manifest)
         return text_copy(request->manifest);
     AUTO_FREE char *path = kept_manifest_path(workspace, kind_of(request), error);
@@ -140,9 +140,7 @@ static char *find_manifest(const struct request *request, const char *workspace,
         return error_set(error, "the manifest would be kept inside the workspace, at %s: set XDG_CONFIG_HOME elsewhere",
                          path),
                NULL;
-    bool ready =
-        access(path, F_OK) < 0 ? make_manifest(request, workspace, path, error) : extend_manifest(request, path, error);
-    return ready && kept_manifest_use(workspace, path, error) ? TAKE(path) : NULL;
+    return compile(request, workspace, path, error) && kept_manifest_use(workspace, path, error) ? TAKE(path) : NULL;
 }
 
 static void add_option(struct list *argv, const char *name, const char *value)
@@ -165,6 +163,8 @@ static int launch(const struct request *request, const char *path, const char *h
     add_option(&argv, "--workspace", workspace);
     add_option(&argv, "--state", request->state);
     add_option(&argv, "--audit", request->audit);
+    add_option(&argv, "--panel-key", request->panel_key ? request->panel_key : request->recipes.panel_key);
+    add_option(&argv, "--resume-with", request->resume);
     for (size_t i = 0; i < request->secrets.count; i++)
         add_option(&argv, "--secret", request->secrets.items[i]);
     if (request->stage)
@@ -201,7 +201,8 @@ int main(int argc, char **argv)
     AUTO_MANIFEST *manifest = NULL;
     if (!path || !(manifest = manifest_load(path, NULL, &error)) ||
         !model_key_supply(manifest, path, &request.secrets, &error) ||
-        (!request.expected && !request.root_key && !consent_obtain(manifest, path, workspace, &error)))
+        (!request.expected && !request.root_key &&
+         !consent_obtain(manifest, path, workspace, &request.recipes, &error)))
         return report(&error, EXIT_REFUSED);
     return launch(&request, path, manifest->hash, workspace);
 }

@@ -22,7 +22,8 @@ const struct model_key *model_key_find(const char *auth)
 bool model_key_supply(const struct manifest *manifest, const char *path, struct list *secrets, struct error *error)
 {
     const char *name = manifest->llm.secret;
-    if (!name || environment_get(secrets, name))
+    const struct secret_rules *listed = name ? manifest_secret(manifest, name, false) : NULL;
+    if (!name || environment_get(secrets, name) || (listed && listed->source))
         return true;
     const struct model_key *fitting = model_key_find(manifest->llm.auth == AUTH_BEARER ? "bearer" : "x-api-key"),
                            *other = model_key_find(NULL);
@@ -33,6 +34,9 @@ bool model_key_supply(const struct manifest *manifest, const char *path, struct 
         list_printf(secrets, "%s=env:%s", name, fitting->variable);
         return true;
     }
+    /* A shell or a build calls no model. Should the app call one after all, the refusal says how to give a key. */
+    if (!other && manifest->app.kind == APP_GENERIC)
+        return true;
     AUTO_FREE char *word = text_shell_word(path);
     if (other)
         return fail(error,

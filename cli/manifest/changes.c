@@ -5,14 +5,6 @@
 
 #include <string.h>
 
-bool array_holds(const json_t *array, const json_t *value)
-{
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_equal(json_array_get(array, i), value))
-            return true;
-    return false;
-}
-
 static void note(json_t *changes, const char *change, const char *path, const json_t *value)
 {
     if (value)

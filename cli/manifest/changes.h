@@ -9,4 +9,3 @@
 json_t *changes_between(const json_t *before, const json_t *after);
 /* One line each, safe for a terminal. */
 void changes_print(const json_t *changes, FILE *output);
-bool array_holds(const json_t *array, const json_t *value);

@@ -54,6 +54,8 @@ static void describe_host(struct description *description, const struct host_row
         buffer_append_text(&text, "; may be a private address");
     if (row->passes_secrets)
         buffer_append_text(&text, "; requests may carry secrets");
+    if (row->approve)
+        buffer_append_text(&text, "; each change waits for you");
     if (host_row_credential(row))
         append_credential(&text, &row->inject);
     description_text(description, "host", text.data);
@@ -144,6 +146,8 @@ static void describe_secret(struct description *description, const struct secret
         buffer_printf(&text, "; uses at most %" PRId64, secret->max_uses);
     if (secret->seal_to_anyone)
         buffer_append_text(&text, "; {\"seal_to_anyone\": true}");
+    if (secret->source)
+        buffer_printf(&text, "; taken at each start, outside the sandbox, from %s", secret->source);
     description_text(description, "secret", text.data);
 }
 

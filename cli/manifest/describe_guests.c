@@ -1,7 +1,7 @@
 /* The app and the profiles, in plain words. */
 #include "base/text.h"
-#include "cli/manifest/changes.h"
 #include "cli/manifest/description.h"
+#include "manifest/edit.h"
 
 #include <string.h>
 
@@ -36,6 +36,7 @@ static void describe_app(struct description *description, const struct manifest 
     description_begin(description, ROLE_APP,
                       app->kind == APP_CLAUDE_CODE ? "The agent (claude-code)" : "The agent (generic)");
     description_policy(description, &app->guest.policy, "only itself");
+    description_list(description, "you may add", &manifest->ask, NULL);
     description_list(description, "runs as commands", &app->forward, NULL);
     describe_surroundings(description, &app->guest, manifest_reaches_net(manifest, NULL));
 }

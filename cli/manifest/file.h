@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "manifest/manifest.h"
+#include "manifest/edit.h"
 
 struct manifest_file {
     const char *given, *workspace; /* --manifest and --workspace; each optional */
@@ -25,10 +25,3 @@ int manifest_file_open(struct manifest_file *file, int argc, char **argv, const 
 void manifest_file_free(struct manifest_file *file);
 
 #define AUTO_MANIFEST_FILE CLEANUP(manifest_file_free) struct manifest_file
-
-/* The one layout: keys in their own order, and whatever fits on a line on one line. Ends with a newline. */
-void manifest_format(const json_t *json, struct buffer *text);
-/* Writes a valid manifest in that layout. An existing file keeps its mode, and a symlink stays one. */
-MUST_CHECK bool manifest_save(const char *path, json_t *json, struct error *error);
-/* Parses a data file that was compiled in. */
-json_t *embedded_json(const char *text);

@@ -1,23 +1,46 @@
 /* manifest new. */
 #include "cli/command.h"
 #include "cli/manifest/file.h"
+#include "cli/manifest/recipe.h"
 #include "cli/manifest/template.h"
 
 #include <stdio.h>
 
+static bool add_recipes(json_t *json, const char *given, struct error *error)
+{
+    AUTO_FREE char *workspace = realpath(given ? given : ".", NULL);
+    AUTO_RECIPES recipes = {0};
+    if (!recipes_load(&recipes, workspace, error) || !recipes_apply(&recipes, json, error))
+        return false;
+    recipes_print_team(&recipes, stderr);
+    return true;
+}
+
+static bool add_presets(json_t *json, const struct list *presets, struct error *error)
+{
+    AUTO(json_t) *rules = json_object();
+    return presets_add(rules, presets, error) && ruleset_apply(json, rules, 0, error);
+}
+
 static int run_new(int argc, char **argv)
 {
     AUTO_LIST presets = {0};
-    struct template_choices choices = {.presets = &presets};
+    struct template_choices choices = {0};
+    bool no_recipes = false;
     const struct flag flags[] = {
-        {"app", .value = &choices.app},     {"id", .value = &choices.id},
-        {"preset", .values = &presets},     {"workspace", .value = &choices.workspace},
-        {"auth", .value = &choices.auth},   {"upstream", .value = &choices.upstream},
-        {"mount", .value = &choices.mount}, {0},
+        {"app", .value = &choices.app},
+        {"id", .value = &choices.id},
+        {"preset", .values = &presets},
+        {"workspace", .value = &choices.workspace},
+        {"auth", .value = &choices.auth},
+        {"upstream", .value = &choices.upstream},
+        {"mount", .value = &choices.mount},
+        {"no-recipes", .present = &no_recipes},
+        {0},
     };
     struct error error;
     AUTO(json_t) *json = options_parse(argc, argv, flags, NULL, false, &error) ? template_fill(&choices, &error) : NULL;
-    if (!json)
+    if (!json || (!no_recipes && !add_recipes(json, choices.workspace, &error)) || !add_presets(json, &presets, &error))
         return report(&error, EXIT_USAGE);
     AUTO_BUFFER text = {0};
     manifest_format(json, &text);
@@ -28,5 +51,5 @@ static int run_new(int argc, char **argv)
 const struct command command_manifest_new = {
     "manifest new",
     "[--app claude-code|generic] [--preset NAME]... [--auth x-api-key|bearer] [--upstream URL]\n"
-    "         [--mount fuse|bind|readonly] [--id TEXT] [--workspace DIR]",
+    "         [--mount fuse|bind|readonly] [--id TEXT] [--workspace DIR] [--no-recipes]",
     "Print a complete manifest for this machine and workspace", run_new};

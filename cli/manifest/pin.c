@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/manifest/edit.h"
+#include "cli/manifest/rewrite.h"
 #include "launcher/audit/verify.h"
 
 #include <string.h>
@@ -106,7 +106,7 @@ static int run_pin(int argc, char **argv)
     };
     struct error error;
     int status = options_parse(argc, argv, flags, &file.operands, false, &error)
-                     ? edit_file(&file, apply, &pinning, trust)
+                     ? edit_file(&file, apply, &pinning, trust ? TRUST_KEPT : TRUST_UNTOUCHED)
                      : report(&error, EXIT_USAGE);
     list_free(&pinning.logs);
     return status;

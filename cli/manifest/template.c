@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/file.h"
-#include "cli/manifest/presets.h"
 #include "cli/manifest/toolchains.h"
 #include "confine/caps.h"
 #include "manifest/paths.h"
@@ -60,19 +59,47 @@ static void add_memory_cap(json_t *caps)
     json_object_set_new(caps, "max_memory_mb", json_integer(share < LEAST_MB ? LEAST_MB : share));
 }
 
-static void add_toolchains(json_t *values, const char *workspace)
+static void find_toolchains(const char *workspace, struct toolchains *found)
 {
+    AUTO(json_t) *values = embedded_json(embedded_system_json);
     AUTO_LIST system = {0};
-    AUTO_LIST usual_path = {0};
     member_list(values, "system_exec", &system);
+    const char *search_path = getenv("PATH");
+    toolchains_find(search_path ? search_path : "", workspace, &system, found);
+}
+
+bool template_finds_more(const char *workspace, const struct list *toolchains)
+{
+    CLEANUP(toolchains_free) struct toolchains found = {0};
+    find_toolchains(workspace, &found);
+    for (size_t i = 0; i < found.grants.count; i++)
+        if (!list_has(toolchains, found.grants.items[i]))
+            return true;
+    return false;
+}
+
+/* An earlier grant stays while it exists, so that two terminals with different PATHs do not undo each other. */
+static void keep_earlier(struct list *toolchains, struct list *found)
+{
+    for (size_t i = 0; i < toolchains->count && found->count < LIMIT_TOOLCHAIN_GRANTS; i++)
+        if (access(toolchains->items[i], F_OK) == 0)
+            list_add_once(found, toolchains->items[i]);
+    list_free(toolchains);
+    list_extend(toolchains, found);
+}
+
+static void add_toolchains(json_t *values, const char *workspace, struct list *toolchains)
+{
+    AUTO_LIST usual_path = {0};
     member_list(values, "system_path", &usual_path);
     CLEANUP(toolchains_free) struct toolchains found = {0};
-    const char *search_path = getenv("PATH");
-    toolchains_find(search_path ? search_path : "", workspace, &system, &found);
+    find_toolchains(workspace, &found);
     if (found.grants.count >= LIMIT_TOOLCHAIN_GRANTS)
         say("PATH leads to more than %d places, and the rest are left out: add what is missing with "
             "`manifest allow --exec`",
             LIMIT_TOOLCHAIN_GRANTS);
+    if (toolchains)
+        keep_earlier(toolchains, &found.grants);
     for (size_t i = 0; i < usual_path.count; i++)
         list_add_once(&found.path, usual_path.items[i]);
     AUTO_FREE char *path = list_join(&found.path, ":");
@@ -127,12 +154,10 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     choose(values, "upstream", choices->upstream);
     choose(values, "mount", choices->mount ? choices->mount : choose_mount());
     add_memory_cap(json_object_get(values, "caps"));
-    add_toolchains(values, workspace);
+    add_toolchains(values, workspace, choices->toolchains);
     json_object_update_new(values, substitute(app, values));
 
     AUTO(json_t) *json = substitute(session, values);
-    if (choices->presets && !presets_add(json, choices->presets, error))
-        return NULL;
     AUTO_MANIFEST *checked = manifest_from_json(json, error);
     return checked ? TAKE(json) : NULL;
 }

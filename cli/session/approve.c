@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "launcher/session/state.h"
+#include "manifest/ruleset.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -10,12 +11,15 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-enum { LOOK_AGAIN_MS = 200, LONGEST_ANSWER = 64 };
+enum { LOOK_AGAIN_MS = 200, LONGEST_ANSWER = 64, LAUNCHER_SECONDS = 1 };
+enum choice { CHOICE_NO, CHOICE_ONCE, CHOICE_SESSION, CHOICE_ALWAYS, CHOICE_COUNT };
 
-static const enum role_id asking_roles[] = {ROLE_BASH, ROLE_KMS};
+static const char *const choice_names[CHOICE_COUNT] = {"no", "once", "session", "always"};
+
+static const enum role_id asking_roles[] = {ROLE_BASH, ROLE_KMS, ROLE_NET, ROLE_LLM, ROLE_LAUNCHER};
 
 struct arguments {
-    const char *state, *workspace, *session, *manifest, *identity, *allow, *deny;
+    const char *state, *workspace, *session, *manifest, *identity, *allow, *deny, *span;
     struct list peers;
     bool list, json, watch;
 };
@@ -26,10 +30,13 @@ static json_t *fetch(const struct control *control, struct error *error)
     AUTO(json_t) *all = json_array();
     for (size_t i = 0; i < COUNT(asking_roles); i++) {
         const struct peer *peer = &control->peers[asking_roles[i]];
-        if (!control->manifest->has[asking_roles[i]] || peer->endpoint.kind == ENDPOINT_NONE)
+        bool is_launcher = asking_roles[i] == ROLE_LAUNCHER;
+        if ((!is_launcher && !control->manifest->has[asking_roles[i]]) || peer->endpoint.kind == ENDPOINT_NONE)
             continue;
-        AUTO(json_t) *reply = call_wait(peer, "GET", "/v0/approvals", NULL, LIMIT_CALL_SECONDS, error);
-        if (!reply)
+        AUTO(json_t) *reply =
+            call_wait(peer, "GET", "/v0/approvals", NULL, is_launcher ? LAUNCHER_SECONDS : LIMIT_CALL_SECONDS, error);
+        /* A launcher that is suspended or still starting has no port to offer. */
+        if (!reply && !is_launcher)
             return NULL;
         const json_t *waiting = json_object_get(reply, "approvals");
         for (size_t j = 0; j < json_array_size(waiting); j++)
@@ -48,6 +55,10 @@ static void print_escaped(const char *text, size_t length)
 /* A real newline also breaks the line, behind a margin. So it cannot pass for the two characters \n, or for a label. */
 static void print_detail(const char *name, const json_t *value)
 {
+    for (size_t i = 0; i < json_array_size(value); i++)
+        print_detail(i ? "" : name, json_array_get(value, i));
+    if (json_array_size(value))
+        return;
     AUTO_FREE char *dumped = json_is_string(value) ? NULL : json_dumps(value, JSON_ENCODE_ANY);
     const char *text = dumped ? dumped : json_string_value(value);
     size_t lines = 0, length = strlen(text);
@@ -74,31 +85,70 @@ static void print_request(const json_t *request)
     json_t *value;
     json_object_foreach (json_object_get(request, "details"), name, value)
         print_detail(name, value);
+    AUTO_LIST lines = {0};
+    ruleset_describe(json_object_get(request, "offer"), &lines);
+    AUTO(json_t) *rules = json_list(&lines);
+    if (lines.count)
+        print_detail("the rule", rules);
 }
 
-static bool answer(const struct control *control, const json_t *request, bool allow, struct error *error)
+/* The request goes on by itself once the rules allow it. */
+static bool add_offer(const struct control *control, const json_t *request, bool keeps, struct error *error)
+{
+    const struct peer *launcher = &control->peers[ROLE_LAUNCHER];
+    if (!json_object_get(request, "offer") || launcher->endpoint.kind == ENDPOINT_NONE)
+        return fail(error, "this can be allowed only once");
+    AUTO(json_t) *body = json_pack("{s:O, s:b}", "add", json_object_get(request, "offer"), "keep", keeps);
+    AUTO(json_t) *reply = call_wait(launcher, "POST", "/v0/amendments", body, LIMIT_CALL_SECONDS, error);
+    if (member_text(reply, "news") && *member_text(reply, "news"))
+        say("%s", member_text(reply, "news"));
+    return reply != NULL;
+}
+
+static bool answer_once(const struct control *control, const json_t *request, bool allow, struct error *error)
 {
     AUTO(json_t) *body = json_pack("{s:O, s:b}", "id", json_object_get(request, "id"), "allow", allow);
     AUTO(json_t) *reply = call_wait(&control->peers[role_from_name(member_text(request, "role"))], "POST",
                                     "/v0/approvals", body, LIMIT_CALL_SECONDS, error);
-    if (reply)
-        puts(allow ? "allowed" : "refused");
-    return reply;
+    return reply != NULL;
 }
 
-/* Anything but yes is no. */
-static bool ask(void)
+/* A port has no "once", so a plain yes publishes it for the session. */
+static bool answer(const struct control *control, const json_t *request, enum choice choice, struct error *error)
+{
+    bool adds = choice > CHOICE_ONCE || (choice == CHOICE_ONCE && text_equal(member_text(request, "kind"), "port"));
+    if (!(adds ? add_offer(control, request, choice == CHOICE_ALWAYS, error)
+               : answer_once(control, request, choice == CHOICE_ONCE, error)))
+        return false;
+    puts(choice == CHOICE_NO ? "refused" : "allowed");
+    return true;
+}
+
+/* Anything unclear is no. */
+static enum choice ask(bool has_offer)
 {
     /* A key that was pressed before the request was on the screen is no answer to it. */
     tcflush(STDIN_FILENO, TCIFLUSH);
-    fputs("Allow? [y/N] ", stdout);
+    fputs(has_offer ? "Allow? y for once, s for this session, a for always [y/s/a/N] " : "Allow? [y/N] ", stdout);
     fflush(stdout);
     char word[LONGEST_ANSWER] = "";
     size_t length = 0;
     for (int letter; (letter = getchar()) != EOF && letter != '\n';)
         if (length + 1 < sizeof word && letter != ' ' && letter != '\r')
             word[length++] = (char)letter;
-    return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0;
+    for (enum choice choice = CHOICE_ONCE; has_offer && length && choice < CHOICE_COUNT; choice++)
+        if (strncasecmp(word, choice_names[choice], length == 1 ? 1 : sizeof word) == 0)
+            return choice;
+    return strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0 ? CHOICE_ONCE : CHOICE_NO;
+}
+
+/* CHOICE_COUNT for a word that --for does not take. */
+static enum choice chosen_by_flags(const struct arguments *arguments)
+{
+    enum choice choice = CHOICE_ONCE;
+    while (arguments->span && choice < CHOICE_COUNT && !text_equal(arguments->span, choice_names[choice]))
+        choice++;
+    return arguments->allow ? choice : CHOICE_NO;
 }
 
 /* Waits a moment, and says whether standard input can give no further answer. */
@@ -127,7 +177,7 @@ static int converse(const struct control *control, bool watch)
             return has_answered ? status : report(&error, EXIT_CHECK_FAILED);
         if (first) {
             print_request(first);
-            if (!answer(control, first, ask(), &error))
+            if (!answer(control, first, ask(json_object_get(first, "offer") != NULL), &error))
                 status = report(&error, EXIT_CHECK_FAILED);
             fflush(stdout);
             has_answered = true;
@@ -160,7 +210,7 @@ static int act_once(const struct control *control, const struct arguments *argum
             continue;
         print_request(request);
         if (id)
-            return answer(control, request, arguments->allow, &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
+            return answer(control, request, chosen_by_flags(arguments), &error) ? 0 : report(&error, EXIT_CHECK_FAILED);
     }
     if (id)
         say("nothing with the id %s is waiting: it was answered, or it timed out", id);
@@ -171,6 +221,8 @@ static bool connect_roles(const struct arguments *arguments, struct control *con
 {
     if (arguments->allow && arguments->deny)
         return fail(error, "give --allow or --deny, not both");
+    if (arguments->span && (!arguments->allow || chosen_by_flags(arguments) == CHOICE_COUNT))
+        return fail(error, "--for goes with --allow, and is once, session or always");
     if (arguments->manifest && arguments->identity && arguments->peers.count)
         return control_open_deployment(arguments->manifest, arguments->identity, &arguments->peers, control, error);
     if (arguments->manifest || arguments->identity || arguments->peers.count)
@@ -182,13 +234,19 @@ static bool connect_roles(const struct arguments *arguments, struct control *con
 static int run(int argc, char **argv)
 {
     struct arguments arguments = {0};
-    const struct flag flags[] = {
-        {"state", .value = &arguments.state},       {"workspace", .value = &arguments.workspace},
-        {"session", .value = &arguments.session},   {"manifest", .value = &arguments.manifest},
-        {"identity", .value = &arguments.identity}, {"peer", .values = &arguments.peers},
-        {"allow", .value = &arguments.allow},       {"deny", .value = &arguments.deny},
-        {"list", .present = &arguments.list},       {"json", .present = &arguments.json},
-        {"watch", .present = &arguments.watch},     {0}};
+    const struct flag flags[] = {{"state", .value = &arguments.state},
+                                 {"workspace", .value = &arguments.workspace},
+                                 {"session", .value = &arguments.session},
+                                 {"manifest", .value = &arguments.manifest},
+                                 {"identity", .value = &arguments.identity},
+                                 {"peer", .values = &arguments.peers},
+                                 {"allow", .value = &arguments.allow},
+                                 {"deny", .value = &arguments.deny},
+                                 {"list", .present = &arguments.list},
+                                 {"json", .present = &arguments.json},
+                                 {"watch", .present = &arguments.watch},
+                                 {"for", .value = &arguments.span},
+                                 {0}};
     struct error error;
     AUTO_CONTROL control = {0};
     bool connected =
@@ -205,8 +263,8 @@ static int run(int argc, char **argv)
 
 const struct command command_approve = {
     "approve",
-    "[--watch | --list [--json] | --allow ID | --deny ID]\n"
+    "[--watch | --list [--json] | --allow ID [--for once|session|always] | --deny ID]\n"
     "         [--state DIR] [--workspace DIR] [--session ID] | --manifest FILE --identity DIR --peer ROLE=ADDRESS...",
-    "Show the commands and vault uses that wait for you, and answer them",
+    "Show the questions that wait for you, and answer them",
     run,
 };

@@ -4,7 +4,7 @@
 #include "cli/page/page.h"
 #include "launcher/session/state.h"
 
-enum { STATUS_SECONDS = 5 };
+enum { STATUS_SECONDS = 5, LAUNCHER_SECONDS = 1 };
 
 static json_t *ask_role(const struct control *control, enum role_id role)
 {
@@ -17,9 +17,9 @@ static json_t *ask_role(const struct control *control, enum role_id role)
     const struct policy *expected = &manifest_daemon(control->manifest, role)->policy;
     const char *manifest = member_text(hello, "manifest"), *policy = member_text(rules, "hash");
     bool agrees = text_equal(manifest, control->manifest->hash) && text_equal(policy, expected->hash);
-    return json_pack("{s:s, s:b, s:s, s:s, s:s*}", "role", role_name(role), "ok", agrees, "manifest",
-                     manifest ? manifest : "none", "policy", policy ? policy : "none", "problem",
-                     agrees ? NULL : "these are not the session's hashes");
+    return json_pack("{s:s, s:b, s:s, s:s, s:s*, s:s*}", "role", role_name(role), "ok", agrees, "manifest",
+                     manifest ? manifest : "none", "policy", policy ? policy : "none", "amendment",
+                     member_text(hello, "amendment"), "problem", agrees ? NULL : "these are not the session's hashes");
 }
 
 struct target {
@@ -45,18 +45,32 @@ static json_t *ask_session(const struct target *target, const char *state, const
         if (!control.manifest->has[role] || !was_named(target, role))
             continue;
         json_t *answer = ask_role(&control, role);
+        const json_t *first = json_array_size(roles) ? json_array_get(roles, 0) : answer;
+        const char *own = member_text(answer, "amendment"), *others = member_text(first, "amendment");
+        if (member_flag(answer, "ok") && member_flag(first, "ok") && own != others && !text_equal(own, others))
+            json_object_update_new(answer, json_pack("{s:b, s:s}", "ok", false, "problem",
+                                                     "its latest amendment is not that of the other roles"));
         well = well && member_flag(answer, "ok");
         json_array_append_new(roles, answer);
     }
-    return json_pack("{s:o, s:b, s:s, s:s, s:o}", "session", json_text(id), "ok", well, "id", control.manifest->id,
-                     "manifest", control.manifest->hash, "roles", roles);
+    struct error ignored;
+    AUTO(json_t) *launcher =
+        call_wait(&control.peers[ROLE_LAUNCHER], "GET", "/v0/hello", NULL, LAUNCHER_SECONDS, &ignored);
+    return json_pack("{s:o, s:b, s:s, s:s, s:s*, s:O*, s:o}", "session", json_text(id), "ok", well, "id",
+                     control.manifest->id, "manifest", control.manifest->hash, "amendment",
+                     member_text(json_array_get(roles, 0), "amendment"), "ports", json_object_get(launcher, "ports"),
+                     "roles", roles);
 }
 
 static void print_session(const json_t *session)
 {
     print_line(stdout, "Session %s of %s, manifest %s", member_text(session, "session"), member_text(session, "id"),
                member_text(session, "manifest"));
-    const json_t *roles = json_object_get(session, "roles");
+    if (member_text(session, "amendment"))
+        print_line(stdout, "  amended to %s", member_text(session, "amendment"));
+    const json_t *ports = json_object_get(session, "ports"), *roles = json_object_get(session, "roles");
+    for (size_t i = 0; i < json_array_size(ports); i++)
+        print_line(stdout, "  %s", json_string_value(json_array_get(ports, i)));
     for (size_t i = 0; i < json_array_size(roles); i++) {
         const json_t *role = json_array_get(roles, i);
         print_line(stdout, "  %-5s %s%s", member_text(role, "role"), member_flag(role, "ok") ? "live" : "FAULT: ",

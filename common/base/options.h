@@ -21,3 +21,5 @@ MUST_CHECK bool options_parse(int argc, char **argv, const struct flag *flags, s
                               bool stop_at_operand, struct error *error);
 /* Whether --help or -h comes before any "--". */
 bool options_want_help(int argc, char **argv);
+/* `command`, and then argv[1] up to argv[count - 1] as a shell needs them. The caller frees it. */
+char *options_as_typed(const char *command, char **argv, size_t count);

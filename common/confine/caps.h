@@ -36,5 +36,8 @@ MUST_CHECK bool caps_enter(const struct caps *caps, struct error *error);
 /* "max_memory_mb" or "max_pids" if the cgroup has enforced that cap, else NULL. */
 const char *caps_exceeded(const struct caps *caps);
 
+/* Begins a warning that would be the same in every session here. */
+#define ABOUT_THIS_MACHINE "on this machine, "
 #define CAPS_RLIMIT_NOTICE                                                                                             \
-    "no cgroup can be made here, so caps are rlimits: max_memory_mb counts each process's private memory alone"
+    ABOUT_THIS_MACHINE                                                                                                 \
+    "no cgroup can be made, so caps are rlimits: max_memory_mb counts each process's private memory alone"

@@ -97,7 +97,7 @@ static void allow_builtins(const struct ruleset *ruleset, const struct sandbox *
 
 static bool allow_ports(const struct ruleset *ruleset, const struct port_set *ports)
 {
-    for (unsigned port = 1; ruleset->network && port <= UINT16_MAX; port++) {
+    for (unsigned port = 1; ruleset->network & NET_CONNECT_TCP && port <= UINT16_MAX; port++) {
         uint64_t rule[2] = {NET_CONNECT_TCP, port};
         if (port_set_has(ports, port) && syscall(SYS_landlock_add_rule, ruleset->fd, RULE_PORT, rule, 0) < 0)
             return false;
@@ -114,7 +114,7 @@ bool landlock_apply(const struct sandbox *sandbox, struct error *error)
     bool shares_network = sandbox->host_network || sandbox->without_namespaces;
     struct ruleset ruleset = {.files = handled_file_access(abi)};
     if (abi >= LANDLOCK_ABI_TCP && shares_network)
-        ruleset.network = NET_BIND_TCP | NET_CONNECT_TCP;
+        ruleset.network = NET_BIND_TCP | (sandbox->dials_any_port ? 0 : NET_CONNECT_TCP);
     if (abi >= LANDLOCK_ABI_SCOPES)
         ruleset.scopes = (sandbox->shares_signals ? 0 : SCOPE_SIGNAL) | (shares_network ? SCOPE_ABSTRACT_UNIX : 0);
     AUTO_CLOSE int fd = (int)syscall(SYS_landlock_create_ruleset, &ruleset, offsetof(struct ruleset, fd), 0);

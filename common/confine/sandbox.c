@@ -56,7 +56,7 @@ static bool check_kernel(const struct sandbox *sandbox, struct error *error)
     if (!sandbox->daemon)
         return sandbox_gap(sandbox, error, "connect_tcp_ports needs Landlock ABI 4 (Linux 6.7), and this kernel has %d",
                            abi);
-    say("Landlock ABI %d has no port rules, so the role's own check of ports is a Setting", abi);
+    say(ABOUT_THIS_MACHINE "Landlock ABI %d has no port rules, so the role's own check of ports is a Setting", abi);
     return true;
 }
 

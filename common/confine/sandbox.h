@@ -17,6 +17,7 @@ struct sandbox {
     struct caps caps;           /* the caller runs caps_prepare, before or after sandbox_fork */
     bool host_network;          /* else a network namespace with only its own loopback */
     struct port_set ports;      /* with host_network: where it may connect */
+    bool dials_any_port;        /* the kernel does not hold it to those */
     bool daemon;                /* a role: an allowlist of system calls, and no exec */
     bool shares_signals;        /* may signal the rest of its pid namespace, not only its own descendants */
     bool host_folders;          /* its /tmp and home may be the host's, with the person's sockets in them */

@@ -160,3 +160,20 @@ struct stream *request_upgrade(struct request *request, const char *protocol)
     connection_wake(connection);
     return stream;
 }
+
+json_t *request_json(struct request *request, const struct shape *shape)
+{
+    size_t length = evbuffer_get_length(request->message.body);
+    json_error_t problem;
+    AUTO(json_t) *body = json_loadb(length ? (const char *)evbuffer_pullup(request->message.body, -1) : "{}",
+                                    length ? length : 2, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
+    AUTO_LIST problems = {0};
+    if (!body)
+        reply_error(request, 400, "body", "the body is not valid JSON: line %d, column %d", problem.line,
+                    problem.column);
+    else if (!schema_check(shape, body, &problems))
+        reply_error(request, 400, "body", "%s", problems.items[0]);
+    else
+        return TAKE(body);
+    return NULL;
+}

@@ -50,6 +50,9 @@ void request_attach(struct request *request, request_handler *progress, void (*r
 void request_collect(struct request *request, size_t limit, request_handler *done, void (*release)(void *context),
                      void *context);
 
+/* The collected body, once it has passed `shape`. Else it answers 400, and returns NULL. */
+json_t *request_json(struct request *request, const struct shape *shape);
+
 /* Whole replies. A body that is still arriving is read and dropped. */
 void reply_bytes(struct request *request, int status, const char *type, const void *body, size_t length);
 /* Takes over the reference. */

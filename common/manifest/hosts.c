@@ -29,7 +29,7 @@ const char *host_row_credential(const struct host_row *row)
     return row->inject.secret ? row->inject.secret : row->inject.vault;
 }
 
-static bool host_matches(const char *pattern, const char *host)
+bool host_matches(const char *pattern, const char *host)
 {
     bool is_wild = text_starts(pattern, "*.");
     pattern += is_wild ? 2 : 0;
@@ -96,23 +96,32 @@ static void add_word(struct buffer *command, const char *flag, const char *value
     buffer_printf(command, " %s %s", flag, word);
 }
 
+static void add_origin(struct buffer *flags, const struct url *url)
+{
+    add_word(flags, "--host", url->host);
+    if (url->port != (url->is_https ? PORT_HTTPS : PORT_HTTP))
+        buffer_printf(flags, " --port %u", url->port);
+    if (!url->is_https)
+        buffer_append_text(flags, " --scheme http");
+}
+
+/* Else the person would be accepting a glob of the caller's choice, or one that a manifest refuses. */
+bool hosts_path_is_plain(const char *path)
+{
+    return !strpbrk(path, "*;\\") && !strcasestr(path, "%2a");
+}
+
 void hosts_suggest(struct refusal *refusal, const struct host_query *query, const struct host_row *row,
                    const char *flag)
 {
-    const struct url *url = &query->url;
     AUTO_BUFFER flags = {0};
-    add_word(&flags, "--host", url->host);
-    if (url->port != (url->is_https ? PORT_HTTPS : PORT_HTTP))
-        buffer_printf(&flags, " --port %u", url->port);
-    if (!url->is_https)
-        buffer_append_text(&flags, " --scheme http");
+    add_origin(&flags, &query->url);
     bool only_reads = text_equal(query->method, "GET") || text_equal(query->method, "HEAD");
     if (!only_reads || (row && row->methods.is_given))
         add_word(&flags, "--method", query->method);
     if (row && row->paths.is_given) {
         AUTO_FREE char *path = path_of(query);
-        /* The person would be pasting a glob of the caller's choice, or one that a manifest refuses. */
-        if (strpbrk(path, "*;\\") || strcasestr(path, "%2a"))
+        if (!hosts_path_is_plain(path))
             return;
         add_word(&flags, "--path", path);
     }
@@ -135,9 +144,25 @@ static char *explain(enum check failure, const struct host_row *row, const struc
                                                   [CHECK_CALLER] = &row->callers,
                                                   [CHECK_PROFILE] = &row->profiles};
     AUTO_FREE char *listed = list_join(&narrowings[failure]->allowed, ", ");
-    return text_format("the row for %s allows only these %s: %s%s", url->host, strrchr(rule_names[failure], '.') + 1,
-                       *listed ? listed : "none",
-                       failure == CHECK_PROFILE ? " (run the command with sharness-bash --profile NAME)" : "");
+    return text_format("the row for %s allows only these %s: %s", url->host, strrchr(rule_names[failure], '.') + 1,
+                       *listed ? listed : "none");
+}
+
+/* An agent's shell cannot choose a profile. So the remedy is the same row for any, with the person asked each time. */
+static void suggest_approval(struct refusal *refusal, const struct host_query *query, const struct host_row *row)
+{
+    if (row->inject.vault)
+        return;
+    AUTO_BUFFER flags = {0};
+    add_origin(&flags, &query->url);
+    for (size_t i = 0; i < row->methods.allowed.count; i++)
+        add_word(&flags, "--method", row->methods.allowed.items[i]);
+    for (size_t i = 0; i < row->paths.allowed.count; i++)
+        add_word(&flags, "--path", row->paths.allowed.items[i]);
+    if (row->inject.secret && text_equal(row->host, query->url.host))
+        add_word(&flags, "--inject", row->inject.secret);
+    buffer_printf(&flags, "%s --approve", row->may_be_private ? " --private" : "");
+    refusal_suggest(refusal, flags.data + 1);
 }
 
 static struct refusal refusal_for(enum check failure, const struct host_row *row, const struct host_query *query)
@@ -149,12 +174,16 @@ static struct refusal refusal_for(enum check failure, const struct host_row *row
         return refusal_of(403, rule_names[failure],
                           "the row for %s has a `paths` rule, and servers disagree on what this path means: %s",
                           query->url.host, unclear);
+    if (failure < CHECK_METHOD && query->url.port == PORT_SSH)
+        return refusal_of(403, "net.protocol", NO_SSH);
     AUTO_FREE char *reason = explain(failure, row, query);
     struct refusal refusal = refusal_of(403, rule_names[failure], "%s", reason);
     if (failure < CHECK_METHOD)
         hosts_suggest(&refusal, query, NULL, NULL);
     else if (failure < CHECK_CALLER && !unclear)
         hosts_suggest(&refusal, query, row, NULL);
+    else if (failure == CHECK_PROFILE && query->caller == ROLE_BASH)
+        suggest_approval(&refusal, query, row);
     return refusal;
 }
 
@@ -168,6 +197,7 @@ static void allow(const struct host_row *row, size_t index, struct host_verdict 
         verdict->address = row->address;
     verdict->may_be_private |= row->may_be_private;
     verdict->passes_secrets |= row->passes_secrets;
+    verdict->needs_approval |= row->approve;
 }
 
 void hosts_decide(const struct net_rules *rules, const struct host_query *query, struct host_verdict *verdict)
@@ -188,6 +218,7 @@ void hosts_decide(const struct net_rules *rules, const struct host_query *query,
     if (verdict->row)
         return;
     verdict->index = nearest;
+    verdict->lacks_row = furthest < CHECK_CALLER && query->url.port != PORT_SSH;
     verdict->refusal = refusal_for(furthest, &rows[nearest], query);
 }
 

@@ -50,6 +50,8 @@ static void check_edge(struct inspection *inspection, const json_t *edge)
 const struct shape shape_edges = {.type = SHAPE_LIST,
                                   .element = SHAPE(.type = SHAPE_LIST, .element = &shape_text, .check = check_edge)};
 
+const struct shape shape_ask = {.type = SHAPE_LIST, .element = ONE_OF("hosts", "models", "tools", "paths", "ports")};
+
 const struct manifest *manifest_read(json_t *json, const struct shape *shape, struct error *error)
 {
     AUTO_LIST problems = {0};

@@ -19,6 +19,7 @@ struct manifest {
     const char *id;
     bool has[ROLE_COUNT];               /* the app, and the daemons that it describes; the others' rules are empty */
     bool edges[ROLE_COUNT][ROLE_COUNT]; /* [caller][callee] */
+    struct list ask;                    /* the kinds of rule that an amendment may change */
     struct app_rules app;
     struct kms_rules kms;
     struct net_rules net;
@@ -31,7 +32,7 @@ struct manifest {
     struct manifest_part *parts;
 };
 
-extern const struct shape shape_manifest;
+extern const struct shape shape_ask, shape_manifest;
 /* Leaves the other roles' sections unread and empty, so that kms holds none of their parsers. The hash covers all. */
 extern const struct shape shape_manifest_for_kms;
 
@@ -49,7 +50,7 @@ const struct manifest *manifest_hold(const struct manifest *manifest);
 void manifest_release(const struct manifest *manifest);
 
 MUST_CHECK bool manifest_expect(const struct manifest *manifest, const char *hash, struct error *error);
-/* Whether a connection may exist: a listed edge, or the launcher calling a daemon that is present. */
+/* Whether a connection may exist: a listed edge, or the launcher's identity calling a daemon that is present. */
 bool manifest_allows(const struct manifest *manifest, enum role_id caller, enum role_id callee);
 /* NULL for a daemon that is absent, and for any other role. */
 const struct daemon_rules *manifest_daemon(const struct manifest *manifest, enum role_id role);
@@ -58,6 +59,8 @@ const struct daemon_rules *manifest_daemon(const struct manifest *manifest, enum
 const struct profile_rules *manifest_profile(const struct manifest *manifest, const char *name);
 /* A secret or a vault; they never share a name. NULL if there is none. */
 const struct secret_rules *manifest_secret(const struct manifest *manifest, const char *name, bool is_vault);
+/* env:VAR, file:PATH or cmd:COMMAND. */
+bool secret_source_is_wellformed(const char *source);
 /* Whether a profile's commands, or with NULL the app, have a way to net. */
 bool manifest_reaches_net(const struct manifest *manifest, const struct profile_rules *profile);
 /* How the app gets the workspace: as it is without fs, and read-only where nothing would serve FUSE. */

@@ -68,6 +68,9 @@ void path_rules_load(const struct manifest *manifest, struct path_rules *rules)
                                  .max_file_mb = fs->max_file_mb,
                                  .max_files = fs->max_files};
     load_globs(&fs->protect, &rules->lists.protect);
+    /* The next start acts on it, whatever this manifest is. */
+    if (fs->protect.count)
+        list_add_once(&rules->lists.protect, TEAM_RECIPE);
     load_globs(&fs->hide, &rules->lists.hide);
     load_globs(&fs->allow_secrets, &rules->allow_secrets);
     load_globs(&fs->append_only, &rules->append_only);

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define TEAM_RECIPE ".sharness.json"
+
 /* Which paths `protect` and `hide` reach. It owns its lists. */
 struct path_lists {
     struct list protect, hide; /* globs */

@@ -78,6 +78,7 @@ struct secret_rules {
     struct list roles, ops, approve;
     int64_t max_uses;
     bool seal_to_anyone;
+    const char *source; /* as for --secret; only the launcher reads it */
 };
 
 struct kms_rules {
@@ -110,7 +111,7 @@ struct host_row {
     int64_t port; /* decide with host_row_port */
     enum host_scheme { SCHEME_HTTPS, SCHEME_HTTP } scheme;
     struct narrowing methods, paths, callers, profiles;
-    bool may_be_private, passes_secrets;
+    bool may_be_private, passes_secrets, approve;
     struct inject_rules inject;
 };
 

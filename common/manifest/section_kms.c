@@ -36,12 +36,28 @@ static void check_vault_id(struct inspection *inspection, const json_t *value)
         inspection_problem(inspection, "is also the name of a secret, and --secret could mean either");
 }
 
+/* The message does not quote it, since it may be a secret that was typed in its place. */
+static void check_source(struct inspection *inspection, const json_t *value)
+{
+    if (!secret_source_is_wellformed(json_string_value(value)))
+        inspection_problem(inspection, "must be env:VAR, file:PATH or cmd:COMMAND, and never the value itself");
+    else if (text_starts(json_string_value(value), "file:") && json_string_value(value)[strlen("file:")] != '/')
+        inspection_problem(inspection, "a file's path must be absolute");
+}
+
+bool secret_source_is_wellformed(const char *source)
+{
+    return (text_starts(source, "env:") || text_starts(source, "file:") || text_starts(source, "cmd:")) &&
+           strchr(source, ':')[1];
+}
+
 static const struct shape operations = {.type = SHAPE_LIST, .element = ONE_OF("read", "write")};
 
 static const struct field secret_fields[] = {
     {"for", LIST_OF(ONE_OF("llm", "net")), INTO(struct secret_rules, roles)},
     {"max_uses", &shape_count, INTO(struct secret_rules, max_uses)},
     {"seal_to_anyone", &shape_boolean, INTO(struct secret_rules, seal_to_anyone)},
+    {"source", SHAPE(.type = SHAPE_TEXT, .check = check_source), INTO(struct secret_rules, source)},
     {0},
 };
 

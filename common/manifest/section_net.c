@@ -129,6 +129,7 @@ static const struct field host_fields[] = {
     {"private", &shape_boolean, INTO(struct host_row, may_be_private)},
     {"address", TEXT_THAT(check_address), INTO(struct host_row, address)},
     {"pass_secrets", &shape_boolean, INTO(struct host_row, passes_secrets)},
+    {"approve", &shape_boolean, INTO(struct host_row, approve)},
     {"inject", SHAPE(.type = SHAPE_OBJECT, .fields = inject_fields, .check = check_inject),
      INTO_OBJECT(struct host_row, inject)},
     {0},

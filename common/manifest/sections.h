@@ -26,7 +26,8 @@ void store_free(struct manifest *manifest);
 
 #define HEAD_FIELDS \
     {"pbp_manifest", SHAPE(.type = SHAPE_INTEGER, .minimum = 1, .maximum = 1), true}, \
-    {"id", &shape_id, true, INTO(struct manifest, id)}, {"notes", &shape_free_text}, {"edges", &shape_edges, true}
+    {"id", &shape_id, true, INTO(struct manifest, id)}, {"notes", &shape_free_text}, {"edges", &shape_edges, true}, \
+    {"ask", &shape_ask, INTO(struct manifest, ask)}
 #define DAEMON_FIELDS(type) \
     {"policy", &shape_layers, true, INTO(type, daemon.policy)}, {"code", &shape_hash, INTO(type, daemon.code)}, \
     {"notes", &shape_free_text, INTO(type, daemon.notes)}

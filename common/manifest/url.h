@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { HOST_SIZE = 256, PORT_HTTP = 80, PORT_HTTPS = 443, LIMIT_URL_DECODINGS = 4 };
+enum { HOST_SIZE = 256, PORT_SSH = 22, PORT_HTTP = 80, PORT_HTTPS = 443, LIMIT_URL_DECODINGS = 4 };
 
 struct url {
     bool is_https;

@@ -10,6 +10,11 @@ void port_set_add(struct port_set *ports, unsigned port)
     ports->bits[port / 8] |= (uint8_t)(1U << port % 8);
 }
 
+void port_set_remove(struct port_set *ports, unsigned port)
+{
+    ports->bits[port / 8] &= (uint8_t) ~(1U << port % 8);
+}
+
 bool port_set_has(const struct port_set *ports, unsigned port)
 {
     return ports->bits[port / 8] >> port % 8 & 1;

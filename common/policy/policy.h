@@ -15,6 +15,7 @@ struct port_set {
     uint8_t bits[65536 / 8];
 };
 void port_set_add(struct port_set *ports, unsigned port);
+void port_set_remove(struct port_set *ports, unsigned port);
 bool port_set_has(const struct port_set *ports, unsigned port);
 /* A new array, in order. */
 json_t *port_set_to_json(const struct port_set *ports);

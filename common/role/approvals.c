@@ -2,10 +2,14 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "role/audit.h"
 
 #include <sodium.h>
+
+/* Ten times the interval at which `approve` looks. */
+enum { WATCHED_MS = 2000 };
 
 struct approval {
     struct approvals *approvals;
@@ -19,13 +23,27 @@ struct approval {
 struct approvals {
     struct event_base *loop;
     struct approval *waiting; /* oldest first */
+    bool has_panel;
+    int64_t watched_until;
 };
 
-struct approvals *approvals_new(struct event_base *loop)
+struct approvals *approvals_new(struct event_base *loop, bool has_panel)
 {
     struct approvals *approvals = allocate(sizeof *approvals);
-    approvals->loop = loop;
+    *approvals = (struct approvals){.loop = loop, .has_panel = has_panel};
     return approvals;
+}
+
+bool approvals_are_watched(const struct approvals *approvals)
+{
+    return approvals->has_panel || clock_ms() < approvals->watched_until;
+}
+
+/* The line is only a signal: the log filters and cuts its texts, and the person must see them whole. */
+static void note_change(const struct approval *approval, const char *change)
+{
+    if (approval->approvals->has_panel)
+        audit_note("questions", json_pack("{s:O}", change, json_object_get(approval->shown, "id")));
 }
 
 static void unlink_first(struct approval **place)
@@ -51,16 +69,19 @@ void approval_cancel(struct approval *approval)
     struct approval **place = &approval->approvals->waiting;
     while (*place != approval)
         place = &(*place)->next;
+    note_change(approval, "ended");
     unlink_first(place);
 }
 
 static void conclude(struct approval *approval, const char *reason)
 {
+    json_t *logged = json_deep_copy(approval->shown);
+    json_object_del(json_object_get(logged, "details"), "body");
     if (reason) {
         struct refusal refusal = refusal_of(403, "approve", "%s", reason);
-        audit_refuse("approval", &refusal, json_copy(approval->shown));
+        audit_refuse("approval", &refusal, logged);
     } else {
-        audit_allow("approval", json_copy(approval->shown));
+        audit_allow("approval", logged);
     }
     approval->done(reason, approval->context);
     approval_cancel(approval);
@@ -69,7 +90,9 @@ static void conclude(struct approval *approval, const char *reason)
 static void on_timeout(evutil_socket_t fd, short what, void *approval)
 {
     (void)fd, (void)what;
-    conclude(approval, "nobody answered `sharness-ai approve` in time");
+    bool has_panel = ((struct approval *)approval)->approvals->has_panel;
+    conclude(approval,
+             has_panel ? "the person did not answer in time" : "nobody answered `sharness-ai approve` in time");
 }
 
 struct approval *approval_ask(struct approvals *approvals, const char *kind, json_t *details, int seconds,
@@ -86,11 +109,18 @@ struct approval *approval_ask(struct approvals *approvals, const char *kind, jso
     *approval = (struct approval){.approvals = approvals, .shown = TAKE(shown), .done = done, .context = context};
     approval->timeout = must(evtimer_new(approvals->loop, on_timeout, approval));
     event_add(approval->timeout, &(struct timeval){.tv_sec = seconds});
+    note_change(approval, "asked");
     return approval;
 }
 
-json_t *approvals_list(const struct approvals *approvals)
+void approval_offer(struct approval *approval, json_t *rules)
 {
+    json_object_set(approval->shown, "offer", rules);
+}
+
+json_t *approvals_list(struct approvals *approvals)
+{
+    approvals->watched_until = clock_ms() + WATCHED_MS;
     json_t *list = json_array();
     for (const struct approval *at = approvals->waiting; at; at = at->next)
         json_array_append(list, at->shown);

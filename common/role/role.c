@@ -35,6 +35,7 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct role
         {"health", .value = &arguments->health},
         {"workspace", .value = &arguments->workspace},
         {"session", .value = &arguments->session},
+        {"panel", .present = &role->has_panel},
         {"outer-sandbox", .present = &arguments->outer_sandbox},
         {"best-effort", .present = &arguments->best_effort},
     };
@@ -72,6 +73,7 @@ static bool load(struct role *role, const struct role_arguments *arguments, stru
     if (!role->manifest->has[id])
         return fail(error, "the manifest has no component %s", role_name(id));
     role->rules = manifest_daemon(role->manifest, id);
+    role->first_manifest = manifest_hold(role->manifest);
     role->session.has_launcher = arguments->session;
     return check_code(role, error);
 }
@@ -154,6 +156,7 @@ int role_start(int argc, char **argv, const struct role_definition *definition, 
     list_free(&arguments.peers);
     sandbox_free(&role.sandbox);
     manifest_release(role.manifest);
+    manifest_release(role.first_manifest);
     if (reach)
         reach->release(&role);
     return status;

@@ -39,15 +39,19 @@ struct role_definition {
     bool (*start)(struct role *role, struct error *error);
     /* After SIGHUP, with role->identity set again. */
     bool (*reload)(struct role *role, struct error *error);
+    /* For a role whose rules an amendment can change. It calls role_amend, and then acts on role->manifest. */
+    bool (*amend)(struct role *role, const json_t *amendment, struct error *error);
     /* After the last request has been released. */
     void (*stop)(struct role *role);
 };
 
 struct role {
     const struct role_definition *definition;
-    void *context; /* the role's own */
-    const struct manifest *manifest;
-    const struct daemon_rules *rules; /* NULL for the bridge */
+    void *context;                         /* the role's own */
+    const struct manifest *manifest;       /* the rules in force; hold it to keep it beyond a callback */
+    const struct manifest *first_manifest; /* lives as long as the role, so the hooks may point into it */
+    char amendment[HASH_SIZE];             /* the latest one's hash, or "" */
+    const struct daemon_rules *rules;      /* NULL for the bridge */
     struct sandbox sandbox;
 
     const char *manifest_path, *identity_source; /* as given; each may be "fd:N" */
@@ -62,7 +66,8 @@ struct role {
     struct approvals *approvals;
     struct filter *filter; /* after role_start_filter */
     time_t certificate_expiry;
-    bool draining; /* after SIGTERM */
+    bool has_panel; /* the launcher has a terminal to ask on */
+    bool draining;  /* after SIGTERM */
 };
 
 /* Returns the exit status. */
@@ -73,6 +78,9 @@ int role_main_bare(int argc, char **argv, const struct role_definition *definiti
 
 /* For `start`: makes role->filter and puts the audit lines through it. The role frees it in `stop`. */
 MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
+
+/* For `amend`: replaces role->manifest. */
+MUST_CHECK bool role_amend(struct role *role, const json_t *amendment, struct error *error);
 
 /* Answers with the protocol's error and writes the audit line, with the caller added. Takes over `details`. */
 void role_refuse(struct request *request, const char *event, json_t *details, struct refusal refusal);

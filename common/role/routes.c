@@ -2,8 +2,11 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "manifest/amendment.h"
 #include "role/approvals.h"
 #include "role/health.h"
+
+#include <string.h>
 
 void role_refuse(struct request *request, const char *event, json_t *details, struct refusal refusal)
 {
@@ -16,7 +19,8 @@ void role_refuse(struct request *request, const char *event, json_t *details, st
 static void get_hello(struct role *role, struct request *request)
 {
     reply_json(request, 200,
-               json_pack("{s:s, s:s}", "role", role_name(role->definition->id), "manifest", role->manifest->hash));
+               json_pack("{s:s, s:s, s:s*}", "role", role_name(role->definition->id), "manifest", role->manifest->hash,
+                         "amendment", *role->amendment ? role->amendment : NULL));
 }
 
 static void get_policy(struct role *role, struct request *request)
@@ -44,6 +48,19 @@ static void post_approval(struct role *role, struct request *request, const json
         reply_error(request, 404, "approvals", "nothing with that id is waiting: it was answered, or it timed out");
 }
 
+static void post_amendment(struct role *role, struct request *request, const json_t *body)
+{
+    struct error error;
+    char hash[HASH_SIZE];
+    const char *latest = *role->amendment ? role->amendment : role->manifest->hash;
+    if (!amendment_follows(role->manifest, latest, body, hash, &error) ||
+        (role->definition->amend && !role->definition->amend(role, body, &error)))
+        return role_refuse(request, "amended", NULL, refusal_of(403, "ask", "%s", error.text));
+    memcpy(role->amendment, hash, sizeof hash);
+    audit_allow("amended", json_pack("{s:s}", "hash", hash));
+    get_hello(role, request);
+}
+
 static const struct route for_everyone[] = {
     {"GET", "/v0/hello", .handle = get_hello},
     {"GET", "/v0/policy", .handle = get_policy},
@@ -56,6 +73,7 @@ static const struct route for_operator[] = {
     {"GET", "/v0/approvals", true, get_approvals},
     {"POST", "/v0/approvals", true, .handle_json = post_approval,
      .shape = OBJECT_OF({"id", &shape_text, true}, {"allow", &shape_boolean, true})},
+    {"POST", "/v0/amendments", true, .handle_json = post_amendment, .shape = &shape_amendment},
     {0},
 };
 
@@ -85,17 +103,8 @@ static void on_body(struct request *request, void *context)
 {
     AUTO_FREE struct pending *pending = context;
     request_attach(request, NULL, NULL, NULL);
-    size_t length = evbuffer_get_length(request->message.body);
-    json_error_t problem;
-    AUTO(json_t) *body = json_loadb(length ? (const char *)evbuffer_pullup(request->message.body, -1) : "{}",
-                                    length ? length : 2, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &problem);
-    AUTO_LIST problems = {0};
-    if (!body)
-        reply_error(request, 400, "body", "the body is not valid JSON: line %d, column %d", problem.line,
-                    problem.column);
-    else if (!schema_check(pending->route->shape, body, &problems))
-        reply_error(request, 400, "body", "%s", problems.items[0]);
-    else
+    AUTO(json_t) *body = request_json(request, pending->route->shape);
+    if (body)
         pending->route->handle_json(pending->role, request, body);
 }
 

@@ -125,7 +125,7 @@ int service_run(struct role *role, struct service_sockets sockets)
     mallopt(M_MMAP_THRESHOLD, (int)(4 * MIB));
     tls_initialise();
     role->loop = must(event_base_new());
-    role->approvals = approvals_new(role->loop);
+    role->approvals = approvals_new(role->loop, role->has_panel);
     struct error error;
     if (!start(role, sockets.keeper, &error))
         return report(&error, EXIT_REFUSED);

@@ -9,10 +9,11 @@
 #include "io/socket.h"
 
 #include <fcntl.h>
+#include <linux/nsfs.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
-
-/* Any socket leads to its network namespace. */
-#define ANCHOR "unix:@sharness-ports"
 
 /* One carrier's command line, and the descriptors that it inherits. */
 struct carrier {
@@ -34,7 +35,7 @@ void carriers_addresses(const struct grants *grants, struct list *addresses)
     for (size_t i = 0; i < grants->host_ports.count; i++)
         list_printf(addresses, "tcp:127.0.0.1:%u", grants->host_ports.items[i]);
     if (grants->publish_ports.count)
-        list_add(addresses, ANCHOR);
+        list_add(addresses, CARRIER_ANCHOR);
 }
 
 /* Takes over `fd`. */
@@ -63,6 +64,22 @@ static bool start(struct carrier *carrier, int lifeline, bool best_effort, struc
     return process_wait(pid) == 0 || fail(error, "%s could not carry the granted ports", carrier->argv.items[0]);
 }
 
+static bool start_both(struct carrier *outward, struct carrier *inward, bool best_effort, int *lifeline,
+                       struct error *error)
+{
+    if (!outward->count && !inward->count)
+        return true;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(error, "cannot carry the granted ports");
+    AUTO_CLOSE int near = ends[0];
+    AUTO_CLOSE int far = ends[1];
+    if (!start(outward, far, best_effort, error) || !start(inward, far, best_effort, error))
+        return false;
+    *lifeline = fd_take(&near);
+    return true;
+}
+
 bool carriers_open(const struct grants *grants, const int *listeners, bool best_effort, int *lifeline,
                    struct error *error)
 {
@@ -85,17 +102,48 @@ bool carriers_open(const struct grants *grants, const int *listeners, bool best_
             return fail_within(error, "grants.publish_ports");
         pass(&inward, "port", listener, published->items[i]);
     }
-    if (!outward.count && !inward.count)
+    return start_both(&outward, &inward, best_effort, lifeline, error);
+}
+
+bool carrier_open(int listener, unsigned port, int anchor, bool best_effort, int *lifeline, struct error *error)
+{
+    CLEANUP(close_carrier) struct carrier carrier = {0};
+    pass(&carrier, "port", listener, port);
+    if (anchor >= 0)
+        pass(&carrier, "inside", fcntl(anchor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), 0);
+    return start_both(&carrier, &(struct carrier){0}, best_effort, lifeline, error);
+}
+
+/* An ordinary user may enter a network namespace only from the user namespace that owns it. */
+bool network_enter(int anchor, struct error *error)
+{
+    AUTO_CLOSE int network = ioctl(anchor, SIOCGSKNS);
+    if (network >= 0 && setns(network, CLONE_NEWNET) == 0)
         return true;
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return fail_errno(error, "cannot carry the granted ports");
+    AUTO_CLOSE int owner = network < 0 ? -1 : ioctl(network, NS_GET_USERNS);
+    return (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0) ||
+           fail_errno(error, "cannot enter the sandbox's network");
+}
+
+int network_make_socket(int anchor, int (*make)(const char *, struct error *), const char *argument,
+                        struct error *error)
+{
+    int ends[2], made = -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_set_errno(error, "cannot enter the sandbox's network"), -1;
     AUTO_CLOSE int near = ends[0];
-    AUTO_CLOSE int far = ends[1];
-    if (!start(&outward, far, best_effort, error) || !start(&inward, far, best_effort, error))
-        return false;
-    *lifeline = fd_take(&near);
-    return true;
+    pid_t child = fork();
+    if (child == 0) {
+        made = network_enter(anchor, error) ? make(argument, error) : -1;
+        _exit(!message_send(ends[1], error->text, sizeof error->text, &made, made >= 0));
+    }
+    close(ends[1]);
+    error_set(error, "cannot start a process in the sandbox's network");
+    size_t count = 1;
+    bool has_come = child > 0 && message_receive(near, error->text, sizeof error->text, &made, &count) > 0 && count;
+    if (child > 0)
+        process_wait(child);
+    return has_come ? made : -1;
 }
 
 static void on_full(evutil_socket_t lifeline, short what, void *context)

@@ -190,6 +190,8 @@ void guest_app_environment(const struct manifest *manifest, const char *shell, s
     environment_set(environment, "CLAUDE_CODE_TMPDIR", "/tmp");
     environment_set(environment, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
     environment_set(environment, "DISABLE_AUTOUPDATER", "1");
+    /* Else the first question of every session would be about a download that the person never asked for. */
+    environment_set(environment, "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1");
 }
 
 void guest_environment_clear(const struct manifest *manifest, struct list *environment)

@@ -6,9 +6,10 @@
 
 #define GUEST_USER "sharness"
 #define GUEST_HOME "/home/" GUEST_USER
-#define GUEST_BIN "/.sharness/bin"              /* the shell client and forwarded programs */
-#define GUEST_GIT_CONFIG "/.sharness/gitconfig" /* made by sharness.workspace */
-#define GUEST_OBJECTS "/.sharness/objects"      /* the person's git objects, which private git folders borrow */
+#define GUEST_BIN "/.sharness/bin"                      /* the shell client and forwarded programs */
+#define GUEST_GIT_CONFIG "/.sharness/gitconfig"         /* made by sharness.workspace */
+#define GUEST_OBJECTS "/.sharness/objects"              /* the person's git objects, which private git folders borrow */
+#define GUEST_INSTRUCTIONS "/.sharness/instructions.md" /* for the model; the app alone has it */
 #define GUEST_TRUST "/.sharness/ca.pem"
 /* The bridge's socket for the shell client, in the app's own network namespace. */
 #define GUEST_SHELL_SOCKET "unix:@sharness-shell"

@@ -38,6 +38,7 @@ static const struct packing members[] = {
     {'e', MEMBER(mounts.homes)},
     {'F', MEMBER(mounts.has_fuse)},
     {'v', MEMBER(passed)},
+    {'k', MEMBER(links)},
     {'l', MEMBER(lifeline)},
     {'d', MEMBER(fuse)},
     {0},

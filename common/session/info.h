@@ -33,6 +33,7 @@ struct session_info {
 
     /* For one role each. A descriptor is inherited under its number, and 0 stands for none. */
     struct list passed; /* bash: the person's variables that some profile passes, as NAME=VALUE */
+    struct list links;  /* bash: for each profile, the number of its spawner's end of link.h's socket */
     uint32_t lifeline;  /* bash: see struct workspace */
     uint32_t fuse;      /* fs: the FUSE device */
 };

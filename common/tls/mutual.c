@@ -63,6 +63,9 @@ const char *claim_refusal(const struct manifest *manifest, const struct claim *o
         return "its certificate names another manifest";
     if (callee != ROLE_NONE && peer->role != callee)
         return "its certificate names another role";
+    /* The person's commands call a running launcher under its own identity. */
+    if (own->role == ROLE_LAUNCHER && peer->role == ROLE_LAUNCHER)
+        return NULL;
     if (callee != ROLE_NONE ? !manifest_allows(manifest, own->role, callee)
                             : !manifest_allows(manifest, peer->role, own->role))
         return "the manifest has no such edge";

@@ -26,6 +26,8 @@ struct audit_log {
     struct secret *key;
     struct chain chain;
     json_t *summary;
+    void (*on_line)(void *context, enum role_id source, const json_t *line);
+    void *context;
 };
 
 static void log_free(struct audit_log *log)
@@ -168,7 +170,9 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
                               .manifest_path =
                                   path_for_remedies(options->session->manifest_path, options->session->workspace),
                               .fd = -1,
-                              .summary = summary_new()};
+                              .summary = summary_new(),
+                              .on_line = options->on_line,
+                              .context = options->context};
     struct audit_public_key public;
     log->key = audit_key_open(&public, error);
     if (!log->key || !open_file(log, options, error))
@@ -179,6 +183,8 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
                                     options->id, "manifest", options->manifest->hash, "manifest_id",
                                     options->manifest->id, "manifest_path", json_text(options->session->manifest_path),
                                     "workspace", json_text(options->session->workspace), "key", key);
+    if (options->manifest->app.kind == APP_CLAUDE_CODE)
+        json_object_set_new(start, "wraps_commands", json_true());
     if (!continue_chain(log, start, error))
         return NULL;
     return audit_log_event(log, "start", TAKE(start), error) && audit_log_flush(log, error) ? TAKE(log) : NULL;
@@ -203,6 +209,8 @@ static bool append(struct audit_log *log, enum role_id source, json_t *line, str
     json_object_del(line, "prev");
     json_object_del(line, "sig");
     summary_add(log->summary, line);
+    if (log->on_line)
+        log->on_line(log->context, source, line);
     AUTO_FREE char *text = line_dump(line, LIMIT_AUDIT_LINE_BYTES);
     if (!text) {
         AUTO(json_t) *stand_in = new_line(source, "oversized");
@@ -247,17 +255,25 @@ bool audit_log_is_behind(const struct audit_log *log)
     return outlet_queued(log->outlet) >= LIMIT_UNREAD_BYTES;
 }
 
-static void print_exit_summary(const struct audit_log *log, int exit_code)
+bool audit_log_is_written(const struct audit_log *log)
+{
+    return !outlet_queued(log->outlet) && !outlet_failure(log->outlet);
+}
+
+static void print_exit_summary(const struct audit_log *log, int exit_code, const char *resume)
 {
     AUTO_BUFFER text = {0};
     AUTO_FREE char *path = text_printable(log->path, strlen(log->path));
     buffer_printf(&text, "SHarness: the session ended with status %d\n", exit_code);
     summary_write(log->summary, log->manifest_path, &text);
     buffer_printf(&text, "  audit     %s\n", path);
+    AUTO_FREE char *command = resume ? text_printable(resume, strlen(resume)) : NULL;
+    if (command && member_integer(log->summary, "model_calls", 0))
+        buffer_printf(&text, "  resume    %s\n", command);
     say_verbatim(buffer_text(&text));
 }
 
-bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error)
+bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, const char *resume, struct error *error)
 {
     AUTO(audit_log) *owned = log;
     bool written =
@@ -268,6 +284,6 @@ bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, s
     if (written && fdatasync(owned->fd) < 0 && errno != EINVAL)
         written = fail_errno(error, "the audit log %s cannot be flushed to disk", owned->path);
     if (print_summary)
-        print_exit_summary(owned, exit_code);
+        print_exit_summary(owned, exit_code, resume);
     return written;
 }

@@ -15,6 +15,7 @@ struct audit_log_options {
     /* No write waits. This is called from the loop when waiting lines have left, or have waited too long. */
     struct event_base *loop;
     void (*on_change)(void *context);
+    void (*on_line)(void *context, enum role_id source, const json_t *line); /* optional: each, as it is added */
     void *context;
 };
 
@@ -30,5 +31,8 @@ MUST_CHECK bool audit_log_event(struct audit_log *log, const char *event, json_t
 MUST_CHECK bool audit_log_flush(struct audit_log *log, struct error *error);
 /* Whether LIMIT_UNREAD_BYTES are waiting for the log's reader. */
 bool audit_log_is_behind(const struct audit_log *log);
-/* Writes the last line, prints the exit summary on standard error if asked, and frees the log. */
-MUST_CHECK bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, struct error *error);
+/* Whether all that was flushed has left. */
+bool audit_log_is_written(const struct audit_log *log);
+/* Writes the last line, prints the exit summary on standard error if asked, and frees the log. `resume` is optional. */
+MUST_CHECK bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, const char *resume,
+                                struct error *error);

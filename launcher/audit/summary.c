@@ -1,6 +1,8 @@
 #include "launcher/audit/summary.h"
 
 #include "base/text.h"
+#include "manifest/amendment.h"
+#include "manifest/ruleset.h"
 
 #include <string.h>
 
@@ -69,17 +71,46 @@ static void add_filtered(json_t *summary, const json_t *line)
     add(summary, "filtered", amount);
 }
 
+bool summary_counts_refusal(const json_t *line)
+{
+    return text_equal(member_text(line, "verdict"), "refuse") && !text_equal(member_text(line, "event"), "approval");
+}
+
+/* Such an agent wraps each command that the model asks for. The rest are its own: snapshots, hooks, git. */
+static void add_command(json_t *summary, const json_t *line)
+{
+    if (member_flag(summary, "wraps_commands") && !member_text(line, "preamble_hash"))
+        return add(summary, "housekeeping", 1);
+    add(summary, "commands", 1);
+    add(summary, "failed_commands", member_integer(line, "exit", 0) != 0);
+}
+
+static void add_amendment(json_t *summary, const json_t *amendment)
+{
+    AUTO_LIST lines = {0};
+    ruleset_describe(amendment_rules(amendment), &lines);
+    AUTO_FREE char *rules = list_join(&lines, ", and ");
+    AUTO_FREE char *text = text_format("%s %s", json_object_get(amendment, "add") ? "+" : "-", rules);
+    edit_object(summary, "amendments");
+    tally(summary, "amendments", text);
+}
+
 void summary_add(json_t *summary, const json_t *line)
 {
     const char *event = member_text(line, "event");
     add(summary, "refused", member_integer(line, "skipped", 0));
     add_filtered(summary, line);
     add(summary, "tokens", member_integer(line, "tokens", 0));
-    if (text_equal(member_text(line, "verdict"), "refuse")) {
+    bool is_launchers = text_equal(member_text(line, "role"), "launcher");
+    if (summary_counts_refusal(line)) {
         add_refusal(summary, line);
+    } else if (is_launchers && text_equal(event, "start")) {
+        json_object_del(summary, "wraps_commands");
+        json_object_set(summary, "wraps_commands", json_object_get(line, "wraps_commands"));
+    } else if (is_launchers && text_equal(event, "amendment")) {
+        add_amendment(summary, json_object_get(line, "amendment"));
     } else if (text_equal(event, "command")) {
-        add(summary, "commands", 1);
-        add(summary, "failed_commands", member_integer(line, "exit", 0) != 0);
+        add_command(summary, line);
     } else if (text_equal(event, "request")) {
         add(summary, "requests", 1);
         tally(summary, "hosts", member_text(line, "host"));
@@ -190,8 +221,17 @@ void summary_write(const json_t *summary, const char *manifest_path, struct buff
     buffer_printf(text, "  commands  %lld", member_integer(summary, "commands", 0));
     if (member_integer(summary, "failed_commands", 0))
         buffer_printf(text, " (%lld failed)", member_integer(summary, "failed_commands", 0));
+    if (member_integer(summary, "housekeeping", 0))
+        buffer_printf(text, ", and %lld for the agent's own housekeeping", member_integer(summary, "housekeeping", 0));
     buffer_append_text(text, "\n");
     write_hosts(summary, text);
+    const char *change;
+    json_t *count;
+    json_object_foreach (json_object_get(summary, "amendments"), change, count) {
+        buffer_append_text(text, "  rules     ");
+        write_text(text, change, LIMIT_SUMMARY_MESSAGE_BYTES);
+        buffer_append_text(text, "\n");
+    }
     buffer_append_text(text, "  model     ");
     write_count(text, summary, "model_calls", "call");
     buffer_append_text(text, ", ");

@@ -11,9 +11,11 @@
 /*
  * An object of totals (commands, failed_commands, requests, model_calls, tokens, filtered, file_changes, refused,
  * found) and of three maps: hosts {name: count}, refusals {key: {role, message, remedy, count}}, findings {text:
- * count}.
+ * count}. Where there are any, also the total housekeeping and the map amendments {text: count}.
  */
 json_t *summary_new(void);
+/* A refused approval is not counted, since the refusal of what it was for follows. */
+bool summary_counts_refusal(const json_t *line);
 void summary_add(json_t *summary, const json_t *line);
 /* A line's message as a new string, without a last sentence that only repeats the remedy. NULL if it has none. */
 json_t *summary_message(const json_t *line);

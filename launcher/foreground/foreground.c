@@ -6,7 +6,6 @@
 #include "base/process.h"
 #include "io/socket.h"
 #include "launcher/foreground/init.h"
-#include "launcher/foreground/terminal.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -25,6 +24,8 @@ struct foreground {
     struct event *copiers[3];
     struct event_base *loop;
     struct terminal *terminal;
+    void (*on_terminal)(void *context, struct terminal *terminal);
+    void *context;
     struct event *news; /* on the channel */
     bool stop_was_asked, end_was_asked, has_stopped, has_ended;
 };
@@ -75,7 +76,11 @@ struct foreground *foreground_prepare(struct sandbox *sandbox, const struct prog
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
         return error_set_errno(error, "cannot start the sandbox"), NULL;
     struct foreground *foreground = allocate(sizeof *foreground);
-    *foreground = (struct foreground){.channel = channel[0], .master = -1, .copied = {-1, -1, -1}};
+    *foreground = (struct foreground){.channel = channel[0],
+                                      .master = -1,
+                                      .copied = {-1, -1, -1},
+                                      .on_terminal = program->on_terminal,
+                                      .context = program->context};
     if (account_is_root() && !sandbox->without_namespaces)
         share_streams(foreground, &sandbox->account, streams);
     /* An inherited SIG_IGN would discard the exit status. */
@@ -215,6 +220,8 @@ int foreground_run(struct foreground *foreground, struct event_base *loop)
         }
     if (foreground->master >= 0)
         foreground->terminal = terminal_new(loop, fd_take(&foreground->master));
+    if (foreground->terminal && foreground->on_terminal)
+        foreground->on_terminal(foreground->context, foreground->terminal);
     terminal_resume(foreground->terminal);
     tell_init(foreground, INIT_START);
     relay(foreground);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "confine/sandbox.h"
+#include "launcher/foreground/terminal.h"
 
 #include <event2/event.h>
 
@@ -17,6 +18,9 @@ struct program {
     char *const *environment;
     const char *directory;     /* "/" is used if this is not in the view */
     const struct list *listen; /* optional: addresses to listen on inside the sandbox's network namespace */
+    /* Optional: called before it runs, if it has a terminal. */
+    void (*on_terminal)(void *context, struct terminal *terminal);
+    void *context;
 };
 
 /* Builds the sandbox (caps_prepare is the caller's job) and holds the program back. NULL on failure. */

@@ -3,8 +3,12 @@
 
 #include <event2/event.h>
 #include <stdbool.h>
+#include <sys/ioctl.h>
 
 struct terminal;
+
+/* Whether another job has the keyboard. */
+bool terminal_is_in_background(void);
 
 /* Takes over the pty's master, and gives the pty the real terminal's modes and size. */
 struct terminal *terminal_new(struct event_base *loop, int master);
@@ -17,3 +21,22 @@ bool terminal_is_behind(const struct terminal *terminal);
 void terminal_suspend(struct terminal *terminal);
 /* Waits briefly for the output, and suspends. Accepts NULL, as do the four above. */
 void terminal_free(struct terminal *terminal);
+
+/* For one who shares the terminal with the program. */
+struct terminal_hooks {
+    void (*typed)(void *context, const char *data, size_t length);  /* in place of passing it to the program */
+    void (*output)(void *context, const char *data, size_t length); /* the program's, once it is queued */
+    void (*resized)(void *context);
+    void (*yield)(void *context); /* the program's output must flow: end any terminal_hold */
+    void (*end)(void *context);   /* after the last output */
+};
+
+void terminal_hook(struct terminal *terminal, const struct terminal_hooks *hooks, void *context);
+/* To the program, and to the person. */
+void terminal_type(struct terminal *terminal, const char *data, size_t length);
+void terminal_show(struct terminal *terminal, const char *data, size_t length);
+/* While it is held, the program's output waits in the pty. */
+void terminal_hold(struct terminal *terminal, bool is_held);
+struct winsize terminal_size(const struct terminal *terminal);
+/* Narrows the pty for a moment, since a program that fills the screen draws it all when its size changes. */
+void terminal_ask_for_redraw(struct terminal *terminal);

@@ -1,8 +1,12 @@
 /* The app's sandbox: its view, its variables and its bridge. */
-#include "base/bounds.h"
+#include "base/embed.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/panel/panel.h"
+#include "launcher/rules/amend.h"
+#include "launcher/rules/control_socket.h"
+#include "launcher/rules/listening.h"
 #include "launcher/session/claude.h"
 #include "launcher/session/loader.h"
 #include "launcher/session/session.h"
@@ -14,6 +18,8 @@
 
 #define SHELL_CLIENT "sharness-bash"
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
+EMBEDDED(instructions_md);
 
 static bool calls(const struct session *session, enum role_id callee)
 {
@@ -101,9 +107,11 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
     AUTO_LIST interpreter_folders = {0};
     if (calls(session, ROLE_BASH))
         add_shell(session, &sandbox->view, &replaced);
+    view_add(&sandbox->view, VIEW_FILE, GUEST_INSTRUCTIONS, embedded_instructions_md, RIGHT_READ);
+    environment_set(environment, "SHARNESS_AI_INSTRUCTIONS", GUEST_INSTRUCTIONS);
     if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error) ||
         (session->manifest->app.kind == APP_CLAUDE_CODE &&
-         !claude_prepare_home(home, session->info.workspace, &sandbox->view, error)))
+         !claude_prepare_home(home, session->info.workspace, embedded_instructions_md, &sandbox->view, error)))
         return false;
     plan_environment(session, &interpreter_folders, environment);
     if (!caps_prepare(&sandbox->caps, NULL))
@@ -111,7 +119,7 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
     return true;
 }
 
-/* `flags` are the bridge's, one for each of the first addresses. The others are for granted ports. */
+/* `flags` are the bridge's, one for each of the first addresses. The last is the anchor for its ports. */
 static void plan_listeners(const struct session *session, struct list *addresses, struct list *flags)
 {
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
@@ -123,7 +131,7 @@ static void plan_listeners(const struct session *session, struct list *addresses
         list_add(addresses, GUEST_SHELL_SOCKET);
         list_add(flags, "listen=shell");
     }
-    carriers_addresses(&session->manifest->app.guest.grants, addresses);
+    list_add(addresses, CARRIER_ANCHOR);
 }
 
 static bool start_bridge(struct session *session, struct foreground *app, const struct list *flags, struct error *error)
@@ -135,14 +143,35 @@ static bool start_bridge(struct session *session, struct foreground *app, const 
     return !flags->count || role_launch(session, ROLE_APP, &inheritance, error);
 }
 
-static bool open_ports(const struct session *session, struct foreground *app, size_t first, size_t end, int *lifeline,
-                       struct error *error)
+static bool open_ports(struct session *session, struct error *error)
 {
-    int listeners[LIMIT_MESSAGE_FDS];
-    for (size_t i = first; i < end; i++)
-        listeners[i - first] = foreground_take_listener(app, i);
-    return carriers_open(&session->manifest->app.guest.grants, listeners, session->launch->best_effort, lifeline,
-                         error);
+    AUTO_LIST news = {0};
+    bool is_open = guests_greet(&session->guests, error) &&
+                   ports_prepare(&session->ports, &session->guests, session->rules, error) &&
+                   ports_commit(&session->ports, &session->guests, session->rules, session->loop,
+                                session->launch->best_effort, &news, error);
+    for (size_t i = 0; i < news.count; i++)
+        say("%s", news.items[i]);
+    return is_open;
+}
+
+/* All that serves the person lasts as long as the app does. */
+static int attend(struct session *session, struct foreground *app)
+{
+    struct error error;
+    const struct list *ask = &session->manifest->ask;
+    struct control_socket *socket = NULL;
+    if (!open_ports(session, &error) || (ask->count && !(socket = control_socket_open(session, &error)))) {
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+        return session->failure;
+    }
+    struct listening *listening = session->has_panel && list_has(ask, "ports") ? listening_new(session) : NULL;
+    messages_divert(session->messages, session->has_panel && isatty(STDERR_FILENO));
+    int status = foreground_run(app, session->loop);
+    messages_divert(session->messages, false);
+    listening_free(listening);
+    control_socket_close(socket);
+    return status;
 }
 
 int app_run(struct session *session)
@@ -158,22 +187,31 @@ int app_run(struct session *session)
     if (session->info.mounts.has_fuse && !daemons_await(session, ROLE_FS))
         return session->failure;
     struct foreground *app = NULL;
+    session->amender = amender_new(session);
+    struct panel *panel = session->has_panel ? panel_new(session, session->launch->panel_key) : NULL;
     if (plan(session, &sandbox, &environment, &error)) {
         const char *directory = here && path_within(here, session->info.workspace) ? here : session->info.workspace;
         environment_set(&environment, "PWD", directory);
-        struct program program = {session->program, session->launch->app.items, environment.items, directory,
-                                  &addresses};
+        struct program program = {session->program,
+                                  session->launch->app.items,
+                                  environment.items,
+                                  directory,
+                                  &addresses,
+                                  panel ? panel_attach : NULL,
+                                  panel};
         app = foreground_prepare(&sandbox, &program, &error);
     }
-    AUTO_CLOSE int lifeline = -1;
-    if (!app || !start_bridge(session, app, &flags, &error) ||
-        !open_ports(session, app, flags.count, addresses.count, &lifeline, &error))
+    if (!app || !start_bridge(session, app, &flags, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
-    struct event *full = carriers_listen(session->loop, lifeline);
-    int status = daemons_await(session, ROLE_NONE) ? foreground_run(app, session->loop) : session->failure;
+    else
+        session->guests.items[session->guests.count - 1].handles[LINK_ANCHOR] =
+            foreground_take_listener(app, flags.count);
+    int status = daemons_await(session, ROLE_NONE) ? attend(session, app) : session->failure;
+    panel_free(panel);
+    amender_free(TAKE(session->amender));
+    ports_close(&session->ports);
     if (caps_exceeded(&sandbox.caps))
         say("the app reached its policy's %s", caps_exceeded(&sandbox.caps));
-    event_free(full);
     foreground_free(app);
     cgroup_remove(&sandbox.caps.group);
     return status;

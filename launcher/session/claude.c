@@ -8,6 +8,7 @@
 #include "confine/reader.h"
 #include "session/guest.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,8 +17,8 @@
 #define LIMIT_SETTINGS_BYTES (64 * MIB)
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-static const char *const carried_paths[] = {"CLAUDE.md", "skills",        "agents",          "commands",
-                                            "rules",     "output-styles", "keybindings.json"};
+static const char *const carried_paths[] = {"CLAUDE.md", "skills",        "agents",
+                                            "commands",  "output-styles", "keybindings.json"};
 /* Settings that hold or fetch a login, or that name the host's own endpoints. Its own sandbox cannot nest in this one.
  */
 static const char *const dropped_settings[] = {"env",
@@ -99,7 +100,32 @@ static json_t *carried_settings(const char *own_folder)
     return carried;
 }
 
-bool claude_prepare_home(const char *home, const char *workspace, struct view *view, struct error *error)
+static void carry(const char *own_folder, const char *path, struct view *view)
+{
+    AUTO_FREE char *own = path_join(own_folder, path);
+    AUTO_FREE char *source = realpath(own, NULL);
+    AUTO_FREE char *inside = path_join(GUEST_HOME "/.claude", path);
+    if (source)
+        view_add(view, VIEW_PRIVATE, inside, source, RIGHT_READ);
+}
+
+/* Claude Code reads every file in rules/. The person's are shown one by one, which leaves room for one more. */
+static void add_rules(const char *own_folder, const char *instructions, struct view *view)
+{
+    AUTO_FREE char *rules = path_join(own_folder, "rules");
+    DIR *listing = opendir(rules);
+    for (const struct dirent *child; listing && (child = readdir(listing));) {
+        AUTO_FREE char *path = path_join("rules", child->d_name);
+        if (!path_is_dots(child->d_name))
+            carry(own_folder, path, view);
+    }
+    if (listing)
+        closedir(listing);
+    view_add(view, VIEW_FILE, GUEST_HOME "/.claude/rules/sharness-sandbox.md", instructions, RIGHT_READ);
+}
+
+bool claude_prepare_home(const char *home, const char *workspace, const char *instructions, struct view *view,
+                         struct error *error)
 {
     AUTO_FREE char *own_home = path_of_home();
     AUTO_FREE char *own_folder =
@@ -115,12 +141,8 @@ bool claude_prepare_home(const char *home, const char *workspace, struct view *v
     if (!is_open || !merge_into(top, ".claude.json", started, error) ||
         !merge_into(folder, "settings.json", settings, error))
         return fail_within(error, "cannot prepare Claude Code's home, which you can reset by removing %s", home);
-    for (size_t i = 0; i < COUNT(carried_paths); i++) {
-        AUTO_FREE char *own = path_join(own_folder, carried_paths[i]);
-        AUTO_FREE char *source = realpath(own, NULL);
-        AUTO_FREE char *inside = path_join(GUEST_HOME "/.claude", carried_paths[i]);
-        if (source)
-            view_add(view, VIEW_PRIVATE, inside, source, RIGHT_READ);
-    }
+    for (size_t i = 0; i < COUNT(carried_paths); i++)
+        carry(own_folder, carried_paths[i], view);
+    add_rules(own_folder, instructions, view);
     return true;
 }

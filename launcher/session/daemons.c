@@ -92,8 +92,10 @@ static const char *pinned_code(const struct manifest *manifest, enum role_id rol
 }
 
 /* The hash is taken of the open file that is then executed. */
-static int open_program(const struct session *session, enum role_id role, const char *path, struct error *error)
+int daemon_open_program(const struct session *session, enum role_id role, struct error *error)
 {
+    AUTO_FREE char *name = text_format("sharness.%s", daemon_name(role));
+    AUTO_FREE char *path = path_of_program(name);
     const char *pinned = pinned_code(session->manifest, role);
     AUTO_CLOSE int program = file_open(path, error);
     AUTO_BUFFER code = {0};
@@ -109,7 +111,7 @@ static int open_program(const struct session *session, enum role_id role, const 
     return fd_take(&program);
 }
 
-static void daemon_environment(enum role_id role, struct list *environment)
+void daemon_environment(enum role_id role, struct list *environment)
 {
     static const char *const for_all[] = {"HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "ASAN_OPTIONS", "UBSAN_OPTIONS"};
     static const char *const for_outbound[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",    "HTTP_PROXY",
@@ -152,7 +154,7 @@ bool daemon_start(struct session *session, enum role_id role, const struct inher
     list_adopt(&command, path_of_program(name));
     for (size_t i = 0; i < inheritance->arguments.count; i++)
         list_add(&command, inheritance->arguments.items[i]);
-    AUTO_CLOSE int program = open_program(session, role, command.items[0], error);
+    AUTO_CLOSE int program = daemon_open_program(session, role, error);
     if (program < 0) {
         session_stop(session, errno == EKEYREJECTED ? EXIT_REFUSED : EXIT_UNENFORCEABLE, "%s", error->text);
         return false;

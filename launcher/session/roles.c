@@ -25,6 +25,13 @@ bool inheritance_add(struct inheritance *inheritance, const char *flag, int fd)
     return true;
 }
 
+int inheritance_share(struct inheritance *inheritance, int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    pass_descriptor(inheritance, copy);
+    return copy;
+}
+
 void inheritance_free(struct inheritance *inheritance)
 {
     list_free(&inheritance->arguments);
@@ -33,7 +40,7 @@ void inheritance_free(struct inheritance *inheritance)
     free(TAKE(inheritance->fds));
 }
 
-static int seal_manifest(const struct manifest *manifest, struct error *error)
+int manifest_seal(const struct manifest *manifest, struct error *error)
 {
     AUTO_FREE char *text = must(json_dumps(manifest->json, JSON_COMPACT));
     return fd_from_memory(text, strlen(text), error);
@@ -53,6 +60,14 @@ static int describe_session(struct session *session, enum role_id role, struct i
 {
     struct session_info info = session->info;
     AUTO_LIST passed = {0};
+    AUTO_LIST links = {0};
+    for (size_t i = 0; role == ROLE_BASH && i < session->manifest->bash.profiles.count; i++) {
+        int link = guests_link(&session->guests, i, error);
+        if (link < 0)
+            return -1;
+        list_printf(&links, "%u", pass_if_open(inheritance, link));
+    }
+    info.links = links;
     if (role == ROLE_BASH) {
         guest_variables_for_commands(session->manifest, &passed);
         info.passed = passed;
@@ -70,18 +85,20 @@ bool role_launch(struct session *session, enum role_id role, struct inheritance 
     list_printf(&inheritance->arguments, "--expect-hash=%s", session->manifest->hash);
     if (session->launch->best_effort)
         list_add(&inheritance->arguments, "--best-effort");
+    if (session->has_panel)
+        list_add(&inheritance->arguments, "--panel");
     for (enum role_id callee = ROLE_KMS; callee < ROLE_COUNT; callee++)
         if (manifest_allows(session->manifest, role, callee))
             list_printf(&inheritance->arguments, "--peer=%s=unix:%s/%s/socket", role_name(callee), session->info.folder,
                         role_name(callee));
     return inheritance_add(inheritance, "identity", fd_take(&session->identities[role])) &&
-           inheritance_add(inheritance, "manifest", seal_manifest(session->manifest, error)) &&
+           inheritance_add(inheritance, "manifest", manifest_seal(session->manifest, error)) &&
            inheritance_add(inheritance, "session", describe_session(session, role, inheritance, error)) &&
            daemon_start(session, role, inheritance, error);
 }
 
 /* Only the callers' sandboxes have the socket's folder in their view. */
-static int listen_for(const struct session *session, enum role_id role, struct error *error)
+int role_listen(const struct session *session, enum role_id role, struct error *error)
 {
     AUTO_FREE char *folder = text_format("%s/%s", session->info.folder, role_name(role));
     AUTO_FREE char *address = text_format("unix:%s/socket", folder);
@@ -97,7 +114,7 @@ bool roles_start(struct session *session, struct error *error)
     bool started = true;
     for (enum role_id role = ROLE_KMS; started && role < ROLE_COUNT; role++)
         if (session->manifest->has[role])
-            started = inheritance_add(&inheritances[role], "listen", listen_for(session, role, error));
+            started = inheritance_add(&inheritances[role], "listen", role_listen(session, role, error));
     /* fs is first because the app's sandbox waits for it. */
     static const enum role_id order[] = {ROLE_FS, ROLE_BASH, ROLE_NET, ROLE_LLM, ROLE_KMS};
     for (size_t i = 0; i < COUNT(order); i++) {

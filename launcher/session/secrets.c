@@ -69,7 +69,7 @@ static bool open_secret(struct session *session, const char *argument, struct er
 {
     const char *source = strchr(argument, '=');
     AUTO_FREE char *name = text_slice(argument, strcspn(argument, "="));
-    if (!source++ || !(text_starts(source, "env:") || text_starts(source, "file:") || text_starts(source, "cmd:")))
+    if (!source++ || !secret_source_is_wellformed(source))
         return fail(error,
                     "--secret takes NAME=env:VAR, NAME=file:PATH or NAME=cmd:COMMAND, and never the value itself");
     if (!manifest_secret(session->manifest, name, false) && !manifest_secret(session->manifest, name, true))
@@ -96,14 +96,31 @@ static void erase_variable(const char *name)
     unsetenv(name);
 }
 
+/* A remembered source that fails, as after a logout, costs only the requests that need it. */
+static void open_remembered(struct session *session, struct list *arguments)
+{
+    const struct kms_rules *kms = &session->manifest->kms;
+    for (size_t i = 0; i < kms->secrets.count; i++) {
+        const struct secret_rules *secret = &kms->secrets.items[i];
+        if (!secret->source || environment_get(&session->launch->secrets, secret->name))
+            continue;
+        struct error error;
+        list_printf(arguments, "%s=%s", secret->name, secret->source);
+        if (!open_secret(session, arguments->items[arguments->count - 1], &error))
+            say("%s. Its source is in the manifest, and requests that need it will be refused", error.text);
+    }
+}
+
 bool secrets_open(struct session *session, struct error *error)
 {
-    const struct list *arguments = &session->launch->secrets;
-    for (size_t i = 0; i < arguments->count; i++)
-        if (!open_secret(session, arguments->items[i], error))
+    AUTO_LIST arguments = {0};
+    list_extend(&arguments, &session->launch->secrets);
+    for (size_t i = 0; i < arguments.count; i++)
+        if (!open_secret(session, arguments.items[i], error))
             return false;
-    for (size_t i = 0; i < arguments->count; i++) {
-        const char *source = strchr(arguments->items[i], '=') + 1;
+    open_remembered(session, &arguments);
+    for (size_t i = 0; i < arguments.count; i++) {
+        const char *source = strchr(arguments.items[i], '=') + 1;
         if (text_starts(source, "env:"))
             erase_variable(source + strlen("env:"));
     }

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/rules/amend.h"
 #include "launcher/session/homes.h"
-#include "launcher/session/state.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -31,6 +31,14 @@ void session_stop(struct session *session, int status, const char *format, ...)
     session->failure = status;
     if (session->loop)
         event_base_loopbreak(session->loop);
+}
+
+const struct control *session_control(struct session *session, struct error *error)
+{
+    if (session->control.mutual || control_open_folder(session->info.folder, &session->control, error))
+        return &session->control;
+    control_close(&session->control);
+    return NULL;
 }
 
 bool session_hide(struct session *session, const char *path, struct error *error)
@@ -129,6 +137,8 @@ static void on_finding(void *context, json_t *finding, bool fatal)
     const char *message = member_text(finding, "message");
     if (fatal && !session->failure)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
+    else if (messages_are_diverted(session->messages) && text_equal(member_text(finding, "kind"), "held"))
+        inbox_add(session->inbox, SHELF_WORKSPACE, message, NULL); /* the summary has those that are still held */
     else if (!member_flag(finding, "at_exit") ||
              !(session->prints_summary || text_equal(member_text(finding, "kind"), "undo")))
         say("%s", message);
@@ -150,6 +160,14 @@ static void on_log_change(void *context)
     if (!audit_log_flush(session->log, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     daemons_follow_log(session);
+    amender_resume(session->amender);
+}
+
+static void on_log_line(void *context, enum role_id source, const json_t *line)
+{
+    struct session *session = context;
+    if (session->has_panel && !session->is_ending)
+        inbox_read_line(session->inbox, source, line);
 }
 
 /* The app runs on while the launcher is suspended, so the end of the covers must wake it. */
@@ -166,7 +184,7 @@ static bool start(struct session *session, struct error *error)
     const struct launch *launch = session->launch;
     struct session_info *info = &session->info;
     const struct audit_log_options log = {launch->audit, info,          session->id, session->manifest,
-                                          session->loop, on_log_change, session};
+                                          session->loop, on_log_change, on_log_line, session};
     if (!(session->log = audit_log_open(&log, error)) ||
         (launch->audit && !session_hide(session, launch->audit, error)))
         return false;
@@ -181,6 +199,15 @@ static bool start(struct session *session, struct error *error)
     workspace_listen(&session->workspace, session->loop, on_finding, session);
     wake_on(session->workspace.lifeline);
     return is_mounted && roles_start(session, error);
+}
+
+/* What the agent itself prints would start it outside a session, where its history is not. */
+static char *resume_command(const struct session *session)
+{
+    if (session->manifest->app.kind != APP_CLAUDE_CODE)
+        return NULL;
+    AUTO_FREE char *app = text_shell_word(session->launch->app.items[0]);
+    return text_format("%s %s --continue", session->launch->resume, app);
 }
 
 static int run_in_loop(struct session *session)
@@ -198,10 +225,12 @@ static int run_in_loop(struct session *session)
         homes_say_if_full(session->info.state);
         status = session->failure;
     }
+    AUTO_FREE char *resume = resume_command(session);
     bool logged =
         !session->log || !session->failure ||
         audit_log_event(session->log, "stopped", json_pack("{s:o}", "message", json_text(session->cause)), &error);
-    logged = (!session->log || audit_log_close(session->log, status, session->prints_summary, &error)) && logged;
+    logged =
+        (!session->log || audit_log_close(session->log, status, session->prints_summary, resume, &error)) && logged;
     if (logged || session->failure)
         return status;
     say("%s", error.text);
@@ -224,12 +253,16 @@ static int run(struct session *session)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     session->loop = must(event_base_new());
-    struct outlet *messages = outlet_new(&(struct outlet_options){session->loop, STDERR_FILENO});
-    say_through(outlet_say, messages);
+    session->rules = manifest_hold(session->manifest);
+    guests_new(&session->guests, session->manifest);
+    session->inbox = inbox_new(session);
+    session->messages = messages_new(session->loop, session->inbox);
     int status = run_in_loop(session);
-    say_through(NULL, NULL);
-    outlet_flush(messages, LIMIT_STALL_SECONDS * 1000);
-    outlet_free(messages);
+    messages_free(session->messages);
+    inbox_free(session->inbox);
+    guests_free(&session->guests);
+    control_close(&session->control);
+    manifest_release(session->rules);
     return status;
 }
 
@@ -240,6 +273,8 @@ int session_run(const struct launch *launch)
         .info = {.has_launcher = true, .is_staged = launch->stage, .records_undo = !launch->stage && !launch->no_undo},
         .lock = -1,
         .workspace = WORKSPACE_NONE,
+        .has_panel = launch->panel_key && isatty(STDIN_FILENO) && (isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)) &&
+                     !terminal_is_in_background(),
         .prints_summary = launch->summary || isatty(STDERR_FILENO)};
     for (size_t i = 0; i < COUNT(session.identities); i++)
         session.identities[i] = -1;

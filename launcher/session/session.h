@@ -4,12 +4,18 @@
 #include "io/outlet.h"
 #include "launcher/audit/log.h"
 #include "launcher/foreground/foreground.h"
+#include "launcher/panel/inbox.h"
+#include "launcher/rules/ports.h"
+#include "launcher/session/messages.h"
+#include "launcher/session/state.h"
 #include "session/workspace.h"
 #include "tls/identity.h"
 
 /* The command line. */
 struct launch {
     const char *manifest, *hash, *root_key, *workspace, *state, *audit;
+    const char *resume; /* optional: the command, up to the app, that starts such a session again */
+    unsigned panel_key; /* with Ctrl; 0 for no panel */
     struct list secrets, app;
     bool stage, no_undo, best_effort, summary;
 };
@@ -33,6 +39,7 @@ struct daemon {
 struct session {
     const struct launch *launch;
     const struct manifest *manifest;
+    const struct manifest *rules; /* that, as amended */
     struct session_info info;
     char *program;
     char id[SESSION_ID_SIZE];
@@ -43,7 +50,13 @@ struct session {
     struct audit_log *log;
     struct workspace workspace;
     struct daemon daemons[ROLE_COUNT];
-    bool prints_summary, is_ending;
+    struct guests guests;
+    struct ports ports;
+    struct amender *amender;
+    struct inbox *inbox;
+    struct messages *messages;
+    struct control control; /* use session_control */
+    bool has_panel, prints_summary, is_ending;
     int failure; /* the exit status, once something has stopped the session */
     char *cause;
 };
@@ -52,6 +65,9 @@ struct session {
 int session_run(const struct launch *launch);
 /* Records why, unless there is an earlier cause, and breaks the loop. */
 PRINTF_LIKE(3) void session_stop(struct session *session, int status, const char *format, ...);
+
+/* For calls to the roles, once the app's sandbox has been forked, which must not inherit the key. NULL on failure. */
+const struct control *session_control(struct session *session, struct error *error);
 
 /* Keeps a file that the person named, such as a secret's, from every sandbox. */
 MUST_CHECK bool session_hide(struct session *session, const char *path, struct error *error);
@@ -64,13 +80,21 @@ MUST_CHECK bool secrets_open(struct session *session, struct error *error);
 
 /* roles.c. inheritance_add takes over `fd` and adds --FLAG=fd:N; it is false for a negative one. */
 bool inheritance_add(struct inheritance *inheritance, const char *flag, int fd);
+/* Adds a copy of `fd`, and returns the copy's number. */
+int inheritance_share(struct inheritance *inheritance, int fd);
 void inheritance_free(struct inheritance *inheritance);
+/* A sealed file that holds it, or -1. */
+int manifest_seal(const struct manifest *manifest, struct error *error);
+/* The role's listener in the session's folder, or -1. */
+int role_listen(const struct session *session, enum role_id role, struct error *error);
 MUST_CHECK bool roles_start(struct session *session, struct error *error);
 /* Adds what every daemon is given, and starts one. */
 MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance,
                             struct error *error);
 
-/* daemons.c */
+/* daemons.c. The role's program, open, or -1; errno is EKEYREJECTED if the manifest pins another. */
+int daemon_open_program(const struct session *session, enum role_id role, struct error *error);
+void daemon_environment(enum role_id role, struct list *environment);
 MUST_CHECK bool daemon_start(struct session *session, enum role_id role, const struct inheritance *inheritance,
                              struct error *error);
 /* After SIGCHLD: stops the session if a daemon has ended. */

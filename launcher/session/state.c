@@ -165,17 +165,25 @@ bool control_open(const char *state, const char *id, struct control *control, st
 {
     *control = (struct control){0};
     AUTO_FREE char *folder = choose_session(state, id, error);
-    if (!folder)
-        return false;
+    return folder && control_open_folder(folder, control, error);
+}
+
+bool control_open_folder(const char *folder, struct control *control, struct error *error)
+{
     AUTO_FREE char *manifest = path_join(folder, "manifest.json");
     AUTO_LIST peers = {0};
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
         list_printf(&peers, "%s=unix:%s/%s/socket", role_name(role), folder, role_name(role));
-    return control_open_deployment(manifest, folder, &peers, control, error);
+    if (!control_open_deployment(manifest, folder, &peers, control, error))
+        return false;
+    /* A launcher whose manifest has no "ask" does not listen. */
+    AUTO_FREE char *launcher = text_format("unix:%s/launcher/socket", folder);
+    control->peers[ROLE_LAUNCHER] = (struct peer){control->mutual, ROLE_LAUNCHER};
+    return !control->manifest->ask.count || endpoint_parse(launcher, &control->peers[ROLE_LAUNCHER].endpoint, error);
 }
 
 void control_close(struct control *control)
 {
     mutual_free(TAKE(control->mutual));
-    manifest_release(control->manifest);
+    manifest_release(TAKE(control->manifest));
 }

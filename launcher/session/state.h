@@ -31,6 +31,8 @@ struct control {
 
 /* With a NULL `id` there must be exactly one running session. */
 MUST_CHECK bool control_open(const char *state, const char *id, struct control *control, struct error *error);
+/* The same by the session's own folder. */
+MUST_CHECK bool control_open_folder(const char *folder, struct control *control, struct error *error);
 /* The same to deployed roles: `peers` holds ROLE=ADDRESS, and `identity` is a `pki init` folder. */
 MUST_CHECK bool control_open_deployment(const char *manifest, const char *identity, const struct list *peers,
                                         struct control *control, struct error *error);

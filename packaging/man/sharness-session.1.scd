@@ -15,13 +15,21 @@ may read, write, run and reach, and asks once. After that it just starts. A chan
 manifest is shown as a diff and asked about again. Without a terminal it needs
 *--expect-hash* or *--root-key*.
 
+When the agent needs a host, a model or a port that no rule allows, the terminal
+rings. Ctrl-] opens a panel, in which you allow it once, for the session or
+always. Typing that key twice sends it to the agent.
+
 At exit it prints what the session did, and each refusal with the command that
 would allow it.
 
 # OPTIONS
 
-*--preset* _name_
-	Also allow a package registry, read-only: npm, pypi, crates, go, debian or github.
+*--preset* _name_, *--host* _name_
+	Add a rule to the kept manifest first. So does every other rule option of
+	*sharness-ai manifest allow*.
+
+*--panel-key* ctrl-_key_|none
+	The key that opens the panel. With none, nothing is asked.
 
 *--app* claude-code|generic
 	The kind of manifest to make. By default it goes by the app's name.
@@ -45,6 +53,11 @@ would allow it.
 
 The model's key comes from *ANTHROPIC\_API\_KEY*, *CLAUDE\_CODE\_OAUTH\_TOKEN* or
 *ANTHROPIC\_AUTH\_TOKEN*. The app never sees it.
+
+# FILES
+
+_$XDG\_CONFIG\_HOME/sharness-ai/defaults.json_, _.sharness.json_
+	Your recipe and the team's: short lists of rules, which are read at each start.
 
 # EXIT STATUS
 

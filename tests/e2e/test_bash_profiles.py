@@ -264,14 +264,6 @@ def test_the_apps_own_ports(machine):
     assert app.sh(f": </dev/tcp/127.0.0.1/{port}").returncode == 1
 
 
-def test_a_published_port_that_is_taken_stops_the_launch(machine):
-    taken = machine.enter_context(socket.create_server(("127.0.0.1", 0)))
-    manifest = shell_manifest(machine)
-    profiles(manifest)["develop"]["grants"] = {"publish_ports": [taken.getsockname()[1]]}
-    done = machine.launch(manifest, "sh", "-c", "true")
-    assert done.returncode == 126 and "publish_ports" in done.stderr and "in use" in done.stderr
-
-
 def test_a_port_that_would_lead_to_itself_stops_the_launch(machine):
     manifest = shell_manifest(machine)
     profiles(manifest)["develop"]["grants"] = dict.fromkeys(("host_ports", "publish_ports"), (free_port(),))

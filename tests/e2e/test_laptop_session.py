@@ -25,9 +25,11 @@ def offered_hash(refused):
 def test_it_asks_once_and_again_after_a_change(machine):
     screen = Screen(machine, {"ANTHROPIC_API_KEY": machine.model_key, "PATH": f"{BUILD}:/usr/bin:/bin"})
 
+    script = "echo ran >>runs; curl -s https://blocked.test"
+
     def start(answer=None):
         screen.enter("clear")
-        screen.enter("sharness-session sh -c 'echo ran >>runs; curl -s https://blocked.test'; echo status=$?=")
+        screen.enter(f"sharness-session --panel-key none sh -c '{script}'; echo status=$?=")
         if answer is not None:
             screen.expect("[y/N]")
             screen.enter(answer)
@@ -64,7 +66,7 @@ def test_without_a_terminal_it_needs_the_hash(machine):
 @pytest.mark.once
 def test_what_is_missing_is_named_before_anything_is_made(machine):
     cases = [
-        (session(machine, "true", env={"ANTHROPIC_API_KEY": ""}), 125, "claude setup-token"),
+        (session(machine, "--app", "claude-code", "true", env={"ANTHROPIC_API_KEY": ""}), 125, "claude setup-token"),
         (session(machine, "no-such-agent"), 127, "no such command"),
         (session(machine, "true", cwd=machine.home), 125, "contains your home"),
         (session(machine, "--manifest", "missing.json", "true"), 125, "missing.json"),
@@ -105,3 +107,20 @@ def test_a_manifest_signed_by_the_root_key_starts_without_asking(machine):
     path.with_name(path.name + ".sig").unlink()
     refused = session(machine, "--manifest", path, "--root-key", root, "echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
+
+
+def test_the_first_screen_is_short_and_the_detail_is_a_key_away(machine):
+    """With no key for a model, which a shell does not need."""
+    screen = Screen(machine, {"PATH": f"{BUILD}:/usr/bin:/bin"})
+    flags = "--preset npm,pypi,github,huggingface --read ~ --host-port 5432 --env DATABASE_URL"
+    screen.enter(f"clear; sharness-session {flags} bash -c 'echo ran=$((6 * 7))'")
+    screen.expect("[y/N]")
+    first = screen.text().rstrip()
+    assert sum(len(line) // 80 + 1 for line in first.splitlines()) <= 20, first
+    assert all(words in first for words in ("ALL OF YOUR HOME", "your port 5432", "$DATABASE_URL", "more (d)"))
+    assert "pypi.org" not in first
+    screen.enter("d")
+    screen.expect("File: ")
+    assert "pypi.org" in screen.tmux("capture-pane", "-p", "-S", "-200")
+    screen.enter("y")
+    screen.expect("ran=42")

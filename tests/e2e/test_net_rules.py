@@ -250,9 +250,14 @@ def test_other_protocols_get_a_prompt_logged_refusal(machine, origin):
 
     ssh = rig.plain_tunnel("other.test:22")
     ssh.sendall(b"SSH-2.0-client\r\n")
-    assert rig.logged("net.hosts")["port"] == 22
+    line = wait_until(lambda: [line for line in rig.requests() if line["port"] == 22])[0]
+    assert "no rule allows SSH" in line["message"] and "remedy" not in line
+    rig.plain_tunnel("other.test:5432").sendall(b"\0\0\0\x08\x04\xd2\x16\x2f")
+    line = wait_until(lambda: [line for line in rig.requests() if line["port"] == 5432])[0]
+    assert "carries only HTTP" in line["message"] and "remedy" not in line
     distrustful = machine.run(["curl", "-sS", "--proxy", f"127.0.0.1:{rig.port}", origin.url()])
-    assert distrustful.returncode == 60 and "SSL_CERT_FILE" in rig.logged("net.tunnel")["message"]
+    assert distrustful.returncode == 60
+    wait_until(lambda: "must trust the certificate in $SSL_CERT_FILE" in rig.logged("net.tunnel")["message"])
 
     before = len(rig.roles.audit("net"))
     assumed = rig.tunnel(origin.authority)

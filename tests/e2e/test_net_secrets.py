@@ -125,9 +125,14 @@ def test_the_presets_read_and_never_write(machine, origin):
     assert status("GET", "github.com", f"/me/repo{signed}") == 403
     assert status("POST", "github.com", "/me/repo.git/git-upload-pack") == 200
     assert status("POST", "github.com", "/me/repo.git/git-receive-pack") == 403
+    assert status("POST", "gitlab.com", "/group/sub/repo.git/git-upload-pack") == 200
+    assert status("POST", "gitlab.com", "/group/sub/repo.git/git-receive-pack") == 403
+    assert status("POST", "registry.npmjs.org", "/-/npm/v1/security/advisories/bulk") == 200
+    assert status("POST", "registry.npmjs.org", "/-/npm/v1/tokens") == 403
+    assert status("GET", "us.aws.cdn.hf.co", f"/repos/1{signed}") == 200
     for row in rows:
-        path = row.get("paths", ["/"])[0]
-        assert [status(method, row["host"], path) for method in ("GET", "PUT", "DELETE")] == [200, 403, 403]
+        host, path = row["host"].replace("*", "any"), row.get("paths", ["/"])[0].replace("*", "any")
+        assert [status(method, host, path) for method in ("GET", "PUT", "DELETE")] == [200, 403, 403]
 
 
 def test_a_secret_that_kms_withholds_stops_the_request(machine, origin):

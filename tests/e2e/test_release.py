@@ -190,7 +190,10 @@ def test_why_and_show_say_what_they_said(machine):
     questions += [["--path", ".env"], ["--path", "a", "--write", "--caller", "app"], ["--path", "/usr/bin", "--exec"]]
     manifest = json.loads(FULL_MANIFEST.read_text())
     fs, admin = manifest["components"]["fs"], manifest["components"]["bash"]["profiles"]["admin"]
-    del fs["append_only"], fs["max_bytes"], admin["unhide"]  # newer than the release
+    del fs["append_only"], fs["max_bytes"], admin["unhide"]  # newer than the release, as are the next
+    del manifest["ask"], manifest["components"]["kms"]["secrets"]["token"]["source"]
+    for row in manifest["components"]["net"]["hosts"]:
+        row.pop("approve", None)
     write(machine.workspace, {".env": "A=1", "full.json": json.dumps(manifest)})
     for question in questions:
         before, after = both(machine, lambda q=question: machine.cli("why", "full.json", "--json", *q).stdout)

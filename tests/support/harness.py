@@ -31,6 +31,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def low_port():
+    """A free one beneath those that the kernel hands out, as a dev server's is."""
+    while True:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", random.randrange(10000, 30000))) as found:
+            return found.getsockname()[1]
+
+
 def in_own_namespaces(set_up):
     """A prefix for a command: it runs as an ordinary user, in user and mount namespaces that a script has changed."""
     script = f'{set_up} && exec setpriv --inh-caps=-all --ambient-caps=-all "$@"'

@@ -126,7 +126,10 @@ def refused(reply: Reply, rule: str, status: int = 403) -> bool:
 
 
 class CompanyProxy(socketserver.ThreadingTCPServer):
-    """A forward proxy that wants a password, and to which every name means 127.0.0.1."""
+    """A forward proxy that wants a password, and to which every name means 127.0.0.1.
+
+    `ports` maps a name to the port that is dialled in place of the one asked for.
+    """
 
     daemon_threads = True
 
@@ -135,6 +138,7 @@ class CompanyProxy(socketserver.ThreadingTCPServer):
         self.password = fake_secret("", 20)
         self.url = f"http://me:{self.password}@127.0.0.1:{self.server_address[1]}"
         self.targets: list[str] = []
+        self.ports: dict[str, int] = {}
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
@@ -150,7 +154,7 @@ class CompanyProxy(socketserver.ThreadingTCPServer):
             return
         method, target = head.decode().split()[:2]
         self.targets.append(target)
-        port = int(re.findall(r":(\d+)", target)[0])
+        port = self.ports.get(target.partition(":")[0]) or int(re.findall(r":(\d+)", target)[0])
         with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)) as host:
             if method == "CONNECT":
                 client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
@@ -158,3 +162,12 @@ class CompanyProxy(socketserver.ThreadingTCPServer):
                 host.sendall(head)
             while data := (source := select.select([client, host], [], [])[0][0]).recv(1 << 16):
                 (host if source is client else client).sendall(data)
+
+
+def through_proxy(machine: Machine, *origins: Origin) -> dict[str, str]:
+    """Variables with which a session finds each origin at https://ITS-HOST/, and no row needs an address."""
+    proxy = machine.enter_context(CompanyProxy())
+    for origin in origins:
+        proxy.ports[origin.host] = origin.port
+        origin.authority = origin.host
+    return {"https_proxy": proxy.url, "SSL_CERT_FILE": str(origins[0].ca_file)}

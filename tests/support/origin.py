@@ -18,7 +18,7 @@ from email.message import Message
 from pathlib import Path
 from typing import Any
 
-NAMES = ("origin.test", "api.test", "other.test", "*.wild.test", "localhost")
+NAMES = ("origin.test", "api.test", "other.test", "*.wild.test", "localhost", "registry.npmjs.org")
 
 
 def _issue(stem: Path, subject: str, *options: str | Path) -> None:

@@ -70,7 +70,7 @@ TEST(both_ends_allow_exactly_the_edges)
         for (enum role_id to = ROLE_LAUNCHER; to < ROLE_COUNT; to++) {
             struct claim caller = claim_of(manifest, from), callee = claim_of(manifest, to);
             bool allowed = (from == ROLE_APP && to == ROLE_FS) || (from == ROLE_NET && to == ROLE_KMS) ||
-                           (from == ROLE_LAUNCHER && (to == ROLE_FS || to == ROLE_NET || to == ROLE_KMS));
+                           (from == ROLE_LAUNCHER && (to == from || to == ROLE_FS || to == ROLE_NET || to == ROLE_KMS));
             assert_int_equal(!claim_refusal(manifest, &callee, &caller, ROLE_NONE), allowed);
             assert_int_equal(!claim_refusal(manifest, &caller, &callee, to), allowed);
         }

@@ -1,9 +1,6 @@
-#include "cli/manifest/presets.h"
-
 #include "base/embed.h"
 #include "base/text.h"
-#include "cli/manifest/edit.h"
-#include "cli/manifest/file.h"
+#include "manifest/ruleset.h"
 
 #include <strings.h>
 
@@ -25,19 +22,22 @@ static json_t *find_preset(json_t *presets, const char *wanted, struct error *er
     return NULL;
 }
 
-bool presets_add(json_t *manifest, const struct list *names, struct error *error)
+json_t *presets_load(void)
 {
-    AUTO(json_t) *presets = embedded_json(embedded_presets_json);
+    return embedded_json(embedded_presets_json);
+}
+
+bool presets_add(json_t *rules, const struct list *names, struct error *error)
+{
+    AUTO(json_t) *presets = presets_load();
     AUTO_LIST wanted = {0};
     for (size_t i = 0; i < names->count; i++)
         list_split(&wanted, names->items[i], ',');
     for (size_t i = 0; i < wanted.count; i++) {
         json_t *rows = find_preset(presets, wanted.items[i], error);
-        json_t *net = rows ? edit_section(manifest, ROLE_NET, error) : NULL;
-        if (!net)
+        if (!rows)
             return false;
-        for (size_t row = 0; row < json_array_size(rows); row++)
-            edit_add(net, "hosts", json_incref(json_array_get(rows, row)));
+        ruleset_edit_list(rules, "hosts", rows, 0);
     }
     return true;
 }

@@ -1,0 +1,122 @@
+#include "cli/laptop/compile.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/manifest/merge.h"
+#include "cli/manifest/upgrade.h"
+#include "cli/manifest/wishes.h"
+
+#include <string.h>
+
+enum { RECORD_FORMAT = 1 };
+
+static char *record_path(const char *path)
+{
+    return text_format("%.*s.made", (int)(strlen(path) - strlen(".json")), path);
+}
+
+/* A manifest that has no record is taken as the machine's, and does not follow the toolchains. */
+static json_t *load_record(const char *manifest_path, json_t *own, struct error *error)
+{
+    AUTO_FREE char *path = record_path(manifest_path);
+    if (access(path, F_OK) < 0)
+        return json_pack("{s:i, s:o, s:o}", "format", RECORD_FORMAT, "machine", json_deep_copy(own), "compiled",
+                         json_deep_copy(own));
+    AUTO(json_t) *record = document_load(path, NULL, error);
+    AUTO_MANIFEST *machine = record ? manifest_from_json(json_object_get(record, "machine"), error) : NULL;
+    if (machine && member_integer(record, "format", 0) == RECORD_FORMAT &&
+        json_is_object(json_object_get(record, "compiled")))
+        return TAKE(record);
+    error_set(error, "%s is damaged or from a newer SHarness: without it, the manifest stays as it is", path);
+    return NULL;
+}
+
+static bool fill(json_t *record, struct template_choices choices, struct error *error)
+{
+    AUTO_LIST toolchains = {0};
+    member_list(record, "toolchains", &toolchains);
+    choices.toolchains = &toolchains;
+    json_t *machine = template_fill(&choices, error);
+    if (!machine)
+        return fail_within(error, "cannot make a manifest%s",
+                           choices.upstream ? " (ANTHROPIC_BASE_URL gives its upstream)" : "");
+    json_object_update_new(record, json_pack("{s:o, s:o}", "machine", machine, "toolchains", json_list(&toolchains)));
+    return true;
+}
+
+/* What was chosen at the first start stays so. */
+static bool follow_toolchains(json_t *record, const struct compilation *compilation, struct error *error)
+{
+    AUTO_LIST toolchains = {0};
+    member_list(record, "toolchains", &toolchains);
+    if (!compilation->may_ask || !json_object_get(record, "toolchains") ||
+        !template_finds_more(compilation->choices.workspace, &toolchains))
+        return true;
+    AUTO(json_t) *machine = json_incref(json_object_get(record, "machine"));
+    const json_t *components = json_object_get(machine, "components"), *llm = json_object_get(components, "llm");
+    struct template_choices choices = compilation->choices;
+    choices.auth = member_text(llm, "auth");
+    choices.upstream = member_text(llm, "upstream");
+    choices.mount = member_text(json_object_get(components, "fs"), "mount");
+    return fill(record, choices, error);
+}
+
+/* `own` is empty for a new manifest. */
+static bool recompile(json_t *own, json_t *record, const struct compilation *compilation, struct error *error)
+{
+    AUTO(json_t) *compiled = json_deep_copy(json_object_get(record, "machine"));
+    if (!recipes_apply(compilation->recipes, compiled, error))
+        return false;
+    AUTO_LIST kept = {0};
+    merge_into(own, json_object_get(record, "compiled"), compiled, &kept);
+    for (size_t i = 0; i < kept.count; i++)
+        say("%s stays as you have edited it, though a recipe or a new toolchain would change it", kept.items[i]);
+    json_object_set(record, "compiled", compiled);
+    return wishes_apply(own, compilation->wishes, RULES_MERGE, error);
+}
+
+static void mention_upgrade(const json_t *own, json_t *record)
+{
+    if (!upgrade_is_due(own) || member_flag(record, "upgrade_was_mentioned") || !isatty(STDERR_FILENO))
+        return;
+    say("this manifest is from an earlier release, so a refusal still needs a restart. "
+        "`sharness-ai manifest upgrade` adds today's defaults, and keeps your edits");
+    json_object_set_new(record, "upgrade_was_mentioned", json_true());
+}
+
+static bool save_record(const char *manifest_path, const json_t *record, struct error *error)
+{
+    AUTO_FREE char *path = record_path(manifest_path);
+    AUTO_FREE char *text = must(json_dumps(record, JSON_COMPACT));
+    return file_replace(path, text, strlen(text), 0600, error);
+}
+
+/* The manifest is saved first: a change that is carried in twice has no further effect. */
+bool compile_manifest(const struct compilation *compilation, struct error *error)
+{
+    const char *path = compilation->path;
+    __attribute__((unused)) AUTO_CLOSE int lock = manifest_lock(path, true);
+    bool is_new = access(path, F_OK) < 0;
+    AUTO_MANIFEST *before = is_new ? NULL : manifest_load(path, NULL, error);
+    if (!is_new && !before)
+        return false;
+    AUTO(json_t) *own = before ? json_deep_copy(before->json) : json_object();
+    AUTO(json_t) *record = before ? load_record(path, own, error) : json_pack("{s:i}", "format", RECORD_FORMAT);
+    AUTO(json_t) *record_before = json_deep_copy(record);
+    if (!record ||
+        !(before ? follow_toolchains(record, compilation, error) : fill(record, compilation->choices, error)) ||
+        !recompile(own, record, compilation, error))
+        return false;
+    AUTO_MANIFEST *after = manifest_from_json(own, error);
+    if (!after)
+        return fail_within(error, "%s is left as it was, because the result would be refused", path);
+    if (is_new && !compilation->check(after, path, compilation->context, error))
+        return false;
+    mention_upgrade(own, record);
+    AUTO_FREE char *folder = path_parent(path);
+    bool is_saved = before && json_equal(own, before->json);
+    return (is_saved || (folder_make(folder, 0700, error) && manifest_save(path, own, error))) &&
+           (json_equal(record, record_before) || save_record(path, record, error));
+}

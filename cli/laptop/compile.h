@@ -1,0 +1,22 @@
+/*
+ * Keeps a workspace's manifest in step with the recipes and the toolchains. Beside KIND.json lies KIND.made, format 1:
+ * {"format", "machine", "toolchains", "compiled"}, which is what was last written for the person, without and with the
+ * recipes. Only its changes are carried into the manifest, so the person's own edits stay.
+ */
+#pragma once
+
+#include "cli/manifest/recipe.h"
+#include "cli/manifest/template.h"
+
+struct compilation {
+    const char *path;
+    struct template_choices choices; /* for a manifest that does not exist yet */
+    const struct recipes *recipes;
+    const json_t *wishes; /* a rule set from the command line */
+    bool may_ask;         /* else a new toolchain is left out, since it would change the hash */
+    /* Judges a new manifest before anything is stored. */
+    bool (*check)(const struct manifest *manifest, const char *path, void *context, struct error *error);
+    void *context;
+};
+
+MUST_CHECK bool compile_manifest(const struct compilation *compilation, struct error *error);

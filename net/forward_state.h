@@ -1,0 +1,42 @@
+/* One outbound request, for forward.c, which sends it, and ask.c, which puts it to the person first. */
+#pragma once
+
+#include "net/forward.h"
+#include "net/net.h"
+#include "net/offer.h"
+
+struct forward {
+    LIST_ENTRY(forward) link;
+    struct role *role;
+    struct request *request;
+    struct outbound outbound; /* its method, target and headers are the three below */
+    char *method, *target;
+    struct headers headers;
+    const struct manifest *manifest; /* held for the verdict */
+    struct host_verdict verdict;
+    struct reply_sink sink;
+    void *context;
+
+    enum { STAGE_JUDGING, STAGE_READING, STAGE_ASKING, STAGE_SENDING, STAGE_OVER } stage;
+    struct offer offer; /* while no row allows it, or if the person allowed it once */
+    struct waiter *waiter;
+
+    json_t *details; /* until the audit line is written */
+    struct event *overdue;
+    struct key_wait *key_wait;
+    struct transfer *transfer;
+    struct scrub *scrub; /* if a credential was added */
+    bool body_is_complete;
+};
+
+/* forward.c. Each of these moves the request on to another stage. */
+void forward_judge(struct forward *forward);
+void forward_send(struct forward *forward);
+void forward_refuse(struct forward *forward, struct refusal refusal);
+/* Takes the verdict from this manifest, and holds it. */
+void forward_decide(struct forward *forward, const struct manifest *manifest);
+
+/* ask.c. For a request that no row allows: sets `offer`, if the person may add a row for it. */
+bool ask_prepare(struct forward *forward);
+/* In STAGE_READING: asks once enough of the body has come to show. */
+void ask_when_ready(struct forward *forward);
