@@ -23,7 +23,7 @@ Called by a name in the manifest's _app.forward_, it has that program run instea
 
 *--profile* _name_
 	Run under this profile of the manifest, and not under the default one. A profile
-	with _approve_ waits for *sharness-ai approve*.
+	with _approve_ waits for the panel, or *sharness-ai approve*.
 
 *--mcp*
 	Serve the tool run_command over the Model Context Protocol, on standard input
