@@ -132,7 +132,7 @@ static bool add_rows(const struct wishes *wishes, json_t *rules, struct error *e
 
 static json_t *new_value(const char *key, const char *given, struct error *error)
 {
-    uint64_t port;
+    uint64_t port = 0;
     AUTO(json_t) *text = json_string(given);
     if (!text)
         return error_set(error, "'%s' is not UTF-8", given), NULL;

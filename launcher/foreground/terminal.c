@@ -151,7 +151,7 @@ void terminal_hold(struct terminal *terminal, bool is_held)
 
 static void yield(struct terminal *terminal)
 {
-    if (terminal && terminal->is_held)
+    if (terminal && terminal->hooks && terminal->is_held)
         terminal->hooks->yield(terminal->context);
 }
 

@@ -123,8 +123,8 @@ json_t *card_of_overview(const struct session *session)
     for (size_t i = 0; i < ports.count; i++)
         add_row(card, i ? "" : "ports", ports.items[i]);
     add_shelf(card, session, SHELF_WORKSPACE, "workspace");
-    add_shelf(card, session, SHELF_MESSAGES, "messages");
     add_shelf(card, session, SHELF_REFUSALS, "refused");
+    add_shelf(card, session, SHELF_MESSAGES, "messages");
     if (!json_array_size(json_object_get(card, "rows")))
         add_row(card, "", "Nothing has been refused, held or added.");
     json_object_set_new(card, "is_overview", json_true());

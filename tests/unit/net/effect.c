@@ -16,8 +16,9 @@ static void pack_lines(const char *lines, struct buffer *body)
     AUTO_FREE char *copy = text_copy(lines);
     for (char *rest = copy, *line; (line = strsep(&rest, "|"));)
         buffer_printf(body, "%04zx%s", *line ? strlen(line) + 4 : 0, line);
-    for (char *at = body->data; (at = strchr(at, '~')); at++)
-        *at = '\0';
+    for (size_t i = 0; i < body->length; i++)
+        if (body->data[i] == '~')
+            body->data[i] = '\0';
 }
 
 TEST(a_push_is_read_whole_or_not_at_all)
