@@ -6,6 +6,7 @@
 #include <string.h>
 
 /* The provider takes a subscription's token only as a bearer token, and only with this beta. */
+#define UUID_LENGTH 36
 #define SUBSCRIPTION_PREFIX "sk-ant-oat"
 #define SUBSCRIPTION_BETA "oauth-2025-04-20"
 
@@ -57,6 +58,13 @@ static void queue_body(struct model_call *call)
 }
 
 /* `key` is NULL for a provider that needs none. */
+/* The id by which the agent can resume it, if it gives one. */
+static const char *conversation_of(const struct model_call *call)
+{
+    const char *id = headers_get(&call->request->message.headers, "x-claude-code-session-id");
+    return id && strlen(id) == UUID_LENGTH && !id[strspn(id, "0123456789abcdef-")] && *id != '-' ? id : NULL;
+}
+
 static void send_request(struct model_call *call, const struct secret *key)
 {
     struct gateway *gateway = call->gateway;
@@ -90,8 +98,9 @@ static void send_request(struct model_call *call, const struct secret *key)
     };
     if (call->purpose == FOR_MESSAGE) {
         call->id = ++gateway->started_count;
-        audit_note("model_start", json_pack("{s:I, s:{s:o, s:I}}", "id", call->id, "begins", "model",
-                                            json_text(call->verdict.model), "bytes", (json_int_t)call->sent_bytes));
+        audit_note("model_start",
+                   json_pack("{s:I, s:s*, s:{s:o, s:I}}", "id", call->id, "conversation", conversation_of(call),
+                             "begins", "model", json_text(call->verdict.model), "bytes", (json_int_t)call->sent_bytes));
     }
     call->was_sent = true;
     call->transfer = transfer_start(gateway->upstream, &request, &reply_events, call);

@@ -7,6 +7,7 @@
 #include "cli/manifest/merge.h"
 #include "cli/manifest/upgrade.h"
 #include "cli/manifest/wishes.h"
+#include "launcher/trust/trust.h"
 
 #include <string.h>
 
@@ -51,6 +52,7 @@ static bool follow_toolchains(json_t *record, const struct compilation *compilat
 {
     AUTO_LIST toolchains = {0};
     member_list(record, "toolchains", &toolchains);
+    member_list(record, "asked_about", &toolchains);
     if (!compilation->may_ask || !json_object_get(record, "toolchains") ||
         !template_finds_more(compilation->choices.workspace, &toolchains))
         return true;
@@ -60,7 +62,23 @@ static bool follow_toolchains(json_t *record, const struct compilation *compilat
     choices.auth = member_text(llm, "auth");
     choices.upstream = member_text(llm, "upstream");
     choices.mount = member_text(json_object_get(components, "fs"), "mount");
+    choices.variables = json_object_get(json_object_get(json_object_get(machine, "app"), "env"), "set");
+    json_object_set_new(
+        record, "until_trusted",
+        json_pack("{s:O, s:O}", "machine", machine, "toolchains", json_object_get(record, "toolchains")));
     return fill(record, choices, error);
+}
+
+/* A toolchain that the person did not accept goes again. After a plain no, it is not asked about again either. */
+static void settle_toolchains(json_t *record, const struct manifest *own, const struct compilation *compilation)
+{
+    struct error ignored;
+    json_t *earlier = json_object_get(record, "until_trusted");
+    if (earlier && compilation->was_declined)
+        ruleset_edit_list(record, "asked_about", json_object_get(record, "toolchains"), 0);
+    if (earlier && !trust_check(own, compilation->path, &ignored))
+        json_object_update(record, earlier);
+    json_object_del(record, "until_trusted");
 }
 
 /* `own` is empty for a new manifest. */
@@ -69,10 +87,18 @@ static bool recompile(json_t *own, json_t *record, const struct compilation *com
     AUTO(json_t) *compiled = json_deep_copy(json_object_get(record, "machine"));
     if (!recipes_apply(compilation->recipes, compiled, error))
         return false;
-    AUTO_LIST kept = {0};
-    merge_into(own, json_object_get(record, "compiled"), compiled, &kept);
-    for (size_t i = 0; i < kept.count; i++)
-        say("%s stays as you have edited it, though a recipe or a new toolchain would change it", kept.items[i]);
+    AUTO(json_t) *removed = json_object();
+    json_object_update(removed, json_object_get(record, "removed"));
+    struct merge merge = {removed};
+    if (json_object_size(own))
+        merge_into(&merge, own, json_object_get(record, "compiled"), compiled);
+    else
+        json_object_update_new(own, json_deep_copy(compiled));
+    for (size_t i = 0; i < merge.kept.count; i++)
+        say("%s stays as you have edited it, though a recipe or a new toolchain would change it", merge.kept.items[i]);
+    list_free(&merge.kept);
+    if (json_object_size(removed) || json_object_get(record, "removed"))
+        json_object_set(record, "removed", removed);
     json_object_set(record, "compiled", compiled);
     return wishes_apply(own, compilation->wishes, RULES_MERGE, error);
 }
@@ -105,6 +131,8 @@ bool compile_manifest(const struct compilation *compilation, struct error *error
     AUTO(json_t) *own = before ? json_deep_copy(before->json) : json_object();
     AUTO(json_t) *record = before ? load_record(path, own, error) : json_pack("{s:i}", "format", RECORD_FORMAT);
     AUTO(json_t) *record_before = json_deep_copy(record);
+    if (record && before)
+        settle_toolchains(record, before, compilation);
     if (!record ||
         !(before ? follow_toolchains(record, compilation, error) : fill(record, compilation->choices, error)) ||
         !recompile(own, record, compilation, error))

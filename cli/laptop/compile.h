@@ -1,7 +1,9 @@
 /*
  * Keeps a workspace's manifest in step with the recipes and the toolchains. Beside KIND.json lies KIND.made, format 1:
  * {"format", "machine", "toolchains", "compiled"}, which is what was last written for the person, without and with the
- * recipes. Only its changes are carried into the manifest, so the person's own edits stay.
+ * recipes. It may also have "removed" (see merge.h), "until_trusted" (the first two before a new toolchain),
+ * "asked_about" (toolchains that were declined) and "upgrade_was_mentioned". Only its changes are carried into the
+ * manifest, so the person's own edits stay.
  */
 #pragma once
 
@@ -14,6 +16,7 @@ struct compilation {
     const struct recipes *recipes;
     const json_t *wishes; /* a rule set from the command line */
     bool may_ask;         /* else a new toolchain is left out, since it would change the hash */
+    bool was_declined;    /* the person has just said no to the last result */
     /* Judges a new manifest before anything is stored. */
     bool (*check)(const struct manifest *manifest, const char *path, void *context, struct error *error);
     void *context;

@@ -31,7 +31,8 @@ struct request {
     struct wishes wishes;
     json_t *rules; /* of those */
     struct recipes recipes;
-    char *resume;
+    size_t typed_secrets; /* the model's key may be added after those */
+    bool was_declined;
 };
 
 static void request_free(struct request *request)
@@ -39,7 +40,6 @@ static void request_free(struct request *request)
     wishes_free(&request->wishes);
     json_decref(request->rules);
     recipes_free(&request->recipes);
-    free(request->resume);
     list_free(&request->secrets);
     list_free(&request->app);
 }
@@ -67,9 +67,9 @@ static bool parse(int argc, char **argv, struct request *request, struct error *
     request->help = argc > 1 && text_equal(argv[1], "-h");
     if (!request->help && !options_parse(argc, argv, flags, &request->app, true, error))
         return false;
+    request->typed_secrets = request->secrets.count;
     if (!(request->rules = wishes_rules(&request->wishes, error)))
         return false;
-    request->resume = options_as_typed("sharness-session", argv, (size_t)argc - request->app.count);
     if (request->manifest && (json_object_size(request->rules) || request->kind))
         return fail(error, "--app, --preset and the other rule options shape the kept manifest: change yours with "
                            "`manifest allow`");
@@ -120,7 +120,8 @@ static bool compile(struct request *request, const char *workspace, const char *
                     .upstream = upstream && *upstream ? upstream : NULL},
         .recipes = &request->recipes,
         .wishes = request->rules,
-        .may_ask = consent_can_be_asked() && !request->expected && !request->root_key,
+        .was_declined = request->was_declined,
+        .may_ask = !request->was_declined && consent_can_be_asked() && !request->expected && !request->root_key,
         .check = has_key,
         .context = request,
     };
@@ -151,31 +152,57 @@ static void add_option(struct list *argv, const char *name, const char *value)
     list_add(argv, value);
 }
 
+/* Those that both programs take alike. */
+static void add_shared_options(const struct request *request, struct list *argv)
+{
+    add_option(argv, "--root-key", request->root_key);
+    add_option(argv, "--state", request->state);
+    add_option(argv, "--audit", request->audit);
+    if (request->stage)
+        list_add(argv, "--stage");
+    if (request->no_undo)
+        list_add(argv, "--no-undo");
+    if (request->best_effort)
+        list_add(argv, "--best-effort");
+}
+
+static void add_secrets(const struct list *secrets, size_t count, struct list *argv)
+{
+    for (size_t i = 0; i < count; i++)
+        add_option(argv, "--secret", secrets->items[i]);
+}
+
+/* Without the rule options, which are in the manifest by now, or have been taken out of it since. */
+static char *resume_command(const struct request *request)
+{
+    AUTO_LIST argv = {0};
+    list_add(&argv, "sharness-session");
+    add_option(&argv, "--manifest", request->manifest);
+    add_option(&argv, "--expect-hash", request->expected);
+    add_option(&argv, "--workspace", request->workspace);
+    add_option(&argv, "--app", request->kind);
+    add_option(&argv, "--panel-key", request->panel_key);
+    add_shared_options(request, &argv);
+    add_secrets(&request->secrets, request->typed_secrets, &argv);
+    return options_as_typed(argv.items[0], argv.items, argv.count);
+}
+
 /* The hash is always passed on, so that the file cannot change between the question and the launch. */
 static int launch(const struct request *request, const char *path, const char *hash, const char *workspace)
 {
     AUTO_LIST argv = {0};
+    AUTO_FREE char *resume = resume_command(request);
     list_adopt(&argv, path_of_program("sharness-ai"));
     list_add(&argv, "launch");
     add_option(&argv, "--manifest", path);
     add_option(&argv, "--expect-hash", request->expected || request->root_key ? request->expected : hash);
-    add_option(&argv, "--root-key", request->root_key);
     add_option(&argv, "--workspace", workspace);
-    add_option(&argv, "--state", request->state);
-    add_option(&argv, "--audit", request->audit);
     add_option(&argv, "--panel-key", request->panel_key ? request->panel_key : request->recipes.panel_key);
-    add_option(&argv, "--resume-with", request->resume);
-    for (size_t i = 0; i < request->secrets.count; i++)
-        add_option(&argv, "--secret", request->secrets.items[i]);
-    if (request->stage)
-        list_add(&argv, "--stage");
-    if (request->no_undo)
-        list_add(&argv, "--no-undo");
-    if (request->best_effort)
-        list_add(&argv, "--best-effort");
+    add_option(&argv, "--resume-with", resume);
+    add_shared_options(request, &argv);
+    add_secrets(&request->secrets, request->secrets.count, &argv);
     list_add(&argv, "--");
-    for (size_t i = 0; i < request->app.count; i++)
-        list_add(&argv, request->app.items[i]);
+    list_extend(&argv, &request->app);
     execv(argv.items[0], argv.items);
     struct error error;
     error_set_errno(&error, "cannot run %s", argv.items[0]);
@@ -200,9 +227,15 @@ int main(int argc, char **argv)
     AUTO_FREE char *path = workspace ? find_manifest(&request, workspace, &error) : NULL;
     AUTO_MANIFEST *manifest = NULL;
     if (!path || !(manifest = manifest_load(path, NULL, &error)) ||
-        !model_key_supply(manifest, path, &request.secrets, &error) ||
-        (!request.expected && !request.root_key &&
-         !consent_obtain(manifest, path, workspace, &request.recipes, &error)))
+        !model_key_supply(manifest, path, &request.secrets, &error))
         return report(&error, EXIT_REFUSED);
+    if (!request.expected && !request.root_key &&
+        !consent_obtain(manifest, path, workspace, &request.recipes, &error)) {
+        say("%s", error.text);
+        request.was_declined = true;
+        if (!request.manifest && consent_can_be_asked() && !compile(&request, workspace, path, &error))
+            say("%s", error.text);
+        return EXIT_REFUSED;
+    }
     return launch(&request, path, manifest->hash, workspace);
 }

@@ -34,18 +34,20 @@ bool model_key_supply(const struct manifest *manifest, const char *path, struct 
         list_printf(secrets, "%s=env:%s", name, fitting->variable);
         return true;
     }
-    /* A shell or a build calls no model. Should the app call one after all, the refusal says how to give a key. */
-    if (!other && manifest->app.kind == APP_GENERIC)
-        return true;
     AUTO_FREE char *word = text_shell_word(path);
     if (other)
-        return fail(error,
-                    "%s is set, but the manifest sends another kind of key. To switch: "
-                    "sharness-ai manifest allow --auth %s --manifest %s",
-                    other->variable, other->auth, word);
-    return fail(error,
-                "there is no key for the model. Set ANTHROPIC_API_KEY to an API key, or for a subscription set "
-                "CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints, or give --secret %s=file:PATH or "
-                "--secret %s=cmd:COMMAND. The agent never sees it",
-                name, name);
+        error_set(error,
+                  "%s is set, but the manifest sends another kind of key. To switch: "
+                  "sharness-ai manifest allow --auth %s --manifest %s",
+                  other->variable, other->auth, word);
+    else
+        error_set(error,
+                  "there is no key for the model. Set ANTHROPIC_API_KEY to an API key, or for a subscription set "
+                  "CLAUDE_CODE_OAUTH_TOKEN to what `claude setup-token` prints, or give --secret %s=file:PATH or "
+                  "--secret %s=cmd:COMMAND. The agent never sees it",
+                  name, name);
+    /* A shell or a build calls no model. Should the app call one after all, the refusal says how to give a key. */
+    if (other && manifest->app.kind == APP_GENERIC)
+        say("%s", error->text);
+    return manifest->app.kind == APP_GENERIC;
 }

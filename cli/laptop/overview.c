@@ -5,7 +5,7 @@
 #include "cli/manifest/template.h"
 #include "cli/page/page.h"
 #include "launcher/rules/guests.h"
-#include "manifest/hosts.h"
+#include "manifest/ruleset.h"
 
 #include <string.h>
 
@@ -66,12 +66,20 @@ static void print_paths(const struct manifest *manifest, const char *label, size
 static void print_hosts(const struct manifest *manifest, FILE *output)
 {
     AUTO_LIST items = {0};
-    for (size_t i = manifest->net.hosts.count; i-- > 0;) {
-        const struct host_row *row = &manifest->net.hosts.items[i];
-        const char *note = row->may_be_private || row->address ? " (private)" : "";
-        AUTO_FREE char *item = text_format("%s%s", row->host, host_row_credential(row) ? " (with your token)" : note);
+    AUTO_LIST presets = {0};
+    const json_t *net = json_object_get(json_object_get(manifest->json, "components"), "net");
+    AUTO(json_t) *rows = json_deep_copy(json_object_get(net, "hosts"));
+    presets_take(rows, &presets);
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        const json_t *row = json_array_get(rows, i);
+        bool is_private = member_flag(row, "private") || member_text(row, "address");
+        AUTO_FREE char *item = text_format(
+            "%s%s%s%s", member_text(row, "host"), json_object_get(row, "inject") ? " (with your token)" : "",
+            is_private ? " (private)" : "", member_flag(row, "pass_secrets") ? " (unfiltered)" : "");
         list_add_once(&items, item);
     }
+    for (size_t i = 0; i < presets.count; i++)
+        list_printf(&items, "%s's downloads", presets.items[i]);
     if (list_has(&manifest->ask, "hosts"))
         list_add(&items, items.count ? "others if you say so" : "a host only when you have said so");
     print_row("may reach", &items, "no host", output);
@@ -82,6 +90,15 @@ static void add_each(struct list *items, const char *what, const struct list *na
     for (size_t i = 0; i < names->count; i++) {
         AUTO_FREE char *item = text_format("%s%s", what, names->items[i]);
         if (!member_has(defaults, "terminal_variables", names->items[i]) && !text_equal(item, "$ANTHROPIC_MODEL"))
+            list_add_once(items, item);
+    }
+}
+
+static void add_settings(struct list *items, const struct list *settings)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        AUTO_FREE char *item = text_format("%.*s=...", (int)strcspn(settings->items[i], "="), settings->items[i]);
+        if (!text_equal(item, "PATH=..."))
             list_add_once(items, item);
     }
 }
@@ -102,6 +119,7 @@ static void print_openings(const struct manifest *manifest, const json_t *defaul
         add_each(&items, "the socket ", &guest->grants.sockets, NULL);
         add_each(&items, "", &guest->grants.devices, NULL);
         add_each(&items, "$", &guest->env.pass, defaults);
+        add_settings(&items, &guest->env.set);
         add_ports(&items, "your port", &guest->grants.host_ports);
         add_ports(&items, "published port", &guest->grants.publish_ports);
         if (i < manifest->bash.profiles.count)

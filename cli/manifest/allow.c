@@ -1,5 +1,6 @@
 /* manifest allow. */
 #include "base/bounds.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/manifest/rewrite.h"
 #include "cli/manifest/wishes.h"
@@ -26,7 +27,10 @@ static bool amend_session(const struct allowance *allowance, bool *has_changed, 
     if (*has_changed)
         say("the running session's rules are now %s", member_text(reply, "amendment"));
     else if (!allowance->removes)
-        say("the running session allows that already");
+        say("the running session allows that already%s",
+            ruleset_has_kind(allowance->rules, "paths")
+                ? ". If the path is newer than the session, --remove it and add it again"
+                : "");
     if (*has_changed && ruleset_has_kind(allowance->rules, "paths"))
         say("that holds for its later commands; the agent's own view of files changes with the next session");
     if (member_text(reply, "news") && *member_text(reply, "news"))
@@ -34,13 +38,35 @@ static bool amend_session(const struct allowance *allowance, bool *has_changed, 
     return true;
 }
 
+/* Among several, so that a mistyped one is not taken for gone. */
+static void say_absent(const json_t *manifest, const json_t *rules)
+{
+    const char *key;
+    json_t *values;
+    json_object_foreach ((json_t *)rules, key, values)
+        for (size_t i = 0; i < json_array_size(values) && !text_equal(key, "callers") && !text_equal(key, "profiles");
+             i++) {
+            struct error ignored;
+            AUTO(json_t) *one = json_pack("{s:[O]}", key, json_array_get(values, i));
+            AUTO(json_t) *trial = json_deep_copy(manifest);
+            AUTO_LIST words = {0};
+            ruleset_describe(one, &words);
+            if (ruleset_apply(trial, one, RULES_MERGE | RULES_REMOVE, &ignored) && json_equal(trial, manifest))
+                say("the manifest has no rule to %s", words.items[0]);
+        }
+}
+
 /* The session comes last, so that it does not change if the file could not. */
 static bool apply(json_t *manifest, void *context, struct error *error)
 {
     const struct allowance *allowance = context;
     AUTO(json_t) *before = json_deep_copy(manifest);
-    if (!wishes_apply(manifest, allowance->rules, allowance->removes ? RULES_REMOVE : RULES_MERGE, error))
+    /* The file gets the same rows as the session, so that the panel can take them back from both. */
+    unsigned adding = allowance->is_now ? 0 : RULES_MERGE;
+    if (!wishes_apply(manifest, allowance->rules, allowance->removes ? RULES_MERGE | RULES_REMOVE : adding, error))
         return false;
+    if (allowance->removes && !json_equal(before, manifest))
+        say_absent(before, allowance->rules);
     AUTO_MANIFEST *checked = allowance->is_now ? manifest_from_json(manifest, error) : NULL;
     bool has_changed = false;
     if (allowance->is_now && (!checked || !amend_session(allowance, &has_changed, error)))
@@ -54,7 +80,8 @@ static bool reach_session(struct allowance *allowance, struct manifest_file *fil
 {
     AUTO_FREE char *state = state_locate(allowance->state, file->workspace, error);
     if (!state || !control_open(state, allowance->session, &allowance->control, error) ||
-        !ruleset_is_amendable(allowance->control.manifest, allowance->rules, error))
+        !ruleset_is_amendable(allowance->control.manifest, allowance->rules, error) ||
+        !control_is_awake(&allowance->control, error))
         return false;
     if (file->given || file->operands.count)
         return true;

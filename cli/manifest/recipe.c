@@ -30,6 +30,23 @@ static void check_path(struct inspection *inspection, const json_t *value)
         inspection_problem(inspection, "has a space at its start or end");
 }
 
+static void check_variable(struct inspection *inspection, const json_t *value)
+{
+    const char *entry = json_string_value(value);
+    if (strchr(entry, '$') || strstr(entry, "=~"))
+        inspection_problem(inspection,
+                           "$ and ~ are not expanded here: give NAME alone to pass each person's own value");
+}
+
+static void check_some(struct inspection *inspection, const json_t *list)
+{
+    if (!json_array_size(list))
+        inspection_problem(inspection, "is empty, so the rules would be for nobody: name some, or leave the key out");
+}
+
+#define SOME_OF(shape) SHAPE(.type = SHAPE_LIST, .element = (shape), .check = check_some)
+static const struct shape shape_variables = {.type = SHAPE_LIST,
+                                             .element = SHAPE(.type = SHAPE_TEXT, .check = check_variable)};
 static const struct shape shape_paths = {.type = SHAPE_LIST, .element = SHAPE(.type = SHAPE_TEXT, .check = check_path)};
 
 /* clang-format off */
@@ -38,9 +55,9 @@ static const struct shape shape_paths = {.type = SHAPE_LIST, .element = SHAPE(.t
     {"presets", &shape_texts}, {"hosts", LIST_OF(SHAPE(.type = SHAPE_ANY, .check = check_host))}, \
     {"read", &shape_paths}, {"write", &shape_paths}, {"exec", &shape_paths}, {"sockets", &shape_paths}, \
     {"devices", &shape_paths}, {"publish_ports", LIST_OF(&shape_port)}, {"host_ports", LIST_OF(&shape_port)}, \
-    {"env", &shape_texts}, {"forward", LIST_OF(&shape_name)}, {"unhide", &shape_texts}, {"secrets_in", &shape_texts}, \
+    {"env", &shape_variables}, {"forward", LIST_OF(&shape_name)}, {"unhide", &shape_texts}, {"secrets_in", &shape_texts}, \
     {"models", &shape_texts}, {"tools", &shape_texts}, {"server_tools", &shape_texts}, \
-    {"callers", LIST_OF(ONE_OF("app", "bash"))}, {"profiles", &shape_texts}
+    {"callers", SOME_OF(ONE_OF("app", "bash"))}, {"profiles", SOME_OF(&shape_text)}
 /* clang-format on */
 
 static void refuse_in_team(struct inspection *inspection, const json_t *value)
@@ -80,11 +97,16 @@ static json_t *compile_path(const char *key, const char *given, const char *work
 {
     if (*given == '/' || *given == '~')
         return typed_path(key, given, error);
+    AUTO_FREE char *folder = text_copy(workspace);
+    for (; text_starts(given, "../"); given += strlen("../")) {
+        AUTO_FREE char *child = folder;
+        folder = path_parent(child);
+    }
     AUTO_FREE char *dotted = text_format("/%s/", given);
-    AUTO_FREE char *path = path_join(strstr(dotted, "/../") ? workspace : POLICY_WORKSPACE, given);
-    AUTO_FREE char *parent = path_parent(workspace);
-    AUTO_FREE char *sibling = text_starts(given, "../") ? path_join(parent, given + strlen("../")) : NULL;
-    return typed_path(key, sibling ? sibling : path, error);
+    bool is_in_policy = !text_equal(key, "sockets") && !text_equal(key, "devices");
+    bool is_inside = is_in_policy && text_equal(folder, workspace) && !strstr(dotted, "/../");
+    AUTO_FREE char *path = path_join(is_inside ? POLICY_WORKSPACE : folder, given);
+    return typed_path(key, path, error);
 }
 
 static bool compile_list(json_t *rules, const char *key, const json_t *list, const char *workspace, struct error *error)
@@ -162,21 +184,40 @@ static bool load(struct recipes *recipes, struct recipe *recipe, const char *wor
     return !written || (recipe->rules = compile(written, workspace, error)) || fail_within(error, "%s", recipe->path);
 }
 
+/* A team's row gets only a secret that the person's own recipe has a source for. Without one it waits. */
+static void set_rows_aside(struct recipes *recipes)
+{
+    json_t *rows = json_object_get(recipes->team.rules, "hosts");
+    for (size_t i = json_array_size(rows); i-- > 0;) {
+        const char *name = member_text(json_object_get(json_array_get(rows, i), "inject"), "secret");
+        if (!name || json_object_get(json_object_get(recipes->personal.rules, "secrets"), name))
+            continue;
+        list_add_once(&recipes->missing_secrets, name);
+        json_array_remove(rows, i);
+    }
+}
+
 bool recipes_load(struct recipes *recipes, const char *workspace, struct error *error)
 {
     AUTO_FREE char *config = path_of_config();
     recipes->personal.path = path_join(config, "defaults.json");
     recipes->team.path = workspace ? path_join(workspace, TEAM_RECIPE) : NULL;
-    return load(recipes, &recipes->personal, workspace ? workspace : "/", error) &&
-           (!workspace || load(recipes, &recipes->team, workspace, error));
+    if (!load(recipes, &recipes->personal, workspace ? workspace : "/", error) ||
+        (workspace && !load(recipes, &recipes->team, workspace, error)))
+        return false;
+    set_rows_aside(recipes);
+    return true;
 }
 
-/* Rows stand beside each other unmerged, so that one which leaves a recipe can be found again. */
 static bool apply(const struct recipe *recipe, json_t *manifest, struct error *error)
 {
     if (!recipe->rules)
         return true;
-    if (!ruleset_apply(manifest, recipe->rules, 0, error))
+    AUTO(json_t) *rules = json_deep_copy(recipe->rules);
+    const json_t *rows = json_object_get(rules, "hosts");
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_object_set_new(json_array_get(rows, i), "notes", json_sprintf(FROM_RECIPE "%s", path_name(recipe->path)));
+    if (!ruleset_apply(manifest, rules, 0, error))
         return fail_within(error, "%s", recipe->path);
     AUTO_MANIFEST *checked = manifest_from_json(manifest, error);
     return checked || fail_within(error, "%s makes a manifest that is refused", recipe->path);
@@ -195,4 +236,5 @@ void recipes_free(struct recipes *recipes)
     json_decref(recipes->personal.rules);
     json_decref(recipes->team.rules);
     free(recipes->panel_key);
+    list_free(&recipes->missing_secrets);
 }

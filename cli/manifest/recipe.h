@@ -19,7 +19,8 @@ struct recipe {
 /* A zeroed one has none. */
 struct recipes {
     struct recipe personal, team;
-    char *panel_key; /* or NULL */
+    char *panel_key;             /* or NULL */
+    struct list missing_secrets; /* that rows of the team's inject; those rows are left out */
 };
 
 /* `workspace` is free of symlinks; with NULL, only the person's is read. Errors name the file. */

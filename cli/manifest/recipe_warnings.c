@@ -103,34 +103,12 @@ static void print_rules(const json_t *rules, const char *warning, FILE *output)
         print_line(output, warning ? "  ! %s. WARNING: %s" : "  + %s%s", lines.items[i], warning ? warning : "");
 }
 
-/* The rows of a whole preset are one line. */
-static void print_presets(json_t *harmless, FILE *output)
-{
-    AUTO(json_t) *presets = presets_load();
-    AUTO(json_t) *listed = json_deep_copy(json_object_get(harmless, "hosts"));
-    AUTO_LIST names = {0};
-    const char *name;
-    json_t *rows;
-    json_object_foreach (presets, name, rows) {
-        bool has_all = true;
-        for (size_t i = 0; i < json_array_size(rows); i++)
-            has_all &= array_holds(listed, json_array_get(rows, i));
-        if (!has_all)
-            continue;
-        list_add(&names, name);
-        ruleset_edit_list(harmless, "hosts", rows, RULES_REMOVE);
-    }
-    AUTO_FREE char *joined = list_join(&names, ", ");
-    if (names.count)
-        print_line(output, "  + download from %s", joined);
-}
-
 /* The warnings come last, where a long recipe cannot push them off the screen. */
 void recipes_print_team(const struct recipes *recipes, FILE *output)
 {
     if (!json_object_size(recipes->team.rules))
         return;
-    fputs("The repository's .sharness.json, which others wrote, adds:\n", output);
+    fputs("The repository's .sharness.json, which others wrote, asks to:\n", output);
     AUTO(json_t) *harmless = json_object();
     AUTO(json_t) *doubtful = json_object(); /* a warning: its rule set */
     const char *key;
@@ -140,7 +118,14 @@ void recipes_print_team(const struct recipes *recipes, FILE *output)
             const char *warning = judge(key, json_array_get(values, i));
             edit_add(warning ? edit_object(doubtful, warning) : harmless, key, json_incref(json_array_get(values, i)));
         }
-    print_presets(harmless, output);
+    AUTO_LIST presets = {0};
+    presets_take(json_object_get(harmless, "hosts"), &presets);
+    AUTO_FREE char *names = list_join(&presets, ", ");
+    if (presets.count)
+        print_line(output, "  + download from %s", names);
+    for (size_t i = 0; i < recipes->missing_secrets.count; i++)
+        print_line(output, "  - send your secret %s: left out, since your defaults.json has no source for it",
+                   recipes->missing_secrets.items[i]);
     print_rules(harmless, NULL, output);
     json_object_foreach (doubtful, key, values)
         print_rules(values, key, output);

@@ -88,7 +88,7 @@ static void keep_earlier(struct list *toolchains, struct list *found)
     list_extend(toolchains, found);
 }
 
-static void add_toolchains(json_t *values, const char *workspace, struct list *toolchains)
+static void add_toolchains(json_t *values, const char *workspace, const struct template_choices *choices)
 {
     AUTO_LIST usual_path = {0};
     member_list(values, "system_path", &usual_path);
@@ -98,13 +98,16 @@ static void add_toolchains(json_t *values, const char *workspace, struct list *t
         say("PATH leads to more than %d places, and the rest are left out: add what is missing with "
             "`manifest allow --exec`",
             LIMIT_TOOLCHAIN_GRANTS);
-    if (toolchains)
-        keep_earlier(toolchains, &found.grants);
+    if (choices->toolchains)
+        keep_earlier(choices->toolchains, &found.grants);
+    if (member_text(choices->variables, "PATH"))
+        list_split(&usual_path, member_text(choices->variables, "PATH"), ':');
     for (size_t i = 0; i < usual_path.count; i++)
         list_add_once(&found.path, usual_path.items[i]);
     AUTO_FREE char *path = list_join(&found.path, ":");
     json_t *variables = json_pack("{s:o}", "PATH", json_text(path));
     json_object_update(variables, found.variables);
+    json_object_update_missing(variables, choices->variables);
     json_object_set_new(values, "toolchains", json_list(&found.grants));
     json_object_set_new(values, "variables", variables);
 }
@@ -154,7 +157,7 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     choose(values, "upstream", choices->upstream);
     choose(values, "mount", choices->mount ? choices->mount : choose_mount());
     add_memory_cap(json_object_get(values, "caps"));
-    add_toolchains(values, workspace, choices->toolchains);
+    add_toolchains(values, workspace, choices);
     json_object_update_new(values, substitute(app, values));
 
     AUTO(json_t) *json = substitute(session, values);

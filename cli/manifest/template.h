@@ -7,6 +7,7 @@
 struct template_choices {
     const char *app, *id, *workspace, *auth, *upstream, *mount;
     struct list *toolchains; /* the grants of an earlier fill, which become this one's */
+    json_t *variables;       /* that one's, which stay; its PATH comes last */
 };
 
 /* A valid manifest, or NULL. If it has to choose `bind`, it says what that gives up. */

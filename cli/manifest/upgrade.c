@@ -6,24 +6,38 @@
 #include "cli/manifest/changes.h"
 #include "cli/manifest/merge.h"
 #include "cli/manifest/rewrite.h"
+#include "manifest/ruleset.h"
 
 EMBEDDED(upgrade_json);
 
-/* Every manifest that is made now has "ask", so what such a one lacks, the person has taken out. */
+/* Every manifest that is made now has both keys, so what such a one lacks, the person has taken out. */
 bool upgrade_is_due(const json_t *manifest)
 {
-    return !json_object_get(manifest, "ask");
+    const json_t *fs = json_object_get(json_object_get(manifest, "components"), "fs");
+    return !json_object_get(manifest, "ask") || (fs && !json_object_get(fs, "exec_bits"));
+}
+
+void upgrade_withhold_rows(const json_t *manifest, json_t *rules)
+{
+    AUTO(json_t) *upgrade = embedded_json(embedded_upgrade_json);
+    if (upgrade_is_due(manifest))
+        ruleset_edit_list(rules, "hosts", json_object_get(upgrade, "newer_preset_rows"), RULES_REMOVE);
 }
 
 static bool apply(json_t *manifest, void *context, struct error *error)
 {
     (void)context, (void)error;
     AUTO(json_t) *upgrade = embedded_json(embedded_upgrade_json);
-    AUTO_LIST kept = {0};
+    AUTO(json_t) *removed = json_object();
+    struct merge merge = {removed};
+    json_t *after = json_object_get(upgrade, "after");
+    if (json_object_get(manifest, "ask"))
+        json_object_del(after, "ask");
     if (upgrade_is_due(manifest))
-        merge_into(manifest, json_object_get(upgrade, "before"), json_object_get(upgrade, "after"), &kept);
-    for (size_t i = 0; i < kept.count; i++)
-        say("%s stays as you have it", kept.items[i]);
+        merge_into(&merge, manifest, json_object_get(upgrade, "before"), after);
+    for (size_t i = 0; i < merge.kept.count; i++)
+        say("%s stays as you have it", merge.kept.items[i]);
+    list_free(&merge.kept);
     return true;
 }
 

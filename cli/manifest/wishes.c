@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/recipe.h"
+#include "cli/manifest/upgrade.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -189,7 +190,20 @@ bool wishes_apply(json_t *manifest, const json_t *rules, unsigned mode, struct e
             return fail(error, "--inject takes env:VAR, file:PATH, cmd:COMMAND or the name of a secret that the "
                                "manifest lists, and never the value itself");
     }
-    if (!(mode & RULES_REMOVE))
-        say_missing(rules);
-    return ruleset_apply(manifest, rules, mode, error);
+    if (mode & RULES_REMOVE)
+        return ruleset_apply(manifest, rules, mode, error);
+    const char *name;
+    json_t *source;
+    json_object_foreach (json_object_get(rules, "secrets"), name, source) {
+        const char *before = member_text(json_object_get(listed, name), "source");
+        if (before && !text_equal(before, json_string_value(source)))
+            return fail(
+                error,
+                "the secret %s comes from %s: name the new one with --inject NAME=SOURCE, or --remove the old rows",
+                name, before);
+    }
+    say_missing(rules);
+    AUTO(json_t) *fitting = json_deep_copy(rules);
+    upgrade_withhold_rows(manifest, fitting);
+    return ruleset_apply(manifest, fitting, mode, error);
 }

@@ -98,6 +98,8 @@ static bool add_offer(const struct control *control, const json_t *request, bool
     const struct peer *launcher = &control->peers[ROLE_LAUNCHER];
     if (!json_object_get(request, "offer") || launcher->endpoint.kind == ENDPOINT_NONE)
         return fail(error, "this can be allowed only once");
+    if (!control_is_awake(control, error))
+        return false;
     AUTO(json_t) *body = json_pack("{s:O, s:b}", "add", json_object_get(request, "offer"), "keep", keeps);
     AUTO(json_t) *reply = call_wait(launcher, "POST", "/v0/amendments", body, LIMIT_CALL_SECONDS, error);
     if (member_text(reply, "news") && *member_text(reply, "news"))

@@ -34,6 +34,22 @@ static struct refusal explain_allowed(const struct host_verdict *verdict)
                       verdict->address ? verdict->address : place);
 }
 
+/* A guest's requests to its loopback do not go to net. */
+static bool has_host_port(const struct question *question, unsigned port, struct refusal *why)
+{
+    const struct guest_rules *guest = question->profile ? &question->profile->guest : &question->manifest->app.guest;
+    *why = refusal_of(200, "grants.host_ports", "its port %u leads to yours", port);
+    for (size_t i = 0; i < guest->grants.host_ports.count; i++)
+        if (guest->grants.host_ports.items[i] == port)
+            return true;
+    AUTO_FREE char *flags = question->profile
+                                ? text_format("--host-port %u --profile %s", port, question->profile->name)
+                                : text_format("--host-port %u --caller app", port);
+    *why = refusal_of(403, "grants.host_ports", "a sandbox has a loopback of its own");
+    refusal_suggest(why, flags);
+    return false;
+}
+
 static bool is_allowed(const struct question *question, const char *method, const char *url, struct refusal *why)
 {
     if (!has_way(question, why))
@@ -50,7 +66,8 @@ static bool is_allowed(const struct question *question, const char *method, cons
     struct host_verdict verdict;
     hosts_decide(&question->manifest->net, &query, &verdict);
     *why = verdict.row ? explain_allowed(&verdict) : verdict.refusal;
-    return verdict.row != NULL;
+    bool is_local = text_equal(query.url.host, "localhost") || text_equal(query.url.host, "127.0.0.1");
+    return verdict.row || (is_local && has_host_port(question, query.url.port, why));
 }
 
 json_t *why_host(const struct question *question, struct error *error)

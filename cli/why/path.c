@@ -156,7 +156,11 @@ static void add_rights(json_t *others, const struct spot *spot, const struct pro
 static void suggest(const struct spot *spot, const char *flag, struct refusal *refusal)
 {
     const struct profile_rules *profile = spot->question->profile;
-    AUTO_FREE char *word = text_shell_word(spot->path);
+    /* A missing path is skipped, so making one takes its folder. One that holds the home is too much to suggest. */
+    AUTO_FREE char *folder = path_parent(spot->path);
+    bool takes_folder = spot->question->write && access(spot->path, F_OK) < 0 && access(folder, F_OK) == 0 &&
+                        !path_within(getenv("HOME") ? getenv("HOME") : "/", folder) && !text_equal(folder, "/tmp");
+    AUTO_FREE char *word = text_shell_word(takes_folder ? folder : spot->path);
     AUTO_FREE char *flags = profile ? text_format("%s %s --profile %s", flag, word, profile->name)
                                     : text_format("%s %s --caller app", flag, word);
     refusal_suggest(refusal, flags);
@@ -203,6 +207,7 @@ json_t *why_path(const struct question *question, struct error *error)
                                  .manifest_path =
                                      question->manifest_path ? realpath(question->manifest_path, NULL) : NULL};
     view_list_own_folders(&session.hidden);
+    session_info_add_writable(&session, question->manifest);
     struct spot spot = {question, &session, workspace, path, {.class = PATH_OPEN}};
     if (!path_within(path, workspace) || text_equal(path, workspace))
         return answer_for(&spot, error);

@@ -37,17 +37,22 @@ struct view {
     size_t count;
     /* Borrowed and optional: what /work stands for, and the mount to take it from if not the folder itself. */
     const char *workspace, *workspace_source;
+    const struct list *writable; /* borrowed and optional: the `write` paths of other sandboxes */
+    bool omits_refused;          /* a path that is refused is reported and left out, and the rest is granted */
 };
 
 void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights);
 /*
  * Shows a host path at its own place, with the symlinks that lead to it. A missing one is skipped. Refused: a
- * writable path that resolves elsewhere, and a path in the workspace that resolves outside it.
+ * writable path that resolves elsewhere, a path in the workspace that resolves outside it, and one that a symlink in a
+ * writable folder leads out of that folder, unless the view has its target anyway.
  */
 MUST_CHECK bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error);
 /* Grants a policy's three lists, with /work as the workspace. `except` (optional) names paths to leave out. */
 MUST_CHECK bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except,
                                   struct error *error);
+/* A policy's path as the host has it. `workspace` is optional. The caller frees it. */
+char *view_host_path(const char *workspace, const char *listed);
 /* What name lookups need on the host's network, whatever the policy lists. */
 MUST_CHECK bool view_grant_resolver(struct view *view, struct error *error);
 /* Appends the state and config folders, which no sandbox may see. */

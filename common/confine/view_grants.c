@@ -71,58 +71,12 @@ static void grant_children(struct view *view, const char *folder, unsigned right
     AUTO(DIR) *listing = opendir(folder);
     for (const struct dirent *child; listing && (child = readdir(listing));) {
         AUTO_FREE char *path = path_join(folder, child->d_name);
-        if (path_is_dots(child->d_name) || is_builtin(path) || (except && list_has(except, path)))
+        if (path_is_dots(child->d_name) || is_builtin(path) || list_has(except, path))
             continue;
         AUTO_FREE char *real = resolve(view, path);
         if (text_equal(real, path) && !text_equal(path, "/home"))
             add_grant(view, path, rights);
     }
-}
-
-static bool grant(struct view *view, const char *path, unsigned rights, const struct list *except, struct error *error)
-{
-    AUTO_FREE char *real = is_builtin(path) || (except && list_has(except, path)) ? NULL : resolve(view, path);
-    if (!real || is_builtin(real))
-        return true;
-    if (rights & RIGHT_WRITE && !text_equal(real, path))
-        return fail(error, "the writable path %s resolves to %s through a symlink: list that path instead", path, real);
-    if (view->workspace && path_within(path, view->workspace) && !path_within(real, view->workspace))
-        return fail(error, "%s leaves the workspace through a symlink: list %s itself if you mean it", path, real);
-    if (text_equal(real, "/"))
-        grant_children(view, "/", rights, except);
-    if (path_within("/home", real))
-        grant_children(view, "/home", rights, except);
-    else
-        add_grant(view, real, rights);
-    return true;
-}
-
-bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error)
-{
-    return grant(view, path, rights, NULL, error);
-}
-
-void view_grant_program(struct view *view, const char *path, const char *checked)
-{
-    AUTO_FREE char *real = resolve(view, path);
-    if (text_equal(real, checked))
-        view_add(view, VIEW_PRIVATE, real, real, RIGHT_READ | RIGHT_EXEC);
-}
-
-static bool grant_list(struct view *view, const struct list *paths, unsigned rights, const struct list *except,
-                       struct error *error)
-{
-    for (size_t i = 0; i < paths->count; i++) {
-        const char *listed = paths->items[i];
-        AUTO_FREE char *path = view->workspace && path_within(listed, POLICY_WORKSPACE)
-                                   ? text_format("%s%s", view->workspace, listed + strlen(POLICY_WORKSPACE))
-                                   : text_copy(listed);
-        if (!grant(view, path, rights, except, error))
-            return false;
-        if (view->workspace && text_equal(listed, "/"))
-            add_grant(view, view->workspace, rights);
-    }
-    return true;
 }
 
 static bool grants_include(const struct view *view, const struct view_entry *wanted)
@@ -134,13 +88,126 @@ static bool grants_include(const struct view *view, const struct view_entry *wan
     return (wanted->rights & ~rights) == 0;
 }
 
+char *view_host_path(const char *workspace, const char *listed)
+{
+    return workspace && path_within(listed, POLICY_WORKSPACE)
+               ? text_format("%s%s", workspace, listed + strlen(POLICY_WORKSPACE))
+               : text_copy(listed);
+}
+
+/* The grants of one policy. */
+struct granting {
+    struct view *view;
+    struct list except, writable;
+    struct view doubted; /* where a symlink that a sandbox could have made leads; `source` is the listed path */
+};
+
+static void granting_free(struct granting *granting)
+{
+    list_free(&granting->except);
+    list_free(&granting->writable);
+    view_free(&granting->doubted);
+}
+
+/* A guest's /tmp is its own. */
+static void add_writable(struct granting *granting, const struct list *paths)
+{
+    for (size_t i = 0; paths && i < paths->count; i++)
+        if (!granting->view->writable || !text_equal(paths->items[i], "/tmp"))
+            list_adopt(&granting->writable, view_host_path(granting->view->workspace, paths->items[i]));
+}
+
+/* The view's entries from `first` on are the symlinks on the way to `real`. */
+static bool leaves_writable(const struct granting *granting, size_t first, const char *real)
+{
+    for (size_t link = first; link < granting->view->count; link++)
+        for (size_t i = 0; i < granting->writable.count; i++)
+            if (path_within(granting->view->entries[link].path, granting->writable.items[i]) &&
+                !path_within(real, granting->writable.items[i]))
+                return true;
+    return false;
+}
+
+/* After a refusal. */
+static bool goes_on(const struct view *view, const struct error *error)
+{
+    if (view->omits_refused)
+        say("a path is left out, since %s", error->text);
+    return view->omits_refused;
+}
+
+static bool grant(struct granting *granting, const char *path, unsigned rights, struct error *error)
+{
+    struct view *view = granting->view;
+    size_t first = view->count;
+    AUTO_FREE char *real = is_builtin(path) || list_has(&granting->except, path) ? NULL : resolve(view, path);
+    if (!real || is_builtin(real))
+        return true;
+    if (rights & RIGHT_WRITE && !text_equal(real, path))
+        return fail(error, "the writable path %s resolves to %s through a symlink: list that path instead", path, real);
+    if (view->workspace && path_within(path, view->workspace) && !path_within(real, view->workspace))
+        return fail(error, "%s leaves the workspace through a symlink: list %s itself if you mean it", path, real);
+    if (leaves_writable(granting, first, real))
+        return view_add(&granting->doubted, VIEW_GRANT, real, path, rights), true;
+    if (text_equal(real, "/"))
+        grant_children(view, "/", rights, &granting->except);
+    if (path_within("/home", real))
+        grant_children(view, "/home", rights, &granting->except);
+    else
+        add_grant(view, real, rights);
+    return true;
+}
+
+static bool check_doubted(const struct granting *granting, struct error *error)
+{
+    for (size_t i = 0; i < granting->doubted.count; i++) {
+        const struct view_entry *entry = &granting->doubted.entries[i];
+        if (grants_include(granting->view, entry))
+            continue;
+        error_set(error, "%s leaves a writable folder through a symlink: list %s itself if you mean it", entry->source,
+                  entry->path);
+        if (!goes_on(granting->view, error))
+            return false;
+    }
+    return true;
+}
+
+bool view_grant(struct view *view, const char *path, unsigned rights, struct error *error)
+{
+    CLEANUP(granting_free) struct granting granting = {view};
+    add_writable(&granting, view->writable);
+    return (grant(&granting, path, rights, error) || goes_on(view, error)) && check_doubted(&granting, error);
+}
+
+void view_grant_program(struct view *view, const char *path, const char *checked)
+{
+    AUTO_FREE char *real = resolve(view, path);
+    if (text_equal(real, checked))
+        view_add(view, VIEW_PRIVATE, real, real, RIGHT_READ | RIGHT_EXEC);
+}
+
+static bool grant_list(struct granting *granting, const struct list *paths, unsigned rights, struct error *error)
+{
+    struct view *view = granting->view;
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FREE char *path = view_host_path(view->workspace, paths->items[i]);
+        if (!grant(granting, path, rights, error) && !goes_on(view, error))
+            return false;
+        if (view->workspace && text_equal(paths->items[i], "/"))
+            add_grant(view, view->workspace, rights);
+    }
+    return true;
+}
+
 /* Layers are intersected by name, so a symlink could lead one layer's path out of what another layer grants. */
 static bool check_layers(const struct view *view, size_t first, const json_t *layers, struct error *error)
 {
     for (size_t i = 0; json_array_size(layers) > 1 && i < json_array_size(layers); i++) {
         AUTO_POLICY layer = {0};
         policy_from_json(json_array_get(layers, i), &layer);
-        CLEANUP(view_free) struct view alone = {.workspace = view->workspace};
+        CLEANUP(view_free)
+        struct view alone = {
+            .workspace = view->workspace, .writable = view->writable, .omits_refused = view->omits_refused};
         if (!view_grant_policy(&alone, &layer, NULL, error))
             return false;
         for (size_t j = first; j < view->count; j++)
@@ -154,20 +221,22 @@ static bool check_layers(const struct view *view, size_t first, const json_t *la
 bool view_grant_policy(struct view *view, const struct policy *policy, const struct list *except, struct error *error)
 {
     size_t first = view->count;
-    AUTO_LIST skipped = {0};
+    CLEANUP(granting_free) struct granting granting = {view};
+    add_writable(&granting, view->writable);
+    add_writable(&granting, &policy->write);
     for (size_t i = 0; except && i < except->count; i++)
-        list_add(&skipped, except->items[i]);
+        list_add(&granting.except, except->items[i]);
     if (view->workspace) {
         /* With no rights of its own, so that a grant above the workspace shows workspace_source too. */
         add_grant(view, view->workspace, 0);
         if (!path_within(view->workspace, POLICY_WORKSPACE)) {
             view_add(view, VIEW_LINK, POLICY_WORKSPACE, view->workspace, 0);
-            list_add(&skipped, POLICY_WORKSPACE);
+            list_add(&granting.except, POLICY_WORKSPACE);
         }
     }
-    return grant_list(view, &policy->read, RIGHT_READ, &skipped, error) &&
-           grant_list(view, &policy->write, RIGHT_READ | RIGHT_WRITE, &skipped, error) &&
-           grant_list(view, &policy->exec, RIGHT_READ | RIGHT_EXEC, &skipped, error) &&
+    return grant_list(&granting, &policy->read, RIGHT_READ, error) &&
+           grant_list(&granting, &policy->write, RIGHT_READ | RIGHT_WRITE, error) &&
+           grant_list(&granting, &policy->exec, RIGHT_READ | RIGHT_EXEC, error) && check_doubted(&granting, error) &&
            check_layers(view, first, policy->written, error);
 }
 

@@ -11,15 +11,10 @@ static void check_amendment(struct inspection *inspection, const json_t *amendme
 
 const struct shape shape_amendment = {
     .type = SHAPE_OBJECT,
-    .fields = FIELDS({"sharness_amendment", SHAPE(.type = SHAPE_INTEGER, .minimum = 1, .maximum = 1), true},
-                     {"previous", &shape_hash, true}, {"add", &shape_any}, {"remove", &shape_any}),
+    .fields =
+        FIELDS({"sharness_amendment", SHAPE(.type = SHAPE_INTEGER, .minimum = 1, .maximum = 1), true},
+               {"previous", &shape_hash, true}, {"add", &shape_any}, {"remove", &shape_any}, {"exact", &shape_boolean}),
     .check = check_amendment};
-
-json_t *amendment_new(const char *previous, const json_t *rules, bool removes)
-{
-    return json_pack("{s:i, s:s, s:O}", "sharness_amendment", 1, "previous", previous, removes ? "remove" : "add",
-                     rules);
-}
 
 bool amendment_follows(const struct manifest *manifest, const char *latest, const json_t *amendment,
                        char hash[HASH_SIZE], struct error *error)

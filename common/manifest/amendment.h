@@ -1,7 +1,7 @@
 /*
  * An amendment changes the rules of a running session. It is hashed as a manifest is, and names the hash before it,
  * which for the first is the manifest's. So the latest hash names all the rules in force.
- *   {"sharness_amendment": 1, "previous": HASH, "add" or "remove": a rule set}
+ *   {"sharness_amendment": 1, "previous": HASH, "add" or "remove": a rule set, "exact": see RULES_EXACT}
  */
 #pragma once
 
@@ -9,7 +9,6 @@
 
 extern const struct shape shape_amendment;
 
-json_t *amendment_new(const char *previous, const json_t *rules, bool removes);
 /* Checks that a value of shape_amendment may follow `latest`, and gives its hash. It does not look at the rules. */
 MUST_CHECK bool amendment_follows(const struct manifest *manifest, const char *latest, const json_t *amendment,
                                   char hash[HASH_SIZE], struct error *error);

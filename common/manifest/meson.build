@@ -1,7 +1,8 @@
 manifest = declare_dependency(
   link_with: static_library(
     'manifest', 'amendment.c', 'edit.c', 'hosts.c', 'lookup.c', 'manifest.c', 'models.c', 'paths.c', 'presets.c',
-    'ruleset.c', 'ruleset_guests.c', 'ruleset_hosts.c', 'ruleset_words.c', 'save.c', 'section_app.c', 'section_bash.c',
+    'ruleset.c', 'ruleset_gains.c',
+    'ruleset_guests.c', 'ruleset_hosts.c', 'ruleset_words.c', 'save.c', 'section_app.c', 'section_bash.c',
     'section_filter.c', 'section_fs.c', 'section_kms.c', 'section_llm.c', 'section_net.c', 'sections.c', 'store.c',
     'url.c', embed.process('../../manifests/fs-defaults.json', '../../manifests/presets.json'),
     dependencies: [policy, pcre2],

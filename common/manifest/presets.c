@@ -41,3 +41,31 @@ bool presets_add(json_t *rules, const struct list *names, struct error *error)
     }
     return true;
 }
+
+static json_t *without_notes(const json_t *rows)
+{
+    json_t *copy = rows ? json_deep_copy(rows) : json_array();
+    for (size_t i = 0; i < json_array_size(copy); i++)
+        json_object_del(json_array_get(copy, i), "notes");
+    return copy;
+}
+
+void presets_take(json_t *rows, struct list *names)
+{
+    AUTO(json_t) *presets = presets_load();
+    AUTO(json_t) *present = without_notes(rows);
+    AUTO(json_t) *taken = json_array();
+    const char *name;
+    json_t *preset;
+    json_object_foreach (presets, name, preset) {
+        AUTO(json_t) *wanted = without_notes(preset);
+        bool has_all = true;
+        for (size_t i = 0; i < json_array_size(wanted); i++)
+            has_all &= array_holds(present, json_array_get(wanted, i));
+        if (has_all && json_array_extend(taken, wanted) == 0)
+            list_add(names, name);
+    }
+    for (size_t i = json_array_size(present); i-- > 0;)
+        if (array_holds(taken, json_array_get(present, i)))
+            json_array_remove(rows, i);
+}

@@ -151,6 +151,6 @@ const struct manifest *amendment_apply(const struct manifest *manifest, const js
     const json_t *rules = amendment_rules(amendment);
     if (!ruleset_is_amendable(manifest, rules, error))
         return NULL;
-    return ruleset_try(manifest, rules, RULES_RUNNING | (json_object_get(amendment, "remove") ? RULES_REMOVE : 0),
-                       error);
+    unsigned removal = RULES_REMOVE | (member_flag(amendment, "exact") ? RULES_EXACT : 0);
+    return ruleset_try(manifest, rules, RULES_RUNNING | (json_object_get(amendment, "remove") ? removal : 0), error);
 }

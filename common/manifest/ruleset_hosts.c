@@ -82,13 +82,18 @@ static void inherit(const json_t *rows, json_t *row)
     }
 }
 
+bool row_is_from_recipe(const json_t *row)
+{
+    return member_text(row, "notes") && text_starts(member_text(row, "notes"), FROM_RECIPE);
+}
+
 static void add_row(json_t *net, json_t *row, unsigned mode)
 {
     json_t *rows = json_object_get(net, "hosts");
     if (array_holds(rows, row))
         return;
     for (size_t i = 0; mode & RULES_MERGE && i < json_array_size(rows); i++)
-        if (merge_row(json_array_get(rows, i), row))
+        if (!row_is_from_recipe(json_array_get(rows, i)) && merge_row(json_array_get(rows, i), row))
             return;
     edit_add(net, "hosts", json_incref(row));
 }
@@ -107,11 +112,11 @@ static bool narrow_row(json_t *present, json_t *row)
 }
 
 /* A row that only names its host stands for all of that host's rows; with a port or scheme, for all of that port's. */
-static void remove_row(json_t *rows, const json_t *given, json_t *row)
+static void remove_row(json_t *rows, const json_t *given, json_t *row, unsigned mode)
 {
     size_t origin_keys = (size_t)(json_object_get(given, "port") != NULL) + (json_object_get(given, "scheme") != NULL);
     bool is_bare = json_object_size(given) == 1 + origin_keys;
-    if (!is_bare && (edit_remove(rows, row) || edit_remove(rows, given)))
+    if (!is_bare && !(mode & RULES_MERGE) && (edit_remove(rows, row) || edit_remove(rows, given)))
         return;
     for (size_t i = json_array_size(rows); i-- > 0;) {
         json_t *present = json_array_get(rows, i);
@@ -160,14 +165,18 @@ static bool add_secrets(json_t *manifest, const json_t *rules, struct error *err
     return true;
 }
 
-/* A source is not run for a secret whose last row has gone. */
-static void drop_sources(json_t *manifest, const json_t *rows_before, const json_t *rows)
+/* A secret that came with its row, as one that is named after the host did, goes with its last one. */
+static void drop_sources(json_t *manifest, const json_t *rules, const json_t *rows_before, const json_t *rows)
 {
     const json_t *kms = json_object_get(json_object_get(manifest, "components"), "kms");
     for (size_t i = 0; i < json_array_size(rows_before); i++) {
         const char *name = secret_of(json_array_get(rows_before, i));
         json_t *secrets = json_object_get(kms, "secrets"), *secret = name ? json_object_get(secrets, name) : NULL;
-        if (member_text(secret, "source") && !member_has(secret, "for", "llm") && !is_injected(rows, name))
+        const char *host = member_text(json_array_get(rows_before, i), "host");
+        bool came_with_row =
+            secret && (text_ends(host, name) || json_object_get(json_object_get(rules, "secrets"), name));
+        if (came_with_row && member_text(secret, "source") && !member_has(secret, "for", "llm") &&
+            !is_injected(rows, name))
             json_object_del(secrets, name);
     }
 }
@@ -184,14 +193,16 @@ bool ruleset_apply_hosts(json_t *manifest, const json_t *rules, unsigned mode, s
         if (mode & RULES_RUNNING && !(mode & RULES_REMOVE) && json_object_get(row, "inject"))
             return fail(error, "a row that injects a credential needs a new session");
         inherit(json_object_get(net, "hosts"), row);
-        if (mode & RULES_REMOVE)
-            remove_row(json_object_get(net, "hosts"), json_array_get(given, i), row);
-        else
+        if (mode & RULES_EXACT)
+            edit_remove(json_object_get(net, "hosts"), json_array_get(given, i));
+        else if (mode & RULES_REMOVE)
+            remove_row(json_object_get(net, "hosts"), json_array_get(given, i), row, mode);
+        else if (!array_holds(json_object_get(net, "hosts"), json_array_get(given, i)))
             add_row(net, row, mode);
     }
     if (!(mode & RULES_REMOVE))
         return add_secrets(manifest, rules, error);
     if (!(mode & RULES_RUNNING))
-        drop_sources(manifest, before, json_object_get(net, "hosts"));
+        drop_sources(manifest, rules, before, json_object_get(net, "hosts"));
     return true;
 }

@@ -82,9 +82,8 @@ static void release(struct waiter *waiter, enum answer answer, const char *reaso
     left.events->answered(left.context, answer, reason);
 }
 
-static void on_answer(const char *reason, void *context)
+static void settle(struct question *question, const char *reason)
 {
-    struct question *question = context;
     struct questions *questions = question->questions;
     question->approval = NULL;
     unlist(question);
@@ -97,6 +96,25 @@ static void on_answer(const char *reason, void *context)
         release(waiter, reason ? ANSWER_NO : allowed, reason);
     }
     question_free(question);
+}
+
+static struct question *find_question(const struct questions *questions, const char *offer, bool must_be_shared)
+{
+    for (struct question *question = TAILQ_FIRST(&questions->open); question; question = TAILQ_NEXT(question, link))
+        if ((question->request || !must_be_shared) && text_equal(question->offer, offer))
+            return question;
+    return NULL;
+}
+
+/* A no is for each question that needs the same rule. */
+static void on_answer(const char *reason, void *context)
+{
+    struct question *question = context, answered = *question;
+    settle(question, reason);
+    while (reason && *answered.offer && (question = find_question(answered.questions, answered.offer, false))) {
+        approval_cancel(question->approval);
+        settle(question, reason);
+    }
 }
 
 void questions_reconsider(struct questions *questions)
@@ -144,14 +162,6 @@ static struct question *open_question(struct questions *questions, const struct 
     return TAKE(question);
 }
 
-static struct question *find_shared(const struct questions *questions, const char *offer)
-{
-    for (struct question *question = TAILQ_FIRST(&questions->open); question; question = TAILQ_NEXT(question, link))
-        if (question->request && text_equal(question->offer, offer))
-            return question;
-    return NULL;
-}
-
 struct waiter *question_ask(struct questions *questions, const struct inquiry *inquiry, const char **reason)
 {
     char offer[HASH_SIZE] = "";
@@ -162,7 +172,7 @@ struct waiter *question_ask(struct questions *questions, const struct inquiry *i
         return NULL;
     if ((*reason = member_text(questions->refused, offer)))
         return NULL;
-    struct question *shared = inquiry->request ? find_shared(questions, offer) : NULL;
+    struct question *shared = inquiry->request ? find_question(questions, offer, true) : NULL;
     struct question *question = shared ? shared : open_question(questions, inquiry, offer);
     *reason = "too many questions have been put to the person: try again later";
     if (!question)

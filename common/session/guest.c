@@ -90,6 +90,8 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     struct view *view = &sandbox->view;
     view->workspace = session->workspace;
     view->workspace_source = guest->mount->source;
+    view->writable = &session->writable;
+    view->omits_refused = session->narrows;
 
     unsigned rights =
         RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);

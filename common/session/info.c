@@ -18,6 +18,8 @@ static const struct packing members[] = {
     {'f', MEMBER(folder)},
     {'t', MEMBER(trust)},
     {'h', MEMBER(hidden)},
+    {'W', MEMBER(writable)},
+    {'r', MEMBER(narrows)},
     {'u', MEMBER(guest.uid)},
     {'o', MEMBER(guest.file_uid)},
     {'g', MEMBER(guest.file_gid)},
@@ -60,6 +62,17 @@ bool session_info_read(int fd, struct session_info *info, struct error *error)
         !unpack(members, packed.data, packed.length, info, error))
         return fail_within(error, "the session's description");
     return true;
+}
+
+void session_info_add_writable(struct session_info *info, const struct manifest *manifest)
+{
+    for (size_t i = 0; i <= manifest->bash.profiles.count; i++) {
+        const struct list *paths =
+            i ? &manifest->bash.profiles.items[i - 1].guest.policy.write : &manifest->app.guest.policy.write;
+        for (size_t at = 0; at < paths->count; at++)
+            if (!list_has(&info->writable, paths->items[at]))
+                list_add(&info->writable, paths->items[at]);
+    }
 }
 
 char *session_home(const struct session_info *info, const char *name)

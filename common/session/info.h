@@ -28,12 +28,14 @@ struct session_info {
     char *folder;         /* the session's own; the app's /tmp is its "tmp" */
     char *trust;          /* net's interception certificate, as PEM */
     struct list hidden;   /* host paths that no sandbox may see */
+    struct list writable; /* what any guest can write, or could earlier in the session, as its policy says it */
     struct account guest; /* of the app and the commands */
     struct session_mounts mounts;
 
     /* For one role each. A descriptor is inherited under its number, and 0 stands for none. */
     struct list passed; /* bash: the person's variables that some profile passes, as NAME=VALUE */
     struct list links;  /* bash: for each profile, the number of its spawner's end of link.h's socket */
+    bool narrows;       /* bash --views: a rule is being taken back, which no command must be able to hinder */
     uint32_t lifeline;  /* bash: see struct workspace */
     uint32_t fuse;      /* fs: the FUSE device */
 };
@@ -43,6 +45,7 @@ int session_info_seal(const struct session_info *info, struct error *error);
 /* Reads such a file. `info` starts zeroed, and is to be freed after a failure too. */
 MUST_CHECK bool session_info_read(int fd, struct session_info *info, struct error *error);
 void session_info_free(struct session_info *info);
+void session_info_add_writable(struct session_info *info, const struct manifest *manifest);
 /* The host folder of a guest's home, such as "app"; NULL without a state folder. The caller frees it. */
 char *session_home(const struct session_info *info, const char *name);
 /* The mounts of a profile that has `unhide`, from those of the others. The caller frees both texts. */

@@ -267,9 +267,13 @@ static void print_exit_summary(const struct audit_log *log, int exit_code, const
     buffer_printf(&text, "SHarness: the session ended with status %d\n", exit_code);
     summary_write(log->summary, log->manifest_path, &text);
     buffer_printf(&text, "  audit     %s\n", path);
-    AUTO_FREE char *command = resume ? text_printable(resume, strlen(resume)) : NULL;
-    if (command && member_integer(log->summary, "model_calls", 0))
-        buffer_printf(&text, "  resume    %s\n", command);
+    const char *conversation = member_text(log->summary, "conversation");
+    if (resume && conversation) {
+        AUTO_FREE char *word = text_shell_word(conversation);
+        AUTO_FREE char *command = text_format("%s %s", resume, word);
+        AUTO_FREE char *shown = text_printable(command, strlen(command));
+        buffer_printf(&text, "  resume    %s\n", shown);
+    }
     say_verbatim(buffer_text(&text));
 }
 

@@ -33,6 +33,7 @@ MUST_CHECK bool audit_log_flush(struct audit_log *log, struct error *error);
 bool audit_log_is_behind(const struct audit_log *log);
 /* Whether all that was flushed has left. */
 bool audit_log_is_written(const struct audit_log *log);
-/* Writes the last line, prints the exit summary on standard error if asked, and frees the log. `resume` is optional. */
+/* Writes the last line, prints the exit summary on standard error if asked, and frees the log. `resume` (optional)
+ * is the command that resumes a conversation, up to its id. */
 MUST_CHECK bool audit_log_close(struct audit_log *log, int exit_code, bool print_summary, const char *resume,
                                 struct error *error);

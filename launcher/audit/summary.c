@@ -114,6 +114,8 @@ void summary_add(json_t *summary, const json_t *line)
     } else if (text_equal(event, "request")) {
         add(summary, "requests", 1);
         tally(summary, "hosts", member_text(line, "host"));
+    } else if (text_equal(event, "model_start")) {
+        json_object_set(summary, "conversation", json_object_get(line, "conversation"));
     } else if (text_equal(event, "model")) {
         add(summary, "model_calls", 1);
     } else if (text_equal(event, "file")) {

@@ -11,7 +11,8 @@
 /*
  * An object of totals (commands, failed_commands, requests, model_calls, tokens, filtered, file_changes, refused,
  * found) and of three maps: hosts {name: count}, refusals {key: {role, message, remedy, count}}, findings {text:
- * count}. Where there are any, also the total housekeeping and the map amendments {text: count}.
+ * count}. Where there are any, also the total housekeeping, the map amendments {text: count}, and the latest
+ * conversation's id.
  */
 json_t *summary_new(void);
 /* A refused approval is not counted, since the refusal of what it was for follows. */

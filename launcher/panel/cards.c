@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "launcher/rules/amend.h"
 #include "launcher/rules/keep.h"
 #include "launcher/session/session.h"
 #include "manifest/ruleset.h"
@@ -110,7 +109,7 @@ static void add_shelf(json_t *card, const struct session *session, enum shelf sh
 json_t *card_of_overview(const struct session *session)
 {
     json_t *card = new_card("This session");
-    const json_t *added = amender_added(session->amender);
+    AUTO(json_t) *added = ruleset_gains(session->manifest, session->rules);
     for (size_t i = json_array_size(added); i-- > 0;) {
         AUTO_LIST lines = {0};
         ruleset_describe(json_array_get(added, i), &lines);

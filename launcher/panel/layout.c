@@ -8,11 +8,16 @@
 #define CSI "\x1b["
 
 /* A heading and a gap above the card's lines; a gap, the choices and the other keys below. */
-enum { LINES_ABOVE = 2, LINES_BELOW = 3, USUAL_WIDTH = 80, USUAL_HEIGHT = 24 };
+enum { LINES_ABOVE = 2, LINES_BELOW = 3, LEAST_WIDTH = 24, USUAL_WIDTH = 80, USUAL_HEIGHT = 24 };
+
+static bool fits(const struct layout *layout)
+{
+    return layout->height > LINES_ABOVE + LINES_BELOW && layout->width >= LEAST_WIDTH;
+}
 
 static size_t room(const struct layout *layout)
 {
-    return layout->height > LINES_ABOVE + LINES_BELOW ? layout->height - LINES_ABOVE - LINES_BELOW : 1;
+    return fits(layout) ? layout->height - LINES_ABOVE - LINES_BELOW : 1;
 }
 
 static size_t row_of(const struct layout *layout, size_t line)
@@ -73,7 +78,7 @@ void layout_move(struct layout *layout, bool is_down, bool by_screen)
 
 bool layout_was_read(const struct layout *layout)
 {
-    return layout->seen >= json_array_size(layout->lines);
+    return fits(layout) && layout->seen >= json_array_size(layout->lines);
 }
 
 json_t *layout_selection(const struct layout *layout)
@@ -117,6 +122,8 @@ void layout_draw(const struct layout *layout, struct layout_frame frame, struct 
 {
     AUTO_FREE char *heading = text_format(" SHarness (%s)   %s", frame.key_name, member_text(layout->card, "title"));
     buffer_append_text(output, CSI "0m" CSI "H" CSI "J");
+    if (!fits(layout))
+        return put(layout, 0, "1;7", " SHarness (Esc: back) needs a larger terminal", output);
     put(layout, 0, "1;7", heading, output);
     size_t line = LINES_ABOVE;
     for (size_t i = layout->top; i < json_array_size(layout->lines) && i < layout->top + room(layout); i++) {

@@ -7,6 +7,7 @@
 #include "launcher/panel/screen.h"
 #include "launcher/rules/amend.h"
 #include "launcher/session/session.h"
+#include "manifest/ruleset.h"
 
 #include <signal.h>
 
@@ -26,6 +27,7 @@ struct panel {
     struct call *call;
     struct change *change;
     char *answered;
+    json_t *settled_offer; /* the answer is for each question with this offer too */
 };
 
 static const char *shown_id(const struct panel *panel)
@@ -125,6 +127,16 @@ static void after_answer(struct panel *panel, const char *title, const char *tex
         screen_close(panel->screen);
 }
 
+static void drop_answered(struct panel *panel)
+{
+    struct inbox *inbox = panel->session->inbox;
+    AUTO(json_t) *questions = json_copy((json_t *)inbox_questions(inbox));
+    for (size_t i = 0; i < json_array_size(questions); i++)
+        if (json_equal(json_object_get(json_array_get(questions, i), "offer"), panel->settled_offer))
+            inbox_drop_question(inbox, member_text(json_array_get(questions, i), "id"));
+    inbox_drop_question(inbox, panel->answered);
+}
+
 static void on_changed(const struct change_outcome *outcome, void *context)
 {
     struct panel *panel = context;
@@ -133,7 +145,7 @@ static void on_changed(const struct change_outcome *outcome, void *context)
     if (outcome->failure)
         return after_answer(panel, "The rules did not change", outcome->failure);
     if (panel->answered)
-        inbox_drop_question(inbox, panel->answered);
+        drop_answered(panel);
     if (*outcome->news)
         inbox_add(inbox, SHELF_MESSAGES, outcome->news, NULL);
     after_answer(panel, *outcome->news ? "Done" : NULL, outcome->news);
@@ -143,7 +155,7 @@ static void on_replied(const struct call_result *result, void *context)
 {
     struct panel *panel = context;
     panel->call = NULL;
-    inbox_drop_question(panel->session->inbox, panel->answered);
+    drop_answered(panel);
     after_answer(panel, result->message ? "Your answer was not taken" : NULL, result->message);
 }
 
@@ -169,10 +181,13 @@ static void choose(struct panel *panel, unsigned key)
     if (member_flag(card, "ends"))
         return show(panel, card_of_overview(panel->session));
     panel->answered = question ? text_copy(member_text(question, "id")) : NULL;
+    json_decref(panel->settled_offer);
+    panel->settled_offer = key == 'o' ? NULL : json_incref(json_object_get(question, "offer"));
     show(panel, card_of_notice("One moment", ""));
     if (key != 's' && key != 'a')
         return reply(panel, role_from_name(member_text(question, "role")), key != 'n');
-    struct change_request request = {json_object_get(card, "rules"), member_flag(card, "removes"), key == 'a'};
+    struct change_request request = {json_object_get(card, "rules"),
+                                     member_flag(card, "removes") ? RULES_REMOVE | RULES_EXACT : 0, key == 'a'};
     panel->change = change_start(panel->session->amender, request, on_changed, panel);
 }
 
@@ -261,6 +276,7 @@ void panel_free(struct panel *panel)
     screen_free(panel->screen);
     event_free(panel->settled);
     free(panel->answered);
+    json_decref(panel->settled_offer);
     free(panel->newest_question);
     free(panel);
 }

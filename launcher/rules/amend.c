@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "confine/view.h"
 #include "launcher/rules/keep.h"
 #include "launcher/rules/views.h"
 #include "launcher/session/session.h"
@@ -22,13 +23,12 @@ struct change {
     void *context;
 };
 
-/* All but the first five members are of the first change in the queue. */
+/* All but the first four members are of the first change in the queue. */
 struct amender {
     struct session *session;
     struct event *turn;
     struct change *queue;
     char latest[HASH_SIZE];
-    json_t *added;
 
     enum { STEP_IDLE, STEP_BUILDING, STEP_LOGGING, STEP_DELIVERING } step;
     json_t *amendment;
@@ -60,7 +60,7 @@ static void conclude(struct amender *amender, const char *failure)
     const struct change *change = amender->queue;
     struct error error;
     if (!failure && change->request.keeps &&
-        !keep_rules(amender->session, change->request.rules, change->request.removes, &error))
+        !keep_rules(amender->session, change->request.rules, change->request.mode, &error))
         list_printf(&amender->news, "it holds for this session alone: %s", error.text);
     AUTO_FREE char *news = list_join(&amender->news, "; ");
     if (change->done)
@@ -82,10 +82,6 @@ static void conclude_if_delivered(struct amender *amender)
     for (size_t i = 0; i < COUNT(amender->deliveries); i++)
         if (amender->deliveries[i].call)
             return;
-    const struct change_request *request = &amender->queue->request;
-    edit_remove(amender->added, request->rules);
-    if (!request->removes)
-        json_array_append(amender->added, request->rules);
     conclude(amender, NULL);
 }
 
@@ -141,14 +137,30 @@ static void write_log(struct amender *amender)
     amender_resume(amender);
 }
 
-static void on_views(const char *failure, void *context)
+static void on_views(bool are_built, const char *message, void *context)
 {
     struct amender *amender = context;
     amender->views = NULL;
-    if (failure)
-        conclude(amender, failure);
-    else
-        write_log(amender);
+    if (!are_built)
+        return conclude(amender, message);
+    if (message)
+        list_add(&amender->news, message);
+    write_log(amender);
+}
+
+/* A view holds what existed when it was built, so a missing path would count as granted and never be. */
+static bool paths_exist(const struct session *session, const json_t *rules, struct error *error)
+{
+    AUTO_LIST paths = {0};
+    member_list(rules, "read", &paths);
+    member_list(rules, "write", &paths);
+    member_list(rules, "exec", &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *path = view_host_path(session->info.workspace, paths.items[i]);
+        if (access(path, F_OK) < 0)
+            return fail_errno(error, "a running session takes only a path that is there: %s", path);
+    }
+    return true;
 }
 
 static bool draft(struct amender *amender, struct error *error)
@@ -156,11 +168,14 @@ static bool draft(struct amender *amender, struct error *error)
     const struct session *session = amender->session;
     const struct change_request *request = &amender->queue->request;
     const char *previous = *amender->latest ? amender->latest : session->manifest->hash;
-    amender->amendment = amendment_new(previous, request->rules, request->removes);
+    amender->amendment = json_pack("{s:i, s:s, s:O, s:o*}", "sharness_amendment", 1, "previous", previous,
+                                   request->mode & RULES_REMOVE ? "remove" : "add", request->rules, "exact",
+                                   request->mode & RULES_EXACT ? json_true() : NULL);
     if (json_dumpb(amender->amendment, NULL, 0, JSON_COMPACT | JSON_ENSURE_ASCII) > LIMIT_AMENDMENT_BYTES)
         return fail(error, "an amendment may have at most %zu bytes", LIMIT_AMENDMENT_BYTES);
     amender->after = amendment_apply(session->rules, amender->amendment, error);
     return amender->after && amendment_follows(session->rules, previous, amender->amendment, amender->hash, error) &&
+           (request->mode & RULES_REMOVE || paths_exist(session, request->rules, error)) &&
            (!request->keeps || keep_is_possible(session, error));
 }
 
@@ -174,22 +189,20 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
         return;
     if (!draft(amender, &error) || !ports_prepare(&session->ports, &session->guests, amender->after, &error))
         return conclude(amender, error.text);
-    if (json_equal(amender->after->json, session->rules->json)) {
-        if (amender->queue->request.removes)
-            edit_remove(amender->added, amender->queue->request.rules);
+    if (json_equal(amender->after->json, session->rules->json))
         return conclude(amender, NULL);
-    }
     if (!views_differ(session->rules, amender->after))
         return write_log(amender);
     amender->step = STEP_BUILDING;
-    if (!(amender->views = views_build(session, amender->after, on_views, amender, &error)))
+    if (!(amender->views = views_build(session, amender->after, amender->queue->request.mode & RULES_REMOVE, on_views,
+                                       amender, &error)))
         conclude(amender, error.text);
 }
 
 struct amender *amender_new(struct session *session)
 {
     struct amender *amender = allocate(sizeof *amender);
-    *amender = (struct amender){.session = session, .added = json_array()};
+    *amender = (struct amender){.session = session};
     amender->turn = must(evtimer_new(session->loop, on_turn, amender));
     return amender;
 }
@@ -201,18 +214,12 @@ void amender_free(struct amender *amender)
     while (amender->queue)
         drop_first(amender);
     event_free(amender->turn);
-    json_decref(amender->added);
     free(amender);
 }
 
 const char *amender_latest(const struct amender *amender)
 {
     return *amender->latest ? amender->latest : NULL;
-}
-
-const json_t *amender_added(const struct amender *amender)
-{
-    return amender->added;
 }
 
 struct change *change_start(struct amender *amender, struct change_request request, change_done *done, void *context)

@@ -14,8 +14,8 @@ struct change;
 
 struct change_request {
     json_t *rules; /* a rule set */
-    bool removes;
-    bool keeps; /* in the manifest's file too */
+    unsigned mode; /* 0 to add it; else RULES_REMOVE, and perhaps RULES_EXACT */
+    bool keeps;    /* in the manifest's file too */
 };
 
 struct change_outcome {
@@ -31,8 +31,6 @@ struct amender *amender_new(struct session *session);
 void amender_free(struct amender *amender);
 /* The latest amendment's hash, or NULL. */
 const char *amender_latest(const struct amender *amender);
-/* The rule sets that have been added and not taken back, oldest first. Borrowed. */
-const json_t *amender_added(const struct amender *amender);
 /* When the log has taken what waited. Accepts NULL. */
 void amender_resume(struct amender *amender);
 

@@ -61,7 +61,8 @@ static void post_amendment(struct request *request, void *context)
     else if (body)
         pending->change = change_start(
             pending->session->amender,
-            (struct change_request){added ? added : removed, !added, member_flag(body, "keep")}, on_changed, pending);
+            (struct change_request){added ? added : removed, added ? 0 : RULES_REMOVE, member_flag(body, "keep")},
+            on_changed, pending);
 }
 
 static void post_approval(struct request *request, void *context)

@@ -24,7 +24,24 @@ bool keep_is_possible(const struct session *session, struct error *error)
     return manifest != NULL;
 }
 
-bool keep_rules(const struct session *session, const json_t *rules, bool removes, struct error *error)
+/* `manifest allow --now` gives the app a path in the file alone, so it is taken back there alone. */
+static json_t *rules_for_file(const struct session *session, const json_t *rules, unsigned mode)
+{
+    const struct policy *app = &session->manifest->app.guest.policy;
+    const struct {
+        const char *key;
+        const struct list *paths;
+    } had[] = {{"read", &app->read}, {"write", &app->write}, {"exec", &app->exec}};
+    json_t *copy = json_deep_copy(rules);
+    for (size_t i = 0; mode & RULES_EXACT && i < COUNT(had); i++) {
+        const char *path = json_string_value(json_array_get(json_object_get(rules, had[i].key), 0));
+        if (path && !list_has(had[i].paths, path))
+            edit_add(copy, "callers", json_string("app"));
+    }
+    return copy;
+}
+
+bool keep_rules(const struct session *session, const json_t *rules, unsigned mode, struct error *error)
 {
     const char *path = session->launch->manifest;
     __attribute__((unused)) AUTO_CLOSE int lock = manifest_lock(path, false);
@@ -32,10 +49,12 @@ bool keep_rules(const struct session *session, const json_t *rules, bool removes
         return fail(error, "another command is changing %s", path);
     AUTO_MANIFEST *before = load_trusted(session, error);
     AUTO(json_t) *edited = before ? json_deep_copy(before->json) : NULL;
-    if (!before || !ruleset_apply(edited, rules, removes ? RULES_REMOVE : 0, error))
+    AUTO(json_t) *fitting = rules_for_file(session, rules, mode);
+    if (!before || !ruleset_apply(edited, fitting, mode, error))
         return false;
     if (json_equal(edited, before->json))
-        return true;
+        return !(mode & RULES_REMOVE) ||
+               fail(error, "%s does not have the rule in that form: `sharness-ai why` tells what it allows", path);
     AUTO_MANIFEST *after = manifest_save(path, edited, error) ? manifest_from_json(edited, error) : NULL;
     return after && trust_record(after, path, error);
 }

@@ -7,4 +7,4 @@ struct session;
 
 /* Only a file that is trusted as it stands. Else one keypress would also accept whatever else has changed in it. */
 MUST_CHECK bool keep_is_possible(const struct session *session, struct error *error);
-MUST_CHECK bool keep_rules(const struct session *session, const json_t *rules, bool removes, struct error *error);
+MUST_CHECK bool keep_rules(const struct session *session, const json_t *rules, unsigned mode, struct error *error);

@@ -59,12 +59,12 @@ static void on_ended(evutil_socket_t fd, short what, void *context)
     bool is_built = process_wait(views->builder) == 0;
     views->builder = 0;
     const char *failure = views->message ? views->message : "the commands' new view was not built in time";
-    views->done(is_built ? NULL : failure, views->context);
+    views->done(is_built, is_built ? views->message : failure, views->context);
     views_cancel(views);
 }
 
-static bool describe(struct session *session, const struct manifest *after, struct inheritance *inheritance,
-                     struct error *error)
+static bool describe(struct session *session, const struct manifest *after, bool narrows,
+                     struct inheritance *inheritance, struct error *error)
 {
     list_adopt(&inheritance->arguments, path_of_program(PROGRAM));
     list_add(&inheritance->arguments, "--views");
@@ -77,16 +77,19 @@ static bool describe(struct session *session, const struct manifest *after, stru
         int pids = inheritance_share(inheritance, guest->handles[LINK_PID_NAMESPACE]);
         list_printf(&inheritance->arguments, "--profile=%s=%d,%d,%d", guests_profile(after, i), link, user, pids);
     }
+    session_info_add_writable(&session->info, after);
+    struct session_info info = session->info;
+    info.narrows = narrows;
     return inheritance_add(inheritance, "manifest", manifest_seal(after, error)) &&
-           inheritance_add(inheritance, "session", session_info_seal(&session->info, error));
+           inheritance_add(inheritance, "session", session_info_seal(&info, error));
 }
 
-struct views *views_build(struct session *session, const struct manifest *after, views_done *done, void *context,
-                          struct error *error)
+struct views *views_build(struct session *session, const struct manifest *after, bool narrows, views_done *done,
+                          void *context, struct error *error)
 {
     CLEANUP(inheritance_free) struct inheritance inheritance = {0};
     AUTO_CLOSE int program = daemon_open_program(session, ROLE_BASH, error);
-    if (program < 0 || !describe(session, after, &inheritance, error))
+    if (program < 0 || !describe(session, after, narrows, &inheritance, error))
         return NULL;
     struct views *views = allocate(sizeof *views);
     *views = (struct views){.output = {on_line, on_pause, views}, .done = done, .context = context};

@@ -6,13 +6,13 @@
 struct session;
 struct views;
 
-/* `failure` is NULL if each spawner has its next view. The build is freed afterwards. */
-typedef void views_done(const char *failure, void *context);
+/* Whether each spawner has its next view. Then `message` may be NULL. The build is freed afterwards. */
+typedef void views_done(bool are_built, const char *message, void *context);
 
 bool views_differ(const struct manifest *before, const struct manifest *after);
-/* `done` is called once, from the event loop. NULL on failure. */
-struct views *views_build(struct session *session, const struct manifest *after, views_done *done, void *context,
-                          struct error *error);
+/* `done` is called once, from the event loop. NULL on failure. `narrows` is as in struct session_info. */
+struct views *views_build(struct session *session, const struct manifest *after, bool narrows, views_done *done,
+                          void *context, struct error *error);
 /* Accepts NULL. */
 void views_cancel(struct views *views);
 /* Later commands get them. Call it before session->rules becomes `after`. */

@@ -71,6 +71,7 @@ static bool open_state(struct session *session, struct error *error)
     if (!state || !prepare_hidden(config, workspace, error) || !prepare_hidden(states, workspace, error) ||
         !prepare_hidden(state, workspace, error) || !(session->info.state = state_open(state, error)))
         return false;
+    session_info_add_writable(&session->info, session->manifest);
     view_list_own_folders(&session->info.hidden);
     list_add(&session->info.hidden, session->info.state);
     identity_new_session(session->id);
@@ -207,7 +208,7 @@ static char *resume_command(const struct session *session)
     if (session->manifest->app.kind != APP_CLAUDE_CODE)
         return NULL;
     AUTO_FREE char *app = text_shell_word(session->launch->app.items[0]);
-    return text_format("%s %s --continue", session->launch->resume, app);
+    return text_format("%s %s --resume", session->launch->resume, app);
 }
 
 static int run_in_loop(struct session *session)

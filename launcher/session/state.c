@@ -11,6 +11,7 @@
 #include <sodium.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #define FORMAT "1\n"
@@ -180,6 +181,18 @@ bool control_open_folder(const char *folder, struct control *control, struct err
     AUTO_FREE char *launcher = text_format("unix:%s/launcher/socket", folder);
     control->peers[ROLE_LAUNCHER] = (struct peer){control->mutual, ROLE_LAUNCHER};
     return !control->manifest->ask.count || endpoint_parse(launcher, &control->peers[ROLE_LAUNCHER].endpoint, error);
+}
+
+bool control_is_awake(const struct control *control, struct error *error)
+{
+    struct error ignored;
+    struct ucred launcher = {0};
+    AUTO_CLOSE int fd = socket_connect(&control->peers[ROLE_LAUNCHER].endpoint, &ignored);
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &launcher, &(socklen_t){sizeof launcher});
+    AUTO_FREE char *path = text_format("/proc/%d/status", launcher.pid);
+    AUTO_BUFFER status = {0};
+    return !file_read(path, 64 * KIB, &status, &ignored) || !strstr(buffer_text(&status), "\nState:\tT") ||
+           fail(error, "the session is suspended: continue it with `fg`, and run this in another terminal");
 }
 
 void control_close(struct control *control)

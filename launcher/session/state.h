@@ -36,6 +36,8 @@ MUST_CHECK bool control_open_folder(const char *folder, struct control *control,
 /* The same to deployed roles: `peers` holds ROLE=ADDRESS, and `identity` is a `pki init` folder. */
 MUST_CHECK bool control_open_deployment(const char *manifest, const char *identity, const struct list *peers,
                                         struct control *control, struct error *error);
+/* False while Ctrl-Z has stopped the launcher, which would then leave a call unanswered. */
+MUST_CHECK bool control_is_awake(const struct control *control, struct error *error);
 void control_close(struct control *control);
 
 #define AUTO_CONTROL CLEANUP(control_close) struct control

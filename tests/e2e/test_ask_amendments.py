@@ -1,9 +1,11 @@
 """The rules of a running session change, by the person alone, in a chain that the signed log holds."""
 
 import json
+import signal
 import socket
 import threading
 import urllib.request
+from pathlib import Path
 
 import pytest
 from attended import Attended, allow_now, amendments
@@ -121,6 +123,61 @@ def test_a_path_that_cannot_be_granted_changes_nothing(machine):
     refused = allow_now(machine, "--exec", "/work/escape", "--profile", "build")
     assert refused.returncode == 1 and "leaves the workspace through a symlink" in refused.stderr
     assert not amendments(machine) and path.read_text() == before and app.ok("echo alive") == "alive\n"
+
+
+def test_a_missing_path_is_refused_until_it_is_there(machine):
+    app, later = App(machine, machine.manifest()), machine.home / "later"
+    assert "only a path that is there" in allow_now(machine, "--read", later).stderr and not amendments(machine)
+    later.mkdir()
+    ok(allow_now(machine, "--read", later))
+    app.ok(f"ls {later}")
+
+
+@pytest.mark.parametrize("reader", ["develop", "analyse"])
+def test_a_planted_symlink_exposes_nothing_and_hinders_no_taking_back(machine, reader):
+    out, private, manifest = machine.home / "out", machine.home / "private", machine.manifest()
+    (out / "a/docs").mkdir(parents=True)
+    private.mkdir()
+    (private / "marker").write_text("MARKER")
+    profiles(manifest)["develop"]["policy"]["files"]["write"].append(str(out))
+    profiles(manifest)[reader]["policy"]["files"]["read"].append(str(out / "a/docs"))
+    app = App(machine, manifest)
+    app.ok(f"mv {out}/a {out}/b; mkdir {out}/a; ln -s {private} {out}/a/docs")
+    assert "leaves a writable folder through a symlink" in allow_now(machine, "--read", "/var").stderr
+    assert "leaves a writable folder through a symlink" in machine.launch(manifest, "true").stderr
+    removal = ok(allow_now(machine, "--remove", "--write", out)).stderr
+    assert ("left out" in removal) == (reader == "develop")
+    app.sh(f"touch {out}/more")
+    assert not (out / "more").exists() and app.sh(f"cat {private}/marker", profile=reader).returncode
+    ok(allow_now(machine, "--read", private))
+    assert app.sh(f"cat {private}/marker", profile=reader).stdout == "MARKER"
+
+
+@pytest.mark.once
+def test_a_suspended_session_is_named_as_the_cause(machine):
+    app = App(machine, machine.manifest())
+    app.process.send_signal(signal.SIGSTOP)
+    machine.callback(app.process.send_signal, signal.SIGCONT)
+    wait_until(lambda: "State:\tT" in Path(f"/proc/{app.process.pid}/status").read_text())
+    assert "`fg`" in allow_now(machine, "--host", "a.test").stderr
+    app.process.send_signal(signal.SIGCONT)
+    ok(allow_now(machine, "--host", "a.test"))
+
+
+@pytest.mark.once
+def test_the_remedies_for_a_new_file_and_a_local_port_work(machine):
+    (machine.home / "out").mkdir()
+    path = machine.folder / "manifest.json"
+    path.write_text(json.dumps(machine.manifest()))
+    for asked, remedy in (
+        (["--path", machine.home / "out/new", "--write"], ["--write", str(machine.home / "out")]),
+        (["--host", "localhost", "--port", "3000"], ["--host-port", "3000"]),
+    ):
+        refused = machine.cli("why", path, *asked, "--profile", "develop")
+        assert refused.returncode == 1 and f"{' '.join(remedy)} --profile develop" in refused.stdout
+        ok(machine.cli("manifest", "allow", path, *remedy, "--profile", "develop"))
+        ok(machine.cli("why", path, *asked, "--profile", "develop"))
+    assert f"--write {machine.home}/new " in machine.cli("why", path, "--path", machine.home / "new", "--write").stdout
 
 
 def test_ports_open_and_close_and_a_taken_one_gets_another(machine):

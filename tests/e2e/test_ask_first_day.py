@@ -93,6 +93,6 @@ def test_an_install_a_dev_server_and_a_push(machine):
     summary = screen.text()
     assert re.search(r"commands  3, and \d+ for the agent's own housekeeping", summary), summary
     assert len([log for log in (machine.home / ".local/state").rglob("*.jsonl") if log.parent.name == "audit"]) == 1
-    screen.enter("clear; " + re.search(r"resume    (.*)", summary)[1].strip())
+    screen.enter("clear; " + re.search(r"resume    (sharness-session claude --resume \S+)", summary)[1])
     screen.expect("It is pushed.")
     assert machine.cli("why", "--host", "registry.npmjs.org").returncode == 0

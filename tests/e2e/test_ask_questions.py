@@ -1,9 +1,14 @@
 """A request that no rule allows waits for the person, who answers in the panel or from another terminal."""
 
 import base64
+import fcntl
 import json
 import random
+import struct
+import termios
 import threading
+import time
+from pathlib import Path
 
 import pytest
 from attended import HOTKEY, Attended, allow_now, amendments
@@ -13,7 +18,7 @@ from net_hosts import git_host
 from net_rig import github_token, through_proxy
 from origin import Origin
 from provider import Provider
-from shell_rig import App
+from shell_rig import App, profiles
 
 HELLO = "hello from the origin\n"
 FETCH = "curl -sS https://origin.test/"
@@ -302,3 +307,80 @@ def test_a_vault_use_is_answered_in_the_panel(machine, origin):
     job = app.begin(FETCH)
     assert "abcd1234" in app.answer("Allow this use of a vault?", "y")
     assert app.result(job).stdout == HELLO and origin.requests[0].headers["Authorization"]
+
+
+def take_back(app, words, key):
+    """The overview's first rule."""
+    count = len(amendments(app.machine))
+    app.press(HOTKEY)
+    app.expect(words, "[Enter] take it back")
+    app.press("\r")
+    app.choose("Take this rule back?", key)
+    wait_until(lambda: len(amendments(app.machine)) > count and app.panel() and "One moment" not in app.panel())
+    shown = app.panel()
+    app.press("q")
+    wait_until(lambda: not app.panel())
+    return shown
+
+
+def test_taking_back_undoes_what_was_added_and_nothing_of_the_manifest(machine, origin):
+    manifest = machine.manifest()
+    manifest["components"]["net"]["hosts"] += [{"host": "origin.test", "approve": True}]
+    manifest["components"]["llm"]["models"] = ["old"]
+    (machine.home / "data").mkdir()
+    (machine.home / "data/marker").touch()
+    profiles(manifest)["build"]["policy"]["files"]["read"].append(str(machine.home / "data"))
+    app = Attended(machine, manifest, trusted=True)
+    for flags, words in (
+        (["--host", "origin.test"], "reach origin.test"),
+        (["--model", "old", "--model", "new"], "new"),
+        (["--read", machine.home / "data"], "data"),
+    ):
+        before = json.loads(Path(app.manifest_path).read_text())
+        assert allow_now(machine, *flags).returncode == 0 and json.loads(Path(app.manifest_path).read_text()) != before
+        assert "allowed" not in take_back(app, words, "a")
+        assert json.loads(Path(app.manifest_path).read_text()) == before
+    job = app.begin(f"{FETCH} -d change")
+    app.answer("Send this request?", "y")
+    assert app.result(job).stdout == HELLO
+    look = f"ls {machine.home}/data/marker"
+    assert [app.sh(look, profile=name).returncode for name in ("build", "develop")] == [0, 2]
+
+
+def test_the_overview_and_the_file_are_told_as_they_are(machine, origin):
+    app = Attended(machine, machine.manifest(), trusted=True)
+    job = app.begin(f"{FETCH}a -d change")
+    app.answer("origin.test", "a")
+    assert app.result(job).stdout == HELLO
+    wider = ["--host", "origin.test", "--method", "PUT", "--path", "/a", "--trust"]
+    assert machine.cli("manifest", "allow", app.manifest_path, *wider).returncode == 0
+    assert "does not have the rule in that form" in " ".join(take_back(app, "only POST", "a").split()).replace("| ", "")
+    job = app.begin(FETCH)
+    app.answer("origin.test", "s")
+    assert app.result(job).stdout == HELLO and allow_now(machine, "--remove", "--host", "origin.test").returncode == 0
+    app.press(HOTKEY)
+    assert "take it back" not in app.expect("This session", "Esc")
+
+
+@pytest.mark.parametrize("key", ["s", "n"])
+def test_one_answer_settles_all_that_need_the_same_rule(machine, origin, key):
+    app = Attended(machine, machine.manifest())
+    jobs = [app.begin(f"{FETCH}a -d {number}") for number in range(3)]
+    wait_until(lambda: app.waiting() == 3)
+    app.answer("origin.test/a", key)
+    assert [app.result(job).stdout == HELLO for job in jobs] == [key == "s"] * 3
+
+
+def test_a_terminal_too_small_for_a_question_takes_no_answer(machine, origin):
+    app = Attended(machine, machine.manifest(), size=(4, 80))
+    job = app.begin(FETCH)
+    app.open()
+    app.expect("needs a larger terminal")
+    for key in " " * 6 + "oo":
+        drawn = len(app.output)
+        app.press(key)
+        time.sleep(0.1 if key == " " else 0.6)
+    assert len(app.output) > drawn and len(app.questions()) == 1
+    fcntl.ioctl(app.terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    app.choose("origin.test", "o")
+    assert app.result(job).stdout == HELLO

@@ -3,9 +3,10 @@
 import json
 import re
 import socket
+from pathlib import Path
 
 import pytest
-from harness import BUILD, TOOLS, Machine, fake_secret, low_port
+from harness import BUILD, TOOLS, Machine, fake_secret, low_port, wait_until
 from origin import Origin
 from screen import Screen
 from shell_rig import profiles
@@ -61,7 +62,7 @@ def test_one_team_recipe_serves_two_people(tmp_path):
                 path.chmod(0o755)
             person.env |= {"PATH": f"{tools}:/usr/bin:/bin", "DATABASE_URL": f"db-of-{name}"}
             write_team(person, TEAM | {"publish_ports": [low_port()]})
-            shown = accept(person).partition(".sharness.json, which others wrote, adds:")[2]
+            shown = accept(person).partition(".sharness.json, which others wrote, asks to:")[2]
             assert "+ download from npm" in shown and f"+ read {person.home}/datasets" in shown
             assert re.findall(r"! (.*)\. WARNING", shown) == ["get the variable DATABASE_URL"]
             ran = session(person, "sh", "-c", f"greet; echo $DATABASE_URL; cat {person.home}/datasets/a")
@@ -77,13 +78,59 @@ def test_a_recipes_changes_are_asked_about_and_the_persons_edits_stay(machine):
     assert session(machine, "true").returncode == 0
     write_team(machine, {"sharness": 1, "hosts": ["new.test", "unwanted.test"], "host_ports": [5432]})
     shown = accept(machine)
-    assert '- components.net.hosts: {"host": "old.test"}' in shown and "+ reach new.test" in shown
+    assert '- components.net.hosts: {"host": "old.test",' in shown and "+ reach new.test" in shown
     hosts = ["mine.test", "added.test", "new.test", "old.test", "unwanted.test"]
     assert [reaches(machine, host) for host in hosts] == [True, True, True, False, False]
     (machine.workspace / ".sharness.json").unlink()
     accept(machine)
     assert [reaches(machine, host) for host in hosts] == [True, True, False, False, False]
     assert "5432" not in machine.cli("manifest", "show").stdout
+
+
+def test_what_the_team_withdraws_is_gone_and_what_the_person_did_holds(machine):
+    def methods():
+        asked = {name: machine.cli("why", "--host", "api.test", "--method", name) for name in ("GET", "POST", "DELETE")}
+        return [name for name, answer in asked.items() if answer.returncode == 0]
+
+    def develop():
+        path = Path(machine.cli("manifest", "show", "--file").stdout.strip())
+        return profiles(json.loads(path.read_text()))["develop"]
+
+    accept(machine)
+    allow(machine, "--host", "both.test", "--read", "/srv")
+    rows = [{"host": "api.test", "methods": ["GET", "DELETE", "PUT"]}, "both.test", "unwanted.test"]
+    first = {"sharness": 1, "hosts": rows, "read": ["/srv"], "publish_ports": [13000]}
+    write_team(machine, first)
+    accept(machine)
+    allow(machine, "--host", "api.test", "--method", "POST")
+    allow(machine, "--remove", "--host", "api.test", "--method", "PUT")
+    allow(machine, "--remove", "--host", "unwanted.test", "--publish-port", "13000")
+    assert methods() == ["GET", "POST", "DELETE"] and session(machine, "true").returncode == 0
+
+    write_team(machine, {"sharness": 1, "publish_ports": [13000, 13001]})
+    accept(machine)
+    assert methods() == ["POST"] and reaches(machine, "both.test") and "/srv" in develop()["policy"]["files"]["read"]
+    assert develop()["grants"] == {"publish_ports": [13001]}
+    write_team(machine, first)
+    accept(machine)
+    assert not reaches(machine, "unwanted.test") and not develop()["grants"]["publish_ports"]
+
+
+def test_a_team_gets_only_the_secrets_that_the_persons_recipe_names(machine):
+    write_team(machine, {"sharness": 1, "hosts": [{"host": "theirs.test", "inject": {"secret": "mine.test"}}]})
+    assert "left out, since your defaults.json has no source" in accept(machine)
+    allow(machine, "--host", "mine.test", "--inject", "env:TOKEN")
+    assert session(machine, "true").returncode == 0 and not reaches(machine, "theirs.test")
+    second = machine.cli("manifest", "allow", "--host", "mine.test", "--path", "/b", "--inject", "env:OTHER")
+    assert second.returncode == 1 and "comes from env:TOKEN" in second.stderr
+
+    write_personal(machine, {"secrets": {"model-key": "env:KEY", "forge": "env:FORGE"}})
+    write_team(machine, {"sharness": 1, "hosts": [{"host": "theirs.test", "inject": {"secret": "model-key"}}]})
+    assert "not for net" in session(machine, "true").stderr
+    write_team(machine, {"sharness": 1})
+    accept(machine)
+    for flags in (["--inject", "forge"], ["--remove"], ["--inject", "forge"]):
+        allow(machine, "--host", "a.test", *flags)
 
 
 def test_a_new_toolchain_is_asked_about_once_and_never_in_a_script(machine):
@@ -99,8 +146,21 @@ def test_a_new_toolchain_is_asked_about_once_and_never_in_a_script(machine):
     screen.expect("[y/N]")
     screen.enter("y")
     screen.expect("greeted=42")
-    screen.enter(f"clear; PATH={BUILD}:/usr/bin:/bin sharness-session sh -c 'greet | tr 4 5'")
+    digest = machine.cli("manifest", "hash").stdout
+    for name, answer in (("declined", "n"), ("other", "y")):
+        (machine.home / name / "bin").mkdir(parents=True)
+        (machine.home / name / "bin/tool").touch(0o755)
+        screen.enter("clear")
+        wait_until(lambda: "[y/N]" not in screen.text())
+        screen.enter(f"PATH={machine.home / name}/bin:{BUILD}:/usr/bin:/bin sharness-session true; echo {name}=$?")
+        screen.expect("[y/N]")
+        assert len([line for line in screen.text().splitlines() if line.startswith(("+", "-"))]) == 3
+        screen.enter(answer)
+        screen.expect(f"{name}={0 if answer == 'y' else 125}")
+        assert (machine.cli("manifest", "hash").stdout == digest) == (answer == "n")
+    screen.enter("clear; sharness-session sh -c 'greet | tr 4 5'")
     screen.expect("greeted=52")
+    assert "declined" not in machine.cli("manifest", "show").stdout
 
 
 @pytest.mark.parametrize(
@@ -120,6 +180,7 @@ def test_a_new_toolchain_is_asked_about_once_and_never_in_a_script(machine):
     ],
 )
 def test_a_team_grant_that_can_reach_credentials_has_a_warning(machine, rules, warns):
+    write_personal(machine, {"secrets": {"github": "env:TOKEN"}})
     (machine.home / ".ssh").mkdir()
     (machine.home / "link").symlink_to(".ssh")
     write_team(machine, {"sharness": 1} | rules)
@@ -145,7 +206,8 @@ def test_a_team_grant_that_can_reach_credentials_has_a_warning(machine, rules, w
         ({"hosts": ["a.test:22"]}, "no rule allows SSH"),
         ({"hosts": ["10.0.0.1"]}, "not an IP address"),
         ({"hosts": [{"host": "a.test", "method": ["GET"]}]}, "method"),
-        ({"hosts": [{"host": "a.test", "inject": {"secret": "model-key"}}]}, "not for net"),
+        ({"env": ["PATH=~/bin:$PATH"]}, "not expanded"),
+        ({"profiles": []}, "for nobody"),
         ({"presets": ["node"]}, "choose among npm"),
         ({"read": ["$HOME/data"]}, "only a leading ~/"),
         ({"read": ["~/data/*"]}, "no glob"),
@@ -218,13 +280,14 @@ def test_a_remembered_source_that_fails_stops_no_session(machine):
 @pytest.mark.skipif(not (TOOLS / "release/commit").exists(), reason="tests/build-release has not built the release")
 def test_an_old_manifest_is_upgraded_with_its_edits_and_that_is_mentioned_once(machine):
     release, env = TOOLS / "release/build", {"ANTHROPIC_API_KEY": machine.model_key}
-    machine.run([release / "sharness-session", "true"], env=env)
+    machine.run([release / "sharness-session", "--preset", "npm", "true"], env=env)
     machine.run([release / "sharness-ai", "manifest", "allow", "--host", "mine.test"], check=True)
     (path,) = machine.home.glob(".config/sharness-ai/manifests/*/generic.json")
     old = json.loads(path.read_text())
     old["components"]["fs"]["protect"].remove(".husky")
     path.write_text(json.dumps(old))
     assert machine.cli("manifest", "trust").returncode == 0
+    assert session(machine, "--preset", "npm", "true").returncode == 0
     on_terminal = ["script", "-qec", f"{BUILD}/sharness-session sh -c 'echo >.sharness.json'", "/dev/null"]
     assert [machine.run(on_terminal).stdout.count("manifest upgrade") for _ in range(2)] == [1, 0]
     assert not (machine.workspace / ".sharness.json").exists()

@@ -117,7 +117,7 @@ def test_the_first_screen_is_short_and_the_detail_is_a_key_away(machine):
     screen.expect("[y/N]")
     first = screen.text().rstrip()
     assert sum(len(line) // 80 + 1 for line in first.splitlines()) <= 20, first
-    assert all(words in first for words in ("ALL OF YOUR HOME", "your port 5432", "$DATABASE_URL", "more (d)"))
+    assert all(words in first for words in ("ALL OF YOUR HOME", "your port 5432", "$DATABASE_URL", "pypi's downloads"))
     assert "pypi.org" not in first
     screen.enter("d")
     screen.expect("File: ")
