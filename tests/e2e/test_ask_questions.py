@@ -290,6 +290,7 @@ def test_an_admin_command_is_answered_only_once_all_of_it_was_seen(machine):
     app.expect("Run this command?", "echo first\\n", "more lines")
     wait_until(lambda: app.read_text().count("Run this command?") > 1)
     app.press("y")
+    time.sleep(0.5)  # so that it comes alone
     app.press(" ")
     assert "\\x1b[2Jlast" in app.expect("last", "[y]") and not list(machine.workspace.iterdir())
     app.choose("last", "y")
