@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 from files_rig import git, make_repository
-from harness import BUILD, TOOLS, low_port
+from harness import BUILD, TOOLS, low_port, wait_until
 from net_hosts import git_host, publish_npm
 from net_rig import github_token, through_proxy
 from origin import Origin
@@ -92,7 +92,9 @@ def test_an_install_a_dev_server_and_a_push(machine):
     screen.expect("audit     ")
     summary = screen.text()
     assert re.search(r"commands  3, and \d+ for the agent's own housekeeping", summary), summary
-    assert len([log for log in (machine.home / ".local/state").rglob("*.jsonl") if log.parent.name == "audit"]) == 1
+    (state,) = (machine.home / ".local/state/sharness-ai").glob("project-*")
+    wait_until(lambda: not list((state / "sessions").iterdir()))
+    assert len(list(state.glob("audit/*.jsonl"))) == 1
     screen.enter("clear; " + re.search(r"resume    (sharness-session claude --resume \S+)", summary)[1])
     screen.expect("It is pushed.")
     assert machine.cli("why", "--host", "registry.npmjs.org").returncode == 0
