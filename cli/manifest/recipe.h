@@ -36,6 +36,8 @@ json_t *typed_host(const char *given, const char *port, const char *scheme, stru
 /* `key` is the rule set's. A relative path starts at the current folder. */
 json_t *typed_path(const char *key, const char *given, struct error *error);
 json_t *typed_source(const char *given, struct error *error);
+/* 0 for a text that is no port. */
+unsigned typed_port(const char *given, struct error *error);
 bool key_holds_paths(const char *key);
 
 #define AUTO_RECIPES CLEANUP(recipes_free) struct recipes

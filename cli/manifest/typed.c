@@ -7,6 +7,14 @@
 #include <ctype.h>
 #include <string.h>
 
+unsigned typed_port(const char *given, struct error *error)
+{
+    uint64_t port;
+    if (!text_to_number(given, UINT16_MAX, &port) || !port)
+        return error_set(error, "the port is a number from 1 to 65535, not '%s'", given), 0;
+    return (unsigned)port;
+}
+
 json_t *typed_host(const char *given, const char *port_text, const char *scheme, struct error *error)
 {
     if (strchr(given, '/'))
@@ -19,9 +27,9 @@ json_t *typed_host(const char *given, const char *port_text, const char *scheme,
     if (text_ends(host, "."))
         host[strlen(host) - 1] = '\0';
     port_text = colon ? colon + 1 : port_text;
-    uint64_t usual = text_equal(scheme, "http") ? PORT_HTTP : PORT_HTTPS, port = usual;
-    if (port_text && (!text_to_number(port_text, UINT16_MAX, &port) || port == 0))
-        return error_set(error, "the port is a number from 1 to 65535, not '%s'", port_text), NULL;
+    unsigned usual = text_equal(scheme, "http") ? PORT_HTTP : PORT_HTTPS, port = usual;
+    if (port_text && !(port = typed_port(port_text, error)))
+        return NULL;
     if (port == PORT_SSH && !scheme)
         return error_set(error, NO_SSH ". If port 22 does serve HTTPS, give the scheme too"), NULL;
     json_t *row = json_pack("{s:o}", "host", json_text(host));

@@ -133,14 +133,13 @@ static bool add_rows(const struct wishes *wishes, json_t *rules, struct error *e
 
 static json_t *new_value(const char *key, const char *given, struct error *error)
 {
-    uint64_t port = 0;
     AUTO(json_t) *text = json_string(given);
     if (!text)
         return error_set(error, "'%s' is not UTF-8", given), NULL;
-    if (text_ends(key, "_ports") && (!text_to_number(given, UINT16_MAX, &port) || !port))
-        return error_set(error, "the port is a number from 1 to 65535, not '%s'", given), NULL;
-    if (text_ends(key, "_ports"))
-        return json_integer((json_int_t)port);
+    if (text_ends(key, "_ports")) {
+        unsigned port = typed_port(given, error);
+        return port ? json_integer(port) : NULL;
+    }
     return key_holds_paths(key) ? typed_path(key, given, error) : TAKE(text);
 }
 

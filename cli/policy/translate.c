@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/policy/layers.h"
+#include "confine/view.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -22,9 +23,7 @@ static const struct target {
 
 char *translation_host_path(const struct translation *translation, const char *path)
 {
-    if (translation->workspace && path_within(path, POLICY_WORKSPACE))
-        return text_format("%s%s", translation->workspace, path + strlen(POLICY_WORKSPACE));
-    return text_copy(path);
+    return view_host_path(translation->workspace, path);
 }
 
 bool translation_in_image(const char *path)

@@ -39,9 +39,8 @@ static bool has_host_port(const struct question *question, unsigned port, struct
 {
     const struct guest_rules *guest = question->profile ? &question->profile->guest : &question->manifest->app.guest;
     *why = refusal_of(200, "grants.host_ports", "its port %u leads to yours", port);
-    for (size_t i = 0; i < guest->grants.host_ports.count; i++)
-        if (guest->grants.host_ports.items[i] == port)
-            return true;
+    if (port_list_has(&guest->grants.host_ports, port))
+        return true;
     AUTO_FREE char *flags = question->profile
                                 ? text_format("--host-port %u --profile %s", port, question->profile->name)
                                 : text_format("--host-port %u --caller app", port);

@@ -158,8 +158,9 @@ static void suggest(const struct spot *spot, const char *flag, struct refusal *r
     const struct profile_rules *profile = spot->question->profile;
     /* A missing path is skipped, so making one takes its folder. One that holds the home is too much to suggest. */
     AUTO_FREE char *folder = path_parent(spot->path);
+    AUTO_FREE char *home = path_of_home();
     bool takes_folder = spot->question->write && access(spot->path, F_OK) < 0 && access(folder, F_OK) == 0 &&
-                        !path_within(getenv("HOME") ? getenv("HOME") : "/", folder) && !text_equal(folder, "/tmp");
+                        !path_within(home, folder) && !text_equal(folder, "/tmp");
     AUTO_FREE char *word = text_shell_word(takes_folder ? folder : spot->path);
     AUTO_FREE char *flags = profile ? text_format("%s %s --profile %s", flag, word, profile->name)
                                     : text_format("%s %s --caller app", flag, word);

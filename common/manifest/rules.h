@@ -31,6 +31,8 @@ struct port_list {
     size_t count;
 };
 
+bool port_list_has(const struct port_list *ports, unsigned port);
+
 struct grants {
     struct port_list host_ports, publish_ports;
     struct list sockets, devices;

@@ -46,3 +46,11 @@ static const struct field app_fields[] = {
     {0},
 };
 const struct shape shape_app = {.type = SHAPE_OBJECT, .fields = app_fields};
+
+bool port_list_has(const struct port_list *ports, unsigned port)
+{
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->items[i] == port)
+            return true;
+    return false;
+}

@@ -70,8 +70,7 @@ void session_info_add_writable(struct session_info *info, const struct manifest 
         const struct list *paths =
             i ? &manifest->bash.profiles.items[i - 1].guest.policy.write : &manifest->app.guest.policy.write;
         for (size_t at = 0; at < paths->count; at++)
-            if (!list_has(&info->writable, paths->items[at]))
-                list_add(&info->writable, paths->items[at]);
+            list_add_once(&info->writable, paths->items[at]);
     }
 }
 

@@ -17,14 +17,6 @@ struct passage {
     struct event *full;
 };
 
-bool port_list_has(const struct port_list *ports, unsigned port)
-{
-    for (size_t i = 0; i < ports->count; i++)
-        if (ports->items[i] == port)
-            return true;
-    return false;
-}
-
 static const struct port_list *wanted(const struct manifest *rules, size_t guest, bool is_published)
 {
     const struct grants *grants = &guests_rules(rules, guest)->grants;

@@ -21,5 +21,3 @@ MUST_CHECK bool ports_commit(struct ports *ports, const struct guests *guests, c
 /* Appends where each published port is, as a sentence. */
 void ports_describe(const struct ports *ports, struct list *lines);
 void ports_close(struct ports *ports);
-
-bool port_list_has(const struct port_list *ports, unsigned port);
