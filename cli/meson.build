@@ -14,7 +14,7 @@ foreach name : [
 endforeach
 foreach name : [
   'templates/apps.json', 'templates/session.json', 'templates/system.json',
-  'templates/toolchains.json', 'templates/upgrade.json',
+  'templates/upgrade.json',
 ]
   cli_data += embed.process('../manifests' / name)
 endforeach
@@ -29,7 +29,7 @@ cli = declare_dependency(
     'manifest/describe_guests.c', 'manifest/describe_print.c', 'manifest/description.c', 'manifest/diff.c',
     'manifest/file.c', 'manifest/merge.c', 'manifest/new.c', 'manifest/pin.c', 'manifest/recipe.c',
     'manifest/recipe_warnings.c', 'manifest/rewrite.c', 'manifest/show.c', 'manifest/sign.c', 'manifest/template.c',
-    'manifest/toolchains.c', 'manifest/trust.c', 'manifest/typed.c', 'manifest/upgrade.c', 'manifest/wishes.c',
+    'manifest/trust.c', 'manifest/typed.c', 'manifest/upgrade.c', 'manifest/wishes.c',
     'page/page.c', 'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c',
     'policy/translate.c', 'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c',
     'scan/scan.c', 'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',

@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/file.h"
-#include "cli/manifest/toolchains.h"
+#include "launcher/setup/toolchains.h"
 #include "confine/caps.h"
 #include "manifest/paths.h"
 

@@ -1,4 +1,4 @@
-/* The toolchains on the person's PATH, by the rules in manifests/templates/toolchains.json. */
+/* The toolchains on the person's PATH, by the rules in manifests/toolchains.json. */
 #pragma once
 
 #include "json/document.h"

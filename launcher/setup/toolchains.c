@@ -1,9 +1,9 @@
-#include "cli/manifest/toolchains.h"
+#include "launcher/setup/toolchains.h"
 
 #include "base/embed.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "cli/manifest/file.h"
+#include "manifest/edit.h"
 #include "policy/policy.h"
 
 #include <glob.h>
