@@ -7,7 +7,7 @@ launcher = declare_dependency(
     'session/admit.c', 'session/app.c', 'session/claude.c', 'session/daemons.c', 'session/homes.c', 'session/loader.c',
     'session/messages.c', 'session/needs.c', 'session/roles.c', 'session/secrets.c', 'session/session.c',
     'session/state.c', 'trust/kept.c', 'trust/signature.c', 'trust/trust.c',
-    'setup/toolchains.c',
+    'setup/launch.c', 'setup/toolchains.c',
     embed.process('../manifests/instructions.md', '../manifests/toolchains.json'),
     dependencies: [files, http, sealed, session],
   ),

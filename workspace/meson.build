@@ -1,7 +1,7 @@
 workspace = declare_dependency(
   link_with: static_library(
-    'workspace', 'covers.c', 'disk.c', 'enclosure.c', 'homes.c', 'mounter.c', 'mounts.c', 'notice.c', 'orders.c',
-    'record.c', 'stage.c', 'stage_compare.c', 'store.c', 'watcher.c',
+    'workspace', 'caches.c', 'covers.c', 'disk.c', 'enclosure.c', 'homes.c', 'mounter.c', 'mounts.c', 'notice.c',
+    'orders.c', 'overlay.c', 'record.c', 'stage.c', 'stage_compare.c', 'store.c', 'watcher.c',
     'git/allowed.c', 'git/ignore.c', 'git/index.c', 'git/locate.c', 'git/lock.c', 'git/objects.c', 'git/refs.c',
     'git/run.c', 'git/settings.c',
     'sync/flow.c', 'sync/flow_config.c', 'sync/flow_hidden.c', 'sync/flow_index.c', 'sync/flow_refs.c', 'sync/holds.c',

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/mounts.h"
+#include "workspace/caches.h"
 #include "workspace/homes.h"
 #include "workspace/store.h"
 
@@ -206,10 +207,13 @@ bool mounts_open(struct mounts *mounts, struct error *error)
     if (!mount_for_app(mounts, &mounts->app, error) || !mount_store(mounts, error) ||
         (session->is_staged && !homes_stage(&mounts->stage, session, mounts->manifest, &mounts->covers, error)))
         return false;
+    AUTO_LIST caches = {0};
+    caches_mount(session, mounts->manifest, &mounts->covers, &caches);
     if (!add_showings(mounts) || !covers_make(&mounts->covers, "gitconfig", mounts->git.guest_config, 0444) ||
         !covers_seal(&mounts->covers))
         return fail_errno(error, "cannot fill %s", mounts->scratch);
     describe(mounts);
+    list_extend(&mounts->session->mounts.caches, &caches);
     say_what_is_missing(mounts);
     return true;
 }

@@ -4,15 +4,14 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "confine/mounts.h"
 #include "survey/git.h"
+#include "workspace/overlay.h"
 #include "workspace/record.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mount.h>
 
 bool stage_exists(const char *state)
 {
@@ -238,40 +237,12 @@ bool stage_begin(const char *state, const char *workspace, const struct manifest
     return record_save(file, &about, error);
 }
 
-static bool give_to(void *context, const struct walk_entry *entry)
-{
-    const struct account *account = context;
-    if (fchownat(entry->place.folder, entry->place.name, account->file_uid, account->file_gid, AT_SYMLINK_NOFOLLOW) < 0)
-        say("cannot give the staged %s to the sandbox's user", entry->path);
-    return true;
-}
-
 int stage_mount(const struct stage *stage, const char *name, int lower, const struct account *account,
                 struct error *error)
 {
-    AUTO_FREE char *upper_path = text_format("%s/upper-%s", stage->folder, name);
-    AUTO_FREE char *work_path = text_format("%s/work-%s", stage->folder, name);
-    AUTO_CLOSE int upper = folder_make(upper_path, 0700, error) ? open(upper_path, O_RDONLY | O_CLOEXEC) : -1;
-    AUTO_CLOSE int work = folder_make(work_path, 0700, error) ? open(work_path, O_PATH | O_CLOEXEC) : -1;
-    struct stat root;
-    if (work < 0 || fstat(lower, &root) < 0 || fchmod(upper, root.st_mode & ACCESSPERMS) < 0)
-        return error_set_errno(error, "cannot prepare %s", stage->folder), -1;
-    /* Root's sessions each have an account of their own. */
-    if (account_is_root()) {
-        const struct walk_entry top = {"", {upper, "."}};
-        give_to((void *)account, &top);
-        place_walk(&top.place, "", &(struct walk){give_to, .context = (void *)account});
-    }
-    AUTO_FREE char *lower_name = text_format("/proc/self/fd/%d", lower);
-    AUTO_FREE char *upper_name = text_format("/proc/self/fd/%d", upper);
-    AUTO_FREE char *work_name = text_format("/proc/self/fd/%d", work);
-    /* `userxattr` rules out redirects and copies of metadata alone, so the upper folder reads as plain files. */
-    const char *options[] = {"lowerdir",  lower_name, "upperdir", upper_name, "workdir", work_name,
-                             "userxattr", NULL,       "index",    "off",      NULL};
-    int tree = mount_create("overlay", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    int tree = overlay_mount(stage->folder, name, lower, account, false, error);
     if (tree < 0)
-        error_set_errno(
-            error, "--stage needs an overlay (Linux 5.19), a workspace with no mount inside it, and a state folder "
-                   "on a local file system with extended attributes");
+        error_prefix(error, "--stage needs an overlay (Linux 5.19), a workspace with no mount inside it, and a state "
+                            "folder on a local file system with extended attributes");
     return tree;
 }

@@ -125,10 +125,11 @@ void admission_environment(const struct service *service, const struct profile *
     environment_set(environment, "PATH", NULL);
     environment_set(environment, "SHELL", "/bin/bash");
     guest_variables_apply(&profile->rules->guest.env, &service->passed, environment);
+    guest_environment(manifest, &profile->rules->guest.policy, profile->reaches_net, environment);
+    setup_add_variables(&service->role->session, manifest, profile->rules, environment);
     AUTO_FREE char *path =
         merge_paths(needs_approval ? NULL : environment_get(&given, "PATH"), environment_get(environment, "PATH"));
     environment_set(environment, "PATH", path);
-    guest_environment(manifest, &profile->rules->guest.policy, profile->reaches_net, environment);
     environment_set(environment, "SHARNESS_AI_PROFILE", profile->rules->name);
     if (profile->home)
         environment_set(environment, "HOME", profile->home);

@@ -1,5 +1,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "bash/server/service.h"
 #include "bash/server/site.h"
@@ -27,7 +28,8 @@ static bool start_spawner(const struct service *service, const struct site *site
                               .covers = service->workspace.lifeline,
                               .link = link,
                               .keep_background = profile->rules->keep_background,
-                              .has_fresh_home = site_has_fresh_home(site, profile)};
+                              .view_time = link >= 0 ? clock_of_files() : (struct timespec){0}};
+    plan.fresh_home = site_has_fresh_home(site, profile) ? setup_home(&site->session->setup) : NULL;
     /* In a session the launcher carries the ports, so that they can change. */
     const struct grants *grants =
         site->without_namespaces || link >= 0 ? &(struct grants){0} : &profile->rules->guest.grants;

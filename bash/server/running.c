@@ -30,6 +30,7 @@ struct output {
 struct running {
     struct running_options options;
     uint32_t streams;
+    struct order run;
     struct channels channels;
     struct event *reported, *sendable, *writable;
     struct buffer invocation, input;
@@ -211,6 +212,7 @@ static void adopt_streams(struct running *running, const int *fds, size_t count)
     else if (running->input_ends)
         close_event(&running->writable);
     running->started = true;
+    buffer_free(&running->invocation);
     for (size_t i = 0; i < running->held_count; i++)
         running_order(running, running->held[i]);
     channels_prepare(running->options.profile);
@@ -232,6 +234,8 @@ static void finish(struct running *running, const struct report *report)
     running->options.ended(running->options.owner, report);
 }
 
+static bool retry(struct running *running);
+
 static void on_report(evutil_socket_t control, short what, void *context)
 {
     (void)what;
@@ -244,6 +248,8 @@ static void on_report(evutil_socket_t control, short what, void *context)
         return;
     if (length != sizeof report)
         report = (struct report){REPORT_ENDED, .wait_status = SIGKILL, .failure = running->started ? 0 : ECONNRESET};
+    if (report.failure == ESTALE && !running->run.is_retry && retry(running))
+        return;
     if (report.kind == REPORT_STARTED)
         adopt_streams(running, fds, count);
     else if (report.kind == REPORT_ENDED)
@@ -256,7 +262,8 @@ static void send_invocation(evutil_socket_t socket, short what, void *context)
 {
     (void)what;
     struct running *running = context;
-    for (size_t left; (left = running->invocation.length - running->invocation_sent);) {
+    while (running->invocation_sent < running->invocation.length) {
+        size_t left = running->invocation.length - running->invocation_sent;
         ssize_t sent = send(socket, running->invocation.data + running->invocation_sent, left, MSG_NOSIGNAL);
         if (sent < 0 && errno == EAGAIN)
             event_add(running->sendable, NULL);
@@ -264,7 +271,42 @@ static void send_invocation(evutil_socket_t socket, short what, void *context)
             return;
         running->invocation_sent += (size_t)sent;
     }
-    buffer_free(&running->invocation);
+}
+
+static void disconnect(struct running *running)
+{
+    if (running->reported) {
+        event_free(TAKE(running->reported));
+        event_free(TAKE(running->sendable));
+    }
+    channels_close(&running->channels);
+}
+
+static bool connect_to_supervisor(struct running *running, struct error *error)
+{
+    struct channels channels;
+    if (!channels_take(running->options.profile, &channels, error))
+        return false;
+    disconnect(running);
+    running->channels = channels;
+    running->invocation_sent = 0;
+    /* If the supervisor has ended, its report says why. */
+    send(channels.control, &running->run, sizeof running->run, MSG_NOSIGNAL);
+    struct event_base *loop = running->options.role->loop;
+    running->reported = must(event_new(loop, channels.control, EV_READ | EV_PERSIST, on_report, running));
+    running->sendable = must(event_new(loop, channels.invocation, EV_WRITE, send_invocation, running));
+    event_add(running->reported, NULL);
+    send_invocation(channels.invocation, 0, running);
+    return true;
+}
+
+/* The sandbox was built ahead, and the host has since replaced a granted file. */
+static bool retry(struct running *running)
+{
+    struct error ignored;
+    running->run.is_retry = true;
+    channels_close(&running->options.profile->next_channels);
+    return connect_to_supervisor(running, &ignored);
 }
 
 struct running *running_new(const struct running_options *options)
@@ -282,31 +324,18 @@ struct running *running_new(const struct running_options *options)
 
 bool running_start(struct running *running, const struct invocation *invocation, bool names_git, struct error *error)
 {
-    if (!channels_take(running->options.profile, &running->channels, error))
-        return false;
     running->streams = invocation->streams;
     invocation_encode(invocation, &running->invocation);
-    /* If the supervisor has ended, its report says why. */
-    struct order order = {ORDER_RUN, (uint32_t)running->invocation.length, invocation->streams, invocation->window,
-                          names_git};
-    send(running->channels.control, &order, sizeof order, MSG_NOSIGNAL);
-    struct event_base *loop = running->options.role->loop;
-    running->reported = must(event_new(loop, running->channels.control, EV_READ | EV_PERSIST, on_report, running));
-    running->sendable = must(event_new(loop, running->channels.invocation, EV_WRITE, send_invocation, running));
-    event_add(running->reported, NULL);
-    send_invocation(running->channels.invocation, 0, running);
-    return true;
+    running->run = (struct order){ORDER_RUN, (uint32_t)running->invocation.length, invocation->streams,
+                                  invocation->window, names_git};
+    return connect_to_supervisor(running, error);
 }
 
 void running_close(struct running *running)
 {
     if (!running)
         return;
-    if (running->reported) {
-        event_free(running->reported);
-        event_free(running->sendable);
-    }
-    channels_close(&running->channels);
+    disconnect(running);
     close_event(&running->writable);
     for (size_t i = 0; i < COUNT(running->outputs); i++) {
         close_event(&running->outputs[i].readable);

@@ -2,8 +2,10 @@
 #include "session/link.h"
 
 #include "base/bounds.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "bash/spawn/spawn.h"
+#include "confine/mounts.h"
 #include "io/socket.h"
 
 #include <fcntl.h>
@@ -33,6 +35,25 @@ void next_view_free(struct next_view *next)
     next->mounts = 0;
 }
 
+/* What earlier commands keep in /dev/shm is there in the new view too, unless either has a grant beneath it. */
+static void keep_shared_memory(struct view *view, const struct view *old, int *tree)
+{
+    size_t count = 0;
+    struct view_entry *memory = NULL;
+    for (size_t i = 0; i < old->count; i++)
+        count += path_within(old->entries[i].path, "/dev/shm");
+    for (size_t i = 0; i < view->count; i++)
+        if (path_within(view->entries[i].path, "/dev/shm")) {
+            memory = &view->entries[i];
+            count++;
+        }
+    AUTO_CLOSE int place = mount_open(AT_FDCWD, "/dev/shm");
+    if (memory && count == 2 && mount_attach(*tree, place)) {
+        fd_close(&memory->fd);
+        memory->fd = fd_take(tree);
+    }
+}
+
 /* Takes over `fd`. */
 static bool obey(struct spawn_plan *plan, struct next_view *next, struct link_message *message, int fd)
 {
@@ -40,6 +61,7 @@ static bool obey(struct spawn_plan *plan, struct next_view *next, struct link_me
         process_raise_descriptor_limit();
         next_view_free(next);
         next->mounts = fd;
+        next->time = clock_of_files();
         return fd > 0;
     }
     if (message->step == LINK_ENTRY) {
@@ -48,8 +70,18 @@ static bool obey(struct spawn_plan *plan, struct next_view *next, struct link_me
         next->view.entries[next->view.count - 1].fd = fd;
         return true;
     }
+    if (message->step == LINK_FRESH || message->step == LINK_KEEP) {
+        if (message->step == LINK_KEEP)
+            plan->view_time = (struct timespec){0};
+        next->answer_count++;
+        return true;
+    }
+    AUTO_CLOSE int old_memory = mount_open(AT_FDCWD, "/dev/shm");
+    AUTO_CLOSE int memory = mount_clone(old_memory);
     if (message->step != LINK_COMMIT || !next->mounts || setns(next->mounts, CLONE_NEWNS) < 0)
         return false;
+    keep_shared_memory(&next->view, &plan->sandbox.view, &memory);
+    plan->view_time = next->time;
     struct view old = plan->sandbox.view;
     plan->sandbox.view = next->view;
     next->view = old;
@@ -69,6 +101,24 @@ bool link_follow(struct spawn_plan *plan, struct next_view *next)
         else if (length < 0 || !obey(plan, next, &message, count ? fd : -1))
             return false;
     }
+    return true;
+}
+
+bool link_has_stale_view(const struct spawn_plan *plan)
+{
+    return plan->view_time.tv_sec && view_is_stale(&plan->sandbox.view, plan->view_time);
+}
+
+bool link_refresh(struct spawn_plan *plan, struct next_view *next)
+{
+    if (plan->link < 0 || !link_has_stale_view(plan))
+        return true;
+    unsigned answers = next->answer_count;
+    send(plan->link, &(uint32_t){LINK_STALE}, sizeof(uint32_t), MSG_NOSIGNAL | MSG_DONTWAIT);
+    while (plan->link >= 0 && answers == next->answer_count &&
+           poll(&(struct pollfd){plan->link, POLLIN}, 1, LIMIT_CALL_SECONDS * 1000) > 0)
+        if (!link_follow(plan, next))
+            return false;
     return true;
 }
 

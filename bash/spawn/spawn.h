@@ -25,6 +25,7 @@ struct order {
     uint32_t number;          /* the invocation's length, a signal, or a window */
     uint32_t streams, window; /* of ORDER_RUN */
     uint32_t names_git;       /* the same; see VISIT_BEGIN_WITH_GIT */
+    uint32_t is_retry;        /* the same: after ESTALE */
 }; /* ORDER_DETACH comes with the output streams, which background processes may go on writing to */
 
 enum cap { CAP_NONE, CAP_MEMORY, CAP_PIDS };
@@ -33,8 +34,8 @@ struct report {
     enum { REPORT_STARTED, REPORT_STOPPED, REPORT_ENDED } kind;
     int wait_status;
     enum cap reached;
-    bool under_rlimits;              /* the kernel then does not tell when a cap is reached */
-    int failure;                     /* the errno with which the command could not be started, or 0 */
+    bool under_rlimits; /* the kernel then does not tell when a cap is reached */
+    int failure; /* the errno with which the command could not be started, or 0. After ESTALE, new channels work. */
     char notice[VISIT_NOTICE_BYTES]; /* what became of its changes to the workspace */
 }; /* REPORT_STARTED comes with the server's ends of the three streams; an absent one is /dev/null */
 
@@ -45,7 +46,8 @@ struct spawn_plan {
     int covers;            /* borrowed, or -1: held open for as long as a command may run */
     int link;              /* borrowed, or -1: see session/link.h */
     bool keep_background;
-    bool has_fresh_home; /* an empty one for each command */
+    const char *fresh_home;    /* optional: the home's path, if each command is to have an empty one */
+    struct timespec view_time; /* when the view was built; zero once it is left as it is, though stale */
 };
 
 /*
@@ -57,12 +59,18 @@ int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *li
 struct next_view {
     struct view view;
     int mounts; /* its namespace, or 0 */
+    struct timespec time;
+    unsigned answer_count; /* to LINK_STALE */
 };
 
 /* link.c, for spawner.c. Each is false if the spawner cannot go on. */
 MUST_CHECK bool link_greet(int link);
 /* Takes what the link holds now, and closes it at its end. */
 MUST_CHECK bool link_follow(struct spawn_plan *plan, struct next_view *next);
+/* Whether the host has replaced a granted file, so that the view shows the old one. */
+bool link_has_stale_view(const struct spawn_plan *plan);
+/* Then it asks the launcher for the same view anew, and waits for that. */
+MUST_CHECK bool link_refresh(struct spawn_plan *plan, struct next_view *next);
 void next_view_free(struct next_view *next);
 /*
  * Unconfined, in the launcher's mount namespace: builds the sandbox's view beside a running spawner, and sends it

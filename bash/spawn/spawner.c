@@ -114,6 +114,8 @@ static void serve(struct spawner *spawner)
         size_t count = COUNT(fds);
         if (message_receive(spawner->channel, &unused, 1, fds, &count) <= 0)
             return;
+        if (!link_refresh(spawner->plan, &spawner->next))
+            return;
         if (count == COUNT(fds))
             start_supervisor(spawner, (struct channels){fds[0], fds[1]});
         while (count)

@@ -4,7 +4,6 @@
 #include "bash/spawn/spawn.h"
 #include "bash/spawn/tree.h"
 #include "io/socket.h"
-#include "session/guest.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -78,6 +77,10 @@ static bool release_leader(struct supervisor *supervisor, int invocation_socket,
     if (leader < 0 || !await(supervisor, supervisor->control) ||
         recv(supervisor->control, order, sizeof *order, 0) != sizeof *order || !streams_open(order, streams))
         return false;
+    if (!order->is_retry && link_has_stale_view(supervisor->plan)) {
+        errno = ESTALE;
+        return false;
+    }
     /* Only a process that is forked afterwards has the controlling terminal. */
     if (order->streams & STREAMS_TERMINAL) {
         struct signalfd_siginfo information;
@@ -101,7 +104,7 @@ static bool start(struct supervisor *supervisor, int invocation_socket)
     struct order order;
     struct streams streams;
     prepare_caps(supervisor);
-    if (supervisor->plan->has_fresh_home && !sandbox_empty(&supervisor->plan->sandbox, GUEST_HOME))
+    if (supervisor->plan->fresh_home && !sandbox_empty(&supervisor->plan->sandbox, supervisor->plan->fresh_home))
         return false;
     if (setsid() < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         !release_leader(supervisor, invocation_socket, &order, &streams))

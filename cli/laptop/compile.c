@@ -48,8 +48,12 @@ static bool fill(json_t *record, struct template_choices choices, struct error *
 }
 
 /* What was chosen at the first start stays so. */
-static bool follow_toolchains(json_t *record, const struct compilation *compilation, struct error *error)
+static bool follow_toolchains(json_t *record, const json_t *own, const struct compilation *compilation,
+                              struct error *error)
 {
+    /* The launcher then follows them. */
+    if (member_has(own, "setup", "path"))
+        return true;
     AUTO_LIST toolchains = {0};
     member_list(record, "toolchains", &toolchains);
     member_list(record, "asked_about", &toolchains);
@@ -66,7 +70,12 @@ static bool follow_toolchains(json_t *record, const struct compilation *compilat
     json_object_set_new(
         record, "until_trusted",
         json_pack("{s:O, s:O}", "machine", machine, "toolchains", json_object_get(record, "toolchains")));
-    return fill(record, choices, error);
+    if (!fill(record, choices, error))
+        return false;
+    json_t *filled = json_object_get(record, "machine");
+    json_object_del(filled, "setup");
+    json_object_set(filled, "setup", json_object_get(machine, "setup"));
+    return true;
 }
 
 /* A toolchain that the person did not accept goes again. After a plain no, it is not asked about again either. */
@@ -134,7 +143,7 @@ bool compile_manifest(const struct compilation *compilation, struct error *error
     if (record && before)
         settle_toolchains(record, before, compilation);
     if (!record ||
-        !(before ? follow_toolchains(record, compilation, error) : fill(record, compilation->choices, error)) ||
+        !(before ? follow_toolchains(record, own, compilation, error) : fill(record, compilation->choices, error)) ||
         !recompile(own, record, compilation, error))
         return false;
     AUTO_MANIFEST *after = manifest_from_json(own, error);

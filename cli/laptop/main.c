@@ -196,7 +196,7 @@ static int launch(const struct request *request, const char *path, const char *h
     list_add(&argv, "launch");
     add_option(&argv, "--manifest", path);
     add_option(&argv, "--expect-hash", request->expected || request->root_key ? request->expected : hash);
-    add_option(&argv, "--workspace", workspace);
+    add_option(&argv, "--workspace", request->workspace ? request->workspace : workspace);
     add_option(&argv, "--panel-key", request->panel_key ? request->panel_key : request->recipes.panel_key);
     add_option(&argv, "--resume-with", resume);
     add_shared_options(request, &argv);

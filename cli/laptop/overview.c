@@ -125,6 +125,8 @@ static void print_openings(const struct manifest *manifest, const json_t *defaul
         if (i < manifest->bash.profiles.count)
             add_each(&items, "the hidden ", &manifest->bash.profiles.items[i].unhide, NULL);
     }
+    if (manifest->setup.count)
+        list_add(&items, "your tools' set-up, less credentials");
     print_row("also gets", &items, NULL, output);
 }
 

@@ -37,6 +37,7 @@ static void describe_app(struct description *description, const struct manifest 
                       app->kind == APP_CLAUDE_CODE ? "The agent (claude-code)" : "The agent (generic)");
     description_policy(description, &app->guest.policy, "only itself");
     description_list(description, "you may add", &manifest->ask, NULL);
+    description_list(description, "has of your set-up", &manifest->setup, NULL);
     description_list(description, "runs as commands", &app->forward, NULL);
     describe_surroundings(description, &app->guest, manifest_reaches_net(manifest, NULL));
 }

@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/manifest/file.h"
-#include "launcher/setup/toolchains.h"
 #include "confine/caps.h"
+#include "launcher/setup/toolchains.h"
 #include "manifest/paths.h"
 
 #include <fcntl.h>
@@ -156,6 +156,9 @@ json_t *template_fill(const struct template_choices *choices, struct error *erro
     choose(values, "auth", choices->auth);
     choose(values, "upstream", choices->upstream);
     choose(values, "mount", choices->mount ? choices->mount : choose_mount());
+    AUTO_LIST parts = {0};
+    setup_part_names(&parts);
+    json_object_set_new(values, "setup", json_list(&parts));
     add_memory_cap(json_object_get(values, "caps"));
     add_toolchains(values, workspace, choices);
     json_object_update_new(values, substitute(app, values));

@@ -38,6 +38,10 @@ static bool apply(json_t *manifest, void *context, struct error *error)
     for (size_t i = 0; i < merge.kept.count; i++)
         say("%s stays as you have it", merge.kept.items[i]);
     list_free(&merge.kept);
+    AUTO_LIST parts = {0};
+    setup_part_names(&parts);
+    if (!json_object_get(manifest, "setup"))
+        edit_add_texts(manifest, "setup", &parts);
     return true;
 }
 

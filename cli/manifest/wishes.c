@@ -27,6 +27,7 @@ static const struct {
     {"secrets-in", "secrets_in"},
     {"forward", "forward"},
     {"ask", "ask"},
+    {"setup", "setup"},
 };
 
 void wishes_flags(struct wishes *wishes, struct flag *flags)
@@ -42,6 +43,7 @@ void wishes_flags(struct wishes *wishes, struct flag *flags)
         {"approve", .present = &wishes->approve},
         {"inject", .value = &wishes->inject},
         {"inject-env", .value = &wishes->inject_env},
+        {"inject-prefix", .value = &wishes->inject_prefix},
         {"caller", .values = &wishes->callers},
         {"profile", .values = &wishes->profiles},
         {"preset", .values = &wishes->presets},
@@ -68,8 +70,8 @@ static bool check(const struct wishes *wishes, struct error *error)
                                  wishes->private || wishes->pass_secrets || wishes->approve || wishes->inject))
         return fail(error, "--port, --scheme, --method, --path, --private, --pass-secrets, --approve and --inject "
                            "describe a --host; a file takes --read, --write or --exec, and a server --publish-port");
-    if (wishes->inject_env && !wishes->inject)
-        return fail(error, "--inject-env goes with --inject");
+    if ((wishes->inject_env || wishes->inject_prefix) && !wishes->inject)
+        return fail(error, "--inject-%s goes with --inject", wishes->inject_env ? "env" : "prefix");
     bool is_for_others = wishes->presets.count || wishes->auth;
     for (size_t i = 0; i < WISH_LISTS; i++) {
         is_for_others |= wishes->lists[i].count && !lists[i].is_for_guests;
@@ -99,8 +101,9 @@ static json_t *new_inject(const struct wishes *wishes, const char *host, json_t 
         AUTO(json_t) *key = json_text(name);
         json_object_set_new(edit_object(rules, "secrets"), json_string_value(key), source);
     }
-    return json_pack("{s:o, s:o*}", "secret", json_text(name), "env",
-                     wishes->inject_env ? json_text(wishes->inject_env) : NULL);
+    return json_pack("{s:o, s:o*, s:o*}", "secret", json_text(name), "env",
+                     wishes->inject_env ? json_text(wishes->inject_env) : NULL, "prefix",
+                     wishes->inject_prefix ? json_text(wishes->inject_prefix) : NULL);
 }
 
 static bool add_rows(const struct wishes *wishes, json_t *rules, struct error *error)

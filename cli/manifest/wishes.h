@@ -4,13 +4,13 @@
 #include "base/options.h"
 #include "json/document.h"
 
-enum { WISH_LISTS = 15, WISH_FLAGS = WISH_LISTS + 14 };
+enum { WISH_LISTS = 16, WISH_FLAGS = WISH_LISTS + 15 };
 
 /* A zeroed one is empty. */
 struct wishes {
     struct list lists[WISH_LISTS]; /* each is one key of a rule set */
     struct list presets, hosts, methods, url_paths, callers, profiles;
-    const char *port, *scheme, *auth, *inject, *inject_env;
+    const char *port, *scheme, *auth, *inject, *inject_env, *inject_prefix;
     bool private, pass_secrets, approve;
 };
 
@@ -24,9 +24,10 @@ void wishes_free(struct wishes *wishes);
 
 #define WISHES_USAGE                                                                                                   \
     "         [--host H [--port N] [--scheme http] [--method M]... [--path P]... [--private] [--pass-secrets]\n"       \
-    "                   [--approve] [--inject [NAME=]env:VAR|file:PATH|cmd:COMMAND [--inject-env VAR]]]\n"             \
+    "                   [--approve] [--inject [NAME=]env:VAR|file:PATH|cmd:COMMAND\n"                                  \
+    "                   [--inject-env VAR] [--inject-prefix TEXT]]]\n"                                                 \
     "         [--read P]... [--write P]... [--exec P]... [--unhide GLOB]... [--socket P]... [--device P]...\n"         \
     "         [--publish-port N]... [--host-port N]... [--env NAME[=VALUE]]... [--caller app|bash] [--profile "        \
     "NAME]...\n"                                                                                                       \
     "         [--preset NAME]... [--model M]... [--tool T]... [--server-tool T]... [--secrets-in GLOB]...\n"           \
-    "         [--forward PROGRAM]... [--ask KIND]... [--auth x-api-key|bearer]"
+    "         [--forward PROGRAM]... [--ask KIND]... [--setup PART]... [--auth x-api-key|bearer]"

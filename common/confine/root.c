@@ -1,4 +1,5 @@
 /* Builds a view as the root of a mount namespace: the first wall. */
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -6,6 +7,8 @@
 #include "confine/view.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
@@ -13,6 +16,7 @@
 #include <sys/syscall.h>
 
 #define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
+#define SECOND_HOME "/.sharness/pinned"
 
 struct builder {
     const struct view *view;
@@ -20,6 +24,7 @@ struct builder {
     bool as_root;
     int root;
     unsigned files_made;
+    bool has_second_home;
 };
 
 static uint64_t attributes_for(unsigned rights)
@@ -29,17 +34,19 @@ static uint64_t attributes_for(unsigned rights)
 }
 
 /* Root makes names as the account, so that those in a private /tmp or home stay the guest's to use. */
+static void act_as_account(const struct builder *builder, bool begins)
+{
+    if (!builder->as_root)
+        return;
+    setfsgid(begins ? builder->account->file_gid : 0);
+    setfsuid(begins ? builder->account->file_uid : 0);
+}
+
 static void make_name(const struct builder *builder, int folder, const char *name, mode_t type)
 {
-    if (builder->as_root) {
-        setfsgid(builder->account->file_gid);
-        setfsuid(builder->account->file_uid);
-    }
+    act_as_account(builder, true);
     (void)(S_ISDIR(type) ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0));
-    if (builder->as_root) {
-        setfsuid(0);
-        setfsgid(0);
-    }
+    act_as_account(builder, false);
 }
 
 /* Opens a path of the view. With a `type`, it makes what is missing; nothing is ever made in a host folder. */
@@ -74,7 +81,40 @@ static bool make_link(const struct builder *builder, const char *path, const cha
 {
     AUTO_FREE char *parent = path_parent(path);
     AUTO_CLOSE int folder = open_place(builder, parent, S_IFDIR);
-    return folder >= 0 && (symlinkat(target, folder, path_name(path)) == 0 || errno == EEXIST);
+    act_as_account(builder, true);
+    bool is_made = folder >= 0 && (symlinkat(target, folder, path_name(path)) == 0 || errno == EEXIST);
+    act_as_account(builder, false);
+    return is_made;
+}
+
+/*
+ * A private folder outlives its sandbox, which may have put anything where an entry now goes. That is set aside, but
+ * for an earlier view's link or empty mount point, which is removed.
+ */
+static void clear_way(const struct builder *builder, const struct view_entry *entry)
+{
+    struct stat status, wanted = {.st_mode = S_IFLNK};
+    if (entry->kind != VIEW_LINK && fstat(entry->fd, &wanted) < 0)
+        return;
+    AUTO_LIST names = {0};
+    list_split(&names, entry->path + strlen(entry->parent->path), '/');
+    AUTO_CLOSE int folder = open_place(builder, entry->parent->path, 0);
+    act_as_account(builder, true);
+    for (size_t i = 0; i < names.count && fstatat(folder, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0; i++) {
+        const char *name = names.items[i];
+        mode_t type = i + 1 < names.count ? S_IFDIR : wanted.st_mode & S_IFMT;
+        char target[PATH_MAX] = "";
+        bool is_link = readlinkat(folder, name, target, sizeof target - 1) >= 0;
+        bool fits =
+            type == S_IFLNK ? text_equal(target, entry->source) : !is_link && S_ISDIR(status.st_mode) == S_ISDIR(type);
+        AUTO_FREE char *aside = text_format("%s.set-aside", name);
+        bool is_empty = is_link || S_ISDIR(status.st_mode) || !status.st_size;
+        if (!fits && (!is_empty || unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0))
+            (void)renameat(folder, name, folder, aside);
+        AUTO_CLOSE int above = folder;
+        folder = fits ? mount_open(above, name) : -1;
+    }
+    act_as_account(builder, false);
 }
 
 static int clone_file(struct builder *builder, const char *content, mode_t mode)
@@ -110,7 +150,7 @@ static bool has_closed_way(const struct view *view, const struct view_entry *gra
 /* Whether the account needs to stand in for the owner. A folder that all may use needs no such help. */
 static bool needs_idmap(const struct builder *builder, const struct view_entry *entry, const struct stat *status)
 {
-    if (builder->view->workspace && path_within(entry->path, builder->view->workspace))
+    if (entry->kind == VIEW_OWNED || (builder->view->workspace && path_within(entry->path, builder->view->workspace)))
         return true;
     if (entry->kind == VIEW_GRANT && has_closed_way(builder->view, entry, status->st_uid))
         return true;
@@ -137,13 +177,13 @@ static int clone_source(const struct builder *builder, const struct view_entry *
 }
 
 /* A mount point cannot be renamed, so each folder between a writable mount and a guarded path becomes one. */
-static bool pin_parents(const struct builder *builder, const struct view_entry *entry)
+static bool pin_parents(const struct builder *builder, const char *prefix, const struct view_entry *entry)
 {
     if (!entry->parent || !(entry->parent->rights & RIGHT_WRITE))
         return true;
     const char *slash = entry->path + strlen(entry->parent->path);
     while (*slash && (slash = strchr(slash + 1, '/'))) {
-        AUTO_FREE char *path = text_slice(entry->path, (size_t)(slash - entry->path));
+        AUTO_FREE char *path = text_format("%s%.*s", prefix, (int)(slash - entry->path), entry->path);
         AUTO_CLOSE int folder = open_place(builder, path, 0);
         struct statx status;
         if (folder < 0 || statx(folder, "", AT_EMPTY_PATH, 0, &status) < 0)
@@ -155,6 +195,31 @@ static bool pin_parents(const struct builder *builder, const struct view_entry *
     return true;
 }
 
+/*
+ * Else a command could move a grant in the home away, and put its own files there. A mount point anywhere in the
+ * namespace holds, so these lie in a second, read-only mount of the home, and a rename across them gives no EXDEV.
+ */
+static bool pin_in_home(struct builder *builder, const struct view_entry *entry)
+{
+    if (!builder->has_second_home) {
+        AUTO_FREE char *path = text_format(SECOND_HOME "%s", entry->parent->path);
+        AUTO_CLOSE int tree = open_tree(entry->parent->fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+        if (tree < 0 || !mount_restrict(tree, INERT | MOUNT_ATTR_RDONLY, MS_PRIVATE) ||
+            !place_tree(builder, tree, path, true))
+            return false;
+        builder->has_second_home = true;
+    }
+    return pin_parents(builder, SECOND_HOME, entry);
+}
+
+static int copy_file(struct builder *builder, int source)
+{
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", source);
+    return file_read(handle, MIB, &text, &ignored) ? clone_file(builder, buffer_text(&text), 0444) : -1;
+}
+
 static bool build_guard(struct builder *builder, const struct view_entry *entry)
 {
     if (!entry->parent || entry->parent->kind != VIEW_GRANT)
@@ -164,7 +229,8 @@ static bool build_guard(struct builder *builder, const struct view_entry *entry)
         return errno == ENOENT || errno == EACCES;
     fd_close(&place);
     struct stat status;
-    if (!pin_parents(builder, entry) || (place = open_place(builder, entry->path, 0)) < 0 || fstat(place, &status) < 0)
+    if (!pin_parents(builder, "", entry) || (place = open_place(builder, entry->path, 0)) < 0 ||
+        fstat(place, &status) < 0)
         return false;
     AUTO_CLOSE int cover = entry->kind == VIEW_READONLY ? mount_clone(place)
                            : S_ISDIR(status.st_mode)    ? mount_create("tmpfs", NULL, INERT)
@@ -176,8 +242,11 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
 {
     const struct view *view = builder->view;
     bool in_host_folder = entry->parent && entry->parent->kind == VIEW_GRANT;
+    bool in_home = entry->parent && entry->parent->kind == VIEW_PRIVATE && text_equal(entry->parent->path, view->home);
     switch (entry->kind) {
     case VIEW_LINK:
+        if (in_home)
+            clear_way(builder, entry);
         /* A link is a convenience: one that has no room is left out. */
         (void)make_link(builder, entry->path, entry->source);
         return true;
@@ -188,7 +257,15 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
         entry->fd = mount_create("tmpfs", NULL, MOUNT_ATTR_NOSUID);
         break;
     case VIEW_FILE:
-        entry->fd = clone_file(builder, entry->source, 0444);
+        entry->fd = clone_file(builder, entry->source, entry->rights & RIGHT_EXEC ? 0555 : 0444);
+        break;
+    case VIEW_OWNED:
+        if (!builder->as_root) {
+            AUTO_CLOSE int original = entry->fd;
+            entry->fd = copy_file(builder, original);
+        }
+        if (entry->fd < 0)
+            return true;
         break;
     default:
         if (entry->fd < 0)
@@ -199,8 +276,11 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
     bool follows = session_mounts && path_within(entry->source, session_mounts);
     if (entry->fd < 0 || !mount_restrict(entry->fd, attributes_for(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
         return false;
-    return place_tree(builder, entry->fd, entry->path, !in_host_folder) ||
-           (errno == ENOENT && in_host_folder && entry->kind != VIEW_GRANT);
+    if (in_home)
+        clear_way(builder, entry);
+    if (!place_tree(builder, entry->fd, entry->path, !in_host_folder))
+        return errno == ENOENT && in_host_folder && entry->kind != VIEW_GRANT;
+    return !in_home || pin_in_home(builder, entry);
 }
 
 static bool build_devices(const struct builder *builder)
@@ -231,8 +311,8 @@ static bool clone_sources(const struct builder *builder, struct view *view, stru
 {
     for (size_t i = 0; i < view->count; i++) {
         struct view_entry *entry = &view->entries[i];
-        if ((entry->kind == VIEW_GRANT || entry->kind == VIEW_PRIVATE) &&
-            (entry->fd = clone_source(builder, entry)) < 0 && (entry->kind != VIEW_GRANT || errno != ENOENT))
+        if ((entry->kind == VIEW_GRANT || entry->kind == VIEW_PRIVATE || entry->kind == VIEW_OWNED) &&
+            (entry->fd = clone_source(builder, entry)) < 0 && (entry->kind == VIEW_PRIVATE || errno != ENOENT))
             return fail_errno(error, "cannot mount %s in the sandbox", entry->path);
     }
     return true;
@@ -275,4 +355,35 @@ bool view_enter(struct view *view, const struct account *account, struct error *
     umask(mask);
     fd_close(&builder.root);
     return built;
+}
+
+/* No command has used the old folder, so it holds only links and the ways to mounts. */
+static bool restore(const struct builder *builder, int old, const char *inner, const char *path)
+{
+    char target[PATH_MAX] = "";
+    if (readlinkat(old, inner, target, sizeof target - 1) > 0)
+        return make_link(builder, path, target);
+    AUTO_CLOSE int source = mount_open(old, inner);
+    AUTO_CLOSE int tree = source < 0 ? -1 : mount_clone(source);
+    return source < 0 || place_tree(builder, tree, path, true);
+}
+
+bool view_empty(struct view *view, struct view_entry *folder)
+{
+    AUTO_CLOSE int root = mount_open(AT_FDCWD, "/");
+    AUTO_CLOSE int old = mount_open(AT_FDCWD, folder->path);
+    const struct builder builder = {.view = view, .root = root};
+    fd_close(&folder->fd);
+    folder->fd = mount_create("tmpfs", (const char *[]){"mode", "0700", NULL}, attributes_for(folder->rights));
+    if (folder->fd < 0 || !mount_attach(folder->fd, old))
+        return false;
+    const char *restored = NULL;
+    for (const struct view_entry *entry = folder + 1; entry < view->entries + view->count; entry++) {
+        if (!path_within(entry->path, folder->path) || text_equal(entry->path, folder->path) ||
+            entry->kind >= VIEW_READONLY || (restored && path_within(entry->path, restored)))
+            continue;
+        if (!restore(&builder, old, entry->path + strlen(folder->path) + 1, restored = entry->path))
+            return false;
+    }
+    return true;
 }

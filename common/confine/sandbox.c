@@ -180,12 +180,8 @@ bool sandbox_empty(struct sandbox *sandbox, const char *path)
 {
     for (size_t i = 0; i < sandbox->view.count; i++) {
         struct view_entry *entry = &sandbox->view.entries[i];
-        if (entry->kind != VIEW_TMPFS || !text_equal(entry->path, path))
-            continue;
-        unsigned long flags = MS_NOSUID | MS_NODEV | (entry->rights & RIGHT_EXEC ? 0 : MS_NOEXEC);
-        fd_close(&entry->fd);
-        return unshare(CLONE_NEWNS) == 0 && mount("tmpfs", path, "tmpfs", flags, "mode=0700") == 0 &&
-               (entry->fd = open(path, O_PATH | O_CLOEXEC)) >= 0;
+        if (entry->kind == VIEW_TMPFS && text_equal(entry->path, path))
+            return unshare(CLONE_NEWNS) == 0 && view_empty(&sandbox->view, entry);
     }
     return errno = ENOENT, false;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -92,6 +93,20 @@ bool view_has_rights(const struct view *view, unsigned rights)
     for (size_t i = 0; i < view->count; i++)
         if ((view->entries[i].rights & rights) == rights)
             return true;
+    return false;
+}
+
+/* A rename changes a file's ctime alone, as when an editor keeps the old one as its backup. */
+bool view_is_stale(const struct view *view, struct timespec time)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        struct stat status;
+        if (view->entries[i].kind != VIEW_GRANT || fstat(view->entries[i].fd, &status) < 0)
+            continue;
+        bool has_moved = time_is_before(time, status.st_ctim) && time_is_before(status.st_mtim, status.st_ctim);
+        if (!status.st_nlink || (S_ISREG(status.st_mode) && has_moved))
+            return true;
+    }
     return false;
 }
 

@@ -4,6 +4,8 @@
 #include "confine/account.h"
 #include "policy/policy.h"
 
+#include <time.h>
+
 enum {
     RIGHT_READ = 1 << 0,
     RIGHT_WRITE = 1 << 1,
@@ -17,6 +19,7 @@ enum view_kind {
     VIEW_LINK,     /* a symlink to `source`, unless the name is taken */
     VIEW_GRANT,    /* a host path, which also has the rights of the grants above it */
     VIEW_PRIVATE,  /* `source`, a path that belongs to this sandbox; mount points may be made in it */
+    VIEW_OWNED,    /* the host's file `source`, shown as the sandbox's own: for an ordinary user, a copy */
     VIEW_TMPFS,    /* an empty folder in memory */
     VIEW_FILE,     /* a file that holds the text `source` */
     VIEW_READONLY, /* whatever is there cannot be changed or renamed away */
@@ -37,6 +40,7 @@ struct view {
     size_t count;
     /* Borrowed and optional: what /work stands for, and the mount to take it from if not the folder itself. */
     const char *workspace, *workspace_source;
+    const char *home;            /* borrowed and optional: where a guest's private home lies */
     const struct list *writable; /* borrowed and optional: the `write` paths of other sandboxes */
     bool omits_refused;          /* a path that is refused is reported and left out, and the rest is granted */
 };
@@ -64,6 +68,16 @@ void view_guard(struct view *view, const struct list *hidden, const char *manife
  * unless it still resolves to `checked`: another session may be changing a symlink on the way.
  */
 void view_grant_program(struct view *view, const char *path, const char *checked);
+/* Grants a folder child by child, which leaves room for the sandbox's own folders beside them. */
+void view_grant_children(struct view *view, const char *folder, unsigned rights, const struct list *except);
+/* Adds the symlinks that lead to a host path, and grants nothing. */
+void view_add_way(struct view *view, const char *path);
+/* Where a path leads by the view's own symlinks. The caller frees it. */
+char *view_follow(const struct view *view, const char *path);
+/* What the grants so far give a path. */
+unsigned view_granted_rights(const struct view *view, const char *path);
+/* Of a view that was built at `time`: whether the host has since removed or replaced a granted path. */
+bool view_is_stale(const struct view *view, struct timespec time);
 /* The rights that a grant gives a path beneath it. */
 unsigned view_handed_down(const struct view *view, const struct view_entry *grant, const char *path);
 /* Whether some entry has all of `rights`. Call view_settle first. */
@@ -74,3 +88,5 @@ void view_free(struct view *view);
 void view_settle(struct view *view);
 /* For sandbox.c. In a fresh mount and pid namespace: builds the view and makes it the root. */
 MUST_CHECK bool view_enter(struct view *view, const struct account *account, struct error *error);
+/* For sandbox.c. Mounts an empty folder on a VIEW_TMPFS entry, with all that lay within it. Sets errno. */
+MUST_CHECK bool view_empty(struct view *view, struct view_entry *folder);

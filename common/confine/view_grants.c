@@ -65,8 +65,7 @@ static void add_grant(struct view *view, const char *path, unsigned rights)
     view_add(view, VIEW_GRANT, path, source, rights | (is_device ? RIGHT_DEVICE : 0));
 }
 
-/* "/" and "/home" are granted child by child, which leaves room for the sandbox's own folders beside them. */
-static void grant_children(struct view *view, const char *folder, unsigned rights, const struct list *except)
+void view_grant_children(struct view *view, const char *folder, unsigned rights, const struct list *except)
 {
     AUTO(DIR) *listing = opendir(folder);
     for (const struct dirent *child; listing && (child = readdir(listing));) {
@@ -79,13 +78,41 @@ static void grant_children(struct view *view, const char *folder, unsigned right
     }
 }
 
-static bool grants_include(const struct view *view, const struct view_entry *wanted)
+unsigned view_granted_rights(const struct view *view, const char *path)
 {
     unsigned rights = 0;
     for (size_t i = 0; i < view->count; i++)
-        if (view->entries[i].kind == VIEW_GRANT && path_within(wanted->path, view->entries[i].path))
-            rights |= view_handed_down(view, &view->entries[i], wanted->path);
-    return (wanted->rights & ~rights) == 0;
+        if (view->entries[i].kind == VIEW_GRANT && path_within(path, view->entries[i].path))
+            rights |= view_handed_down(view, &view->entries[i], path);
+    return rights;
+}
+
+static bool grants_include(const struct view *view, const struct view_entry *wanted)
+{
+    return (wanted->rights & ~view_granted_rights(view, wanted->path)) == 0;
+}
+
+void view_add_way(struct view *view, const char *path)
+{
+    free(resolve(view, path));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each step takes a name off what is left of the path */
+char *view_follow(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        const struct view_entry *link = &view->entries[i];
+        /* Each link that resolve has added leads where the host's does. */
+        AUTO_FREE char *real = link->kind == VIEW_LINK && path_within(path, link->path) &&
+                                       !text_equal(path, link->path) && !text_equal(link->path, POLICY_WORKSPACE)
+                                   ? realpath(link->path, NULL)
+                                   : NULL;
+        if (real && !text_equal(real, link->path)) {
+            AUTO_FREE char *further = path_join(real, path + strlen(link->path) + 1);
+            return view_follow(view, further);
+        }
+    }
+    return text_copy(path);
 }
 
 char *view_host_path(const char *workspace, const char *listed)
@@ -150,9 +177,9 @@ static bool grant(struct granting *granting, const char *path, unsigned rights, 
     if (leaves_writable(granting, first, real))
         return view_add(&granting->doubted, VIEW_GRANT, real, path, rights), true;
     if (text_equal(real, "/"))
-        grant_children(view, "/", rights, &granting->except);
+        view_grant_children(view, "/", rights, &granting->except);
     if (path_within("/home", real))
-        grant_children(view, "/home", rights, &granting->except);
+        view_grant_children(view, "/home", rights, &granting->except);
     else
         add_grant(view, real, rights);
     return true;

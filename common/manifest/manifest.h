@@ -20,6 +20,7 @@ struct manifest {
     bool has[ROLE_COUNT];               /* the app, and the daemons that it describes; the others' rules are empty */
     bool edges[ROLE_COUNT][ROLE_COUNT]; /* [caller][callee] */
     struct list ask;                    /* the kinds of rule that an amendment may change */
+    struct list setup;                  /* the parts of the person's set-up that a launch brings in */
     struct app_rules app;
     struct kms_rules kms;
     struct net_rules net;
@@ -32,7 +33,7 @@ struct manifest {
     struct manifest_part *parts;
 };
 
-extern const struct shape shape_ask, shape_manifest;
+extern const struct shape shape_ask, shape_setup, shape_manifest;
 /* Leaves the other roles' sections unread and empty, so that kms holds none of their parsers. The hash covers all. */
 extern const struct shape shape_manifest_for_kms;
 
@@ -54,6 +55,10 @@ MUST_CHECK bool manifest_expect(const struct manifest *manifest, const char *has
 bool manifest_allows(const struct manifest *manifest, enum role_id caller, enum role_id callee);
 /* NULL for a daemon that is absent, and for any other role. */
 const struct daemon_rules *manifest_daemon(const struct manifest *manifest, enum role_id role);
+
+/* manifests/setup.json: from each name that "setup" may list to what it needs. */
+const json_t *setup_parts(void);
+void setup_part_names(struct list *names);
 
 /* With a NULL name, the default one. NULL if there is none. */
 const struct profile_rules *manifest_profile(const struct manifest *manifest, const char *name);

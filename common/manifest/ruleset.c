@@ -15,7 +15,7 @@ const struct shape shape_ruleset = {
                {"publish_ports", LIST_OF(&shape_port)}, {"host_ports", LIST_OF(&shape_port)},
                {"sockets", LIST_OF(&shape_path)}, {"devices", LIST_OF(&shape_path)}, {"env", &shape_texts},
                {"forward", &shape_texts}, {"unhide", &shape_texts}, {"secrets_in", &shape_texts}, {"ask", &shape_ask},
-               {"callers", LIST_OF(ONE_OF("app", "bash"))}, {"profiles", &shape_texts})};
+               {"setup", &shape_setup}, {"callers", LIST_OF(ONE_OF("app", "bash"))}, {"profiles", &shape_texts})};
 
 /* A key that is not here never changes in a running session. */
 static const struct {
@@ -99,6 +99,7 @@ static bool apply_lists(json_t *manifest, const json_t *rules, unsigned mode, st
         lists[i].edit(section, lists[i].place, values, mode);
     }
     ruleset_edit_list(manifest, "ask", json_object_get(rules, "ask"), mode);
+    ruleset_edit_list(manifest, "setup", json_object_get(rules, "setup"), mode);
     return true;
 }
 

@@ -23,6 +23,7 @@ static const struct phrase rule_phrases[] = {
     {"unhide", "read the hidden"},
     {"secrets_in", "write secrets to"},
     {"ask", "ask you about"},
+    {"setup", "have of your set-up"},
     {"callers", "for"},
     {"profiles", "in the profile"},
     {0},

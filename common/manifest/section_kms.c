@@ -84,6 +84,7 @@ const struct shape shape_kms = {.type = SHAPE_OBJECT, .fields = kms_fields};
 static const struct field head_and_kms_fields[] = {
     HEAD_FIELDS,
     {"app", &shape_any, true},
+    {"setup", &shape_any},
     {"components",
      OBJECT_OF({"kms", &shape_kms, INTO_OBJECT(struct manifest, kms)}, {"llm", &shape_any}, {"net", &shape_any},
                {"fs", &shape_any}, {"bash", &shape_any}),

@@ -10,6 +10,7 @@ static const struct field manifest_fields[] = {
     HEAD_FIELDS,
     {"app", &shape_app, true, INTO_OBJECT(struct manifest, app)},
     {"components", SHAPE(.type = SHAPE_OBJECT, .fields = component_fields), true, store_object},
+    {"setup", &shape_setup, INTO(struct manifest, setup)},
     {"filter", &shape_filter, INTO_OBJECT(struct manifest, filter)},
     {0},
 };

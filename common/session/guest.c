@@ -26,9 +26,9 @@ static void add_identity_files(struct view *view)
 {
     bool own_ids = geteuid() != 0;
     unsigned uid = own_ids ? geteuid() : GUEST_ID, gid = own_ids && getegid() ? getegid() : GUEST_ID;
-    AUTO_FREE char *users = text_format("root:x:0:0:root:/root:/bin/sh\n" GUEST_USER ":x:%u:%u::" GUEST_HOME
-                                        ":/bin/bash\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
-                                        uid, gid);
+    AUTO_FREE char *users = text_format("root:x:0:0:root:/root:/bin/sh\n" GUEST_USER
+                                        ":x:%u:%u::%s:/bin/bash\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
+                                        uid, gid, view->home);
     AUTO_FREE char *groups = text_format("root:x:0:\n" GUEST_USER ":x:%u:\nnogroup:x:65534:\n", gid);
     view_add(view, VIEW_FILE, "/etc/passwd", users, RIGHT_READ);
     view_add(view, VIEW_FILE, "/etc/group", groups, RIGHT_READ);
@@ -93,10 +93,15 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     view->writable = &session->writable;
     view->omits_refused = session->narrows;
 
-    unsigned rights =
-        RIGHT_READ | RIGHT_WRITE | RIGHT_CONNECT | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
-    view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights);
-    view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, GUEST_HOME, guest->home, rights);
+    view->home = setup_home(&session->setup);
+
+    unsigned rights = RIGHT_READ | RIGHT_WRITE | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
+    view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights | RIGHT_CONNECT);
+    /* Landlock would hand the right to connect down to the person's sockets in each grant beneath it. */
+    view_add(view, guest->home ? VIEW_PRIVATE : VIEW_TMPFS, view->home, guest->home,
+             rights | (session->setup.home ? 0 : RIGHT_CONNECT));
+    if (!text_equal(view->home, GUEST_HOME))
+        view_add(view, VIEW_LINK, GUEST_HOME, view->home, 0);
     view_add(view, VIEW_TMPFS, "/dev/shm", NULL, RIGHT_READ | RIGHT_WRITE);
     add_identity_files(view);
     if (guest->trusts_net && session->trust)
@@ -107,10 +112,16 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     AUTO_LIST private = {0};
     list_add(&private, "/tmp");
     list_add(&private, GUEST_HOME);
-    return view_grant_policy(view, &guest->rules->policy, &private, error) &&
-           (!sandbox->host_network || view_grant_resolver(view, error)) &&
-           grant_each(view, &guest->rules->grants.sockets, "sockets", RIGHT_READ | RIGHT_CONNECT, error) &&
-           grant_each(view, &guest->rules->grants.devices, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error);
+    if (!view_grant_policy(view, &guest->rules->policy, &private, error) ||
+        (sandbox->host_network && !view_grant_resolver(view, error)) ||
+        !grant_each(view, &guest->rules->grants.sockets, "sockets", RIGHT_READ | RIGHT_CONNECT, error) ||
+        !grant_each(view, &guest->rules->grants.devices, "devices", RIGHT_READ | RIGHT_WRITE | RIGHT_DEVICE, error))
+        return false;
+    /* After an amendment. A launch with such a grant leaves the person's home its place. */
+    if (session->setup.home && view_granted_rights(view, view->home))
+        view_grant_children(view, view->home, view_granted_rights(view, view->home), &private);
+    setup_add_to_view(guest, rights, view);
+    return true;
 }
 
 bool guest_make_folder(const char *path, const struct account *account, struct error *error)

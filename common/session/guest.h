@@ -7,6 +7,7 @@
 #define GUEST_USER "sharness"
 #define GUEST_HOME "/home/" GUEST_USER
 #define GUEST_BIN "/.sharness/bin"                      /* the shell client and forwarded programs */
+#define GUEST_RUN GUEST_BIN "/sharness-run"             /* runs a line of shell as a command */
 #define GUEST_GIT_CONFIG "/.sharness/gitconfig"         /* made by sharness.workspace */
 #define GUEST_OBJECTS "/.sharness/objects"              /* the person's git objects, which private git folders borrow */
 #define GUEST_INSTRUCTIONS "/.sharness/instructions.md" /* for the model; the app alone has it */
@@ -23,9 +24,11 @@ unsigned guest_port(enum role_id role);
 struct guest {
     const struct guest_rules *rules;
     const struct session_info *session;
-    const struct guest_mount *mount; /* one of the session's */
-    const char *tmp, *home;          /* NULL for an empty one in memory */
-    bool trusts_net;                 /* it gets the session's interception certificate */
+    const struct guest_mount *mount;     /* one of the session's */
+    const char *tmp, *home;              /* NULL for an empty one in memory */
+    bool trusts_net;                     /* it gets the session's interception certificate */
+    const struct profile_rules *profile; /* NULL for the app */
+    bool is_default;                     /* that profile is */
 };
 
 /* /tmp and the home are always private and writable. They are executable if the policy's `exec` covers /tmp. */

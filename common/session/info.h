@@ -3,6 +3,7 @@
 
 #include "confine/account.h"
 #include "manifest/paths.h"
+#include "session/setup.h"
 
 /* The mounts that one kind of guest takes the workspace and its outside git folder from. */
 struct guest_mount {
@@ -17,6 +18,7 @@ struct session_mounts {
     char *git_pointer, *own_git_name;  /* a `.git` file above the workspace, if there is one, and where it leads */
     char *own_marks;                   /* see files/own.h */
     char *homes;                       /* under --stage, the folder that stands for the state folder's homes/ */
+    struct list caches;                /* the overlays that lie beside `pins`; see setup_cache_name */
     struct path_lists additions;       /* to the manifest's lists, from the survey */
     bool has_fuse;
 };
@@ -30,6 +32,7 @@ struct session_info {
     struct list hidden;   /* host paths that no sandbox may see */
     struct list writable; /* what any guest can write, or could earlier in the session, as its policy says it */
     struct account guest; /* of the app and the commands */
+    struct session_setup setup;
     struct session_mounts mounts;
 
     /* For one role each. A descriptor is inherited under its number, and 0 stands for none. */

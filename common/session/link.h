@@ -12,6 +12,9 @@ enum link_step {
     LINK_VIEW = 'v',   /* with a mount namespace: begins a view, in place of any that was begun before */
     LINK_ENTRY = 'e',  /* with what Landlock's rule for one entry of that view is attached to */
     LINK_COMMIT = 'c', /* later commands get that view */
+    LINK_STALE = 's',  /* from the spawner: the host has replaced a granted file. One of the next two answers it. */
+    LINK_FRESH = 'f',  /* after a LINK_COMMIT */
+    LINK_KEEP = 'k',   /* no view could be built, so it is not to ask again */
 };
 
 /* The anchor is a socket, which leads to the profile's network namespace. */

@@ -1,6 +1,7 @@
 session = declare_dependency(
   link_with: static_library(
-    'session', 'carriers.c', 'guest.c', 'info.c', 'visit.c', 'workspace.c',
+    'session', 'agent.c', 'carriers.c', 'guest.c', 'info.c', 'setup.c', 'visit.c', 'workspace.c',
+    embed.process('../../manifests/agents/claude-code.json'),
     dependencies: [confine, io],
   ),
   dependencies: [confine, io],

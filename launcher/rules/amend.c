@@ -10,6 +10,7 @@
 #include "manifest/ruleset.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 struct delivery {
     struct amender *amender;
@@ -21,12 +22,13 @@ struct change {
     struct change_request request;
     change_done *done;
     void *context;
+    size_t stale_profile; /* of one that has no rules, and only builds that profile's view anew */
 };
 
-/* All but the first four members are of the first change in the queue. */
+/* All but the first five members are of the first change in the queue. */
 struct amender {
     struct session *session;
-    struct event *turn;
+    struct event *turn, **links;
     struct change *queue;
     char latest[HASH_SIZE];
 
@@ -179,6 +181,52 @@ static bool draft(struct amender *amender, struct error *error)
            (!request->keeps || keep_is_possible(session, error));
 }
 
+static void on_renewed(bool is_built, const char *message, void *context)
+{
+    struct amender *amender = context;
+    int link = amender->session->guests.items[amender->queue->stale_profile].link;
+    amender->views = NULL;
+    if (is_built)
+        send(link, &(uint32_t){LINK_COMMIT}, sizeof(uint32_t), MSG_NOSIGNAL);
+    send(link, &(uint32_t){is_built ? LINK_FRESH : LINK_KEEP}, sizeof(uint32_t), MSG_NOSIGNAL);
+    if (message)
+        say("a granted file was replaced%s: %s", is_built ? "" : ", and commands go on reading the old one", message);
+    conclude(amender, NULL);
+}
+
+static void renew(struct amender *amender)
+{
+    struct error error;
+    amender->step = STEP_BUILDING;
+    if (!(amender->views = views_renew(amender->session, amender->queue->stale_profile, on_renewed, amender, &error)))
+        on_renewed(false, error.text, amender);
+}
+
+static void on_link(evutil_socket_t link, short what, void *context)
+{
+    (void)what;
+    struct amender *amender = context;
+    size_t profile = 0;
+    while (amender->session->guests.items[profile].link != link)
+        profile++;
+    uint32_t step;
+    if (recv(link, &step, sizeof step, MSG_DONTWAIT) == sizeof step && step == LINK_STALE)
+        change_start(amender, (struct change_request){0}, NULL, NULL)->stale_profile = profile;
+    else
+        event_del(amender->links[profile]);
+}
+
+void amender_watch_views(struct amender *amender)
+{
+    const struct session *session = amender->session;
+    amender->links = allocate(session->guests.count * sizeof(struct event *));
+    for (size_t i = 0; i + 1 < session->guests.count; i++) {
+        amender->links[i] =
+            must(event_new(session->loop, session->guests.items[i].link, EV_READ | EV_PERSIST, on_link, amender));
+        event_add(amender->links[i], NULL);
+    }
+}
+
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
     (void)fd, (void)what;
@@ -187,6 +235,8 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
     struct error error;
     if (!amender->queue || amender->step != STEP_IDLE || session->failure)
         return;
+    if (!amender->queue->request.rules)
+        return renew(amender);
     if (!draft(amender, &error) || !ports_prepare(&session->ports, &session->guests, amender->after, &error))
         return conclude(amender, error.text);
     if (json_equal(amender->after->json, session->rules->json))
@@ -213,6 +263,9 @@ void amender_free(struct amender *amender)
         return;
     while (amender->queue)
         drop_first(amender);
+    for (size_t i = 0; amender->links && amender->links[i]; i++)
+        event_free(amender->links[i]);
+    free(amender->links);
     event_free(amender->turn);
     free(amender);
 }

@@ -27,6 +27,8 @@ struct change_outcome {
 typedef void change_done(const struct change_outcome *outcome, void *context);
 
 struct amender *amender_new(struct session *session);
+/* Once the spawners have greeted: builds a view anew when its spawner finds it stale. */
+void amender_watch_views(struct amender *amender);
 /* Calls no `done`. Accepts NULL. */
 void amender_free(struct amender *amender);
 /* The latest amendment's hash, or NULL. */

@@ -63,14 +63,14 @@ static void on_ended(evutil_socket_t fd, short what, void *context)
     views_cancel(views);
 }
 
-static bool describe(struct session *session, const struct manifest *after, bool narrows,
+static bool describe(struct session *session, const struct manifest *after, size_t stale, bool narrows,
                      struct inheritance *inheritance, struct error *error)
 {
     list_adopt(&inheritance->arguments, path_of_program(PROGRAM));
     list_add(&inheritance->arguments, "--views");
     for (size_t i = 0; i < after->bash.profiles.count; i++) {
         const struct guest_handles *guest = &session->guests.items[i];
-        if (!is_changed(session->rules, after, i))
+        if (i != stale && !is_changed(session->rules, after, i))
             continue;
         int link = inheritance_share(inheritance, guest->link);
         int user = inheritance_share(inheritance, guest->handles[LINK_USER_NAMESPACE]);
@@ -84,12 +84,12 @@ static bool describe(struct session *session, const struct manifest *after, bool
            inheritance_add(inheritance, "session", session_info_seal(&info, error));
 }
 
-struct views *views_build(struct session *session, const struct manifest *after, bool narrows, views_done *done,
-                          void *context, struct error *error)
+static struct views *start(struct session *session, const struct manifest *after, size_t stale, bool narrows,
+                           views_done *done, void *context, struct error *error)
 {
     CLEANUP(inheritance_free) struct inheritance inheritance = {0};
     AUTO_CLOSE int program = daemon_open_program(session, ROLE_BASH, error);
-    if (program < 0 || !describe(session, after, narrows, &inheritance, error))
+    if (program < 0 || !describe(session, after, stale, narrows, &inheritance, error))
         return NULL;
     struct views *views = allocate(sizeof *views);
     *views = (struct views){.output = {on_line, on_pause, views}, .done = done, .context = context};
@@ -110,6 +110,17 @@ struct views *views_build(struct session *session, const struct manifest *after,
         return views;
     views_cancel(views);
     return NULL;
+}
+
+struct views *views_build(struct session *session, const struct manifest *after, bool narrows, views_done *done,
+                          void *context, struct error *error)
+{
+    return start(session, after, SIZE_MAX, narrows, done, context, error);
+}
+
+struct views *views_renew(struct session *session, size_t profile, views_done *done, void *context, struct error *error)
+{
+    return start(session, session->rules, profile, true, done, context, error);
 }
 
 void views_cancel(struct views *views)

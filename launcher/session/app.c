@@ -61,6 +61,7 @@ static void add_shell(const struct session *session, struct view *view, struct l
     list_extend(&names, &session->manifest->app.forward);
     list_add(&names, "sh");
     list_add(&names, "bash");
+    list_add(&names, path_name(GUEST_RUN));
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(GUEST_BIN, names.items[i]);
         view_add(view, VIEW_LINK, path, SHELL_CLIENT, 0);
@@ -85,6 +86,7 @@ static void plan_environment(const struct session *session, const struct list *i
     guest_variables_take(rules, &passed);
     guest_variables_apply(rules, &passed, environment);
     guest_app_environment(session->manifest, GUEST_BIN "/" SHELL_CLIENT, environment);
+    setup_add_variables(&session->info, session->manifest, NULL, environment);
     AUTO_LIST folders = {0};
     list_add(&folders, GUEST_BIN);
     list_add(&folders, environment_get(environment, "PATH") ? environment_get(environment, "PATH") : SYSTEM_PATH);
@@ -165,6 +167,7 @@ static int attend(struct session *session, struct foreground *app)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
         return session->failure;
     }
+    amender_watch_views(session->amender);
     struct listening *listening = session->has_panel && list_has(ask, "ports") ? listening_new(session) : NULL;
     messages_divert(session->messages, session->has_panel && isatty(STDERR_FILENO));
     int status = foreground_run(app, session->loop);

@@ -104,7 +104,7 @@ static void carry(const char *own_folder, const char *path, struct view *view)
 {
     AUTO_FREE char *own = path_join(own_folder, path);
     AUTO_FREE char *source = realpath(own, NULL);
-    AUTO_FREE char *inside = path_join(GUEST_HOME "/.claude", path);
+    AUTO_FREE char *inside = text_format("%s/.claude/%s", view->home, path);
     if (source)
         view_add(view, VIEW_PRIVATE, inside, source, RIGHT_READ);
 }
@@ -121,7 +121,8 @@ static void add_rules(const char *own_folder, const char *instructions, struct v
     }
     if (listing)
         closedir(listing);
-    view_add(view, VIEW_FILE, GUEST_HOME "/.claude/rules/sharness-sandbox.md", instructions, RIGHT_READ);
+    AUTO_FREE char *own = path_join(view->home, ".claude/rules/sharness-sandbox.md");
+    view_add(view, VIEW_FILE, own, instructions, RIGHT_READ);
 }
 
 bool claude_prepare_home(const char *home, const char *workspace, const char *instructions, struct view *view,

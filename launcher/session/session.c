@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "launcher/rules/amend.h"
 #include "launcher/session/homes.h"
+#include "launcher/setup/launch.h"
 
 #include <fcntl.h>
 #include <pwd.h>
@@ -167,6 +168,7 @@ static void on_log_change(void *context)
 static void on_log_line(void *context, enum role_id source, const json_t *line)
 {
     struct session *session = context;
+    setup_note_line(session, line);
     if (session->has_panel && !session->is_ending)
         inbox_read_line(session->inbox, source, line);
 }
@@ -190,7 +192,7 @@ static bool start(struct session *session, struct error *error)
         (launch->audit && !session_hide(session, launch->audit, error)))
         return false;
     info->guest = choose_guest(session);
-    if (!app_make_folders(session, error))
+    if (!app_make_folders(session, error) || !setup_prepare(session, error))
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     bool is_mounted = workspace_start(&session->workspace, session->manifest, info, launch->best_effort, error) &&
@@ -220,6 +222,7 @@ static int run_in_loop(struct session *session)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     int status = session->failure ? session->failure : app_run(session);
     daemons_stop(session);
+    setup_finish(session);
     /* Said last, when the app has given the terminal back. */
     if (session->failure) {
         say("%s", session->cause);

@@ -53,6 +53,7 @@ struct session {
     struct guests guests;
     struct ports ports;
     struct amender *amender;
+    struct setup *setup;
     struct inbox *inbox;
     struct messages *messages;
     struct control control; /* use session_control */
