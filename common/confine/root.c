@@ -238,6 +238,12 @@ static bool build_guard(struct builder *builder, const struct view_entry *entry)
     return cover >= 0 && mount_restrict(cover, MOUNT_ATTR_RDONLY, 0) && mount_attach(cover, place);
 }
 
+static bool lies_beside(const char *mount, const char *path)
+{
+    AUTO_FREE char *session_mounts = path_parent(mount);
+    return path_within(path, session_mounts);
+}
+
 static bool build_entry(struct builder *builder, struct view_entry *entry)
 {
     const struct view *view = builder->view;
@@ -272,8 +278,8 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
             return true; /* a grant that clone_sources did not find */
     }
     /* Covers that the session later adds to its workspace arrive here too. No other host mount does. */
-    AUTO_FREE char *session_mounts = view->workspace_source ? path_parent(view->workspace_source) : NULL;
-    bool follows = session_mounts && path_within(entry->source, session_mounts);
+    bool follows = (view->workspace_source && lies_beside(view->workspace_source, entry->source)) ||
+                   list_matches(&view->folder_sources, lies_beside, entry->source);
     if (entry->fd < 0 || !mount_restrict(entry->fd, attributes_for(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
         return false;
     if (in_home)

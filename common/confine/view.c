@@ -17,6 +17,25 @@ void view_add(struct view *view, enum view_kind kind, const char *path, const ch
         .kind = kind, .path = text_copy(path), .source = text_copy(source ? source : ""), .rights = rights, .fd = -1};
 }
 
+void view_add_folder(struct view *view, const char *path, const char *source)
+{
+    list_add(&view->folders, path);
+    list_add(&view->folder_sources, source);
+}
+
+const char *view_folder_of(const struct view *view, const char *path, const char **source)
+{
+    for (size_t i = 0; i <= view->folders.count; i++) {
+        const char *folder = i ? view->folders.items[i - 1] : view->workspace;
+        if (!folder || !path_within(path, folder))
+            continue;
+        if (source)
+            *source = i ? view->folder_sources.items[i - 1] : view->workspace_source;
+        return folder;
+    }
+    return NULL;
+}
+
 /* A folder comes directly before its contents. */
 static int compare_entries(const void *left_entry, const void *right_entry)
 {
@@ -51,8 +70,8 @@ static bool settle_entry(const struct view *view, struct view_entry *entry)
         for (const struct view_entry *above = parent; above; above = above->parent)
             if (above->kind == VIEW_GRANT)
                 entry->rights |= view_handed_down(view, above, entry->path);
-        return entry->rights &&
-               (!in_grant || entry->rights != parent->rights || text_equal(entry->path, view->workspace));
+        return entry->rights && (!in_grant || entry->rights != parent->rights ||
+                                 text_equal(entry->path, view_folder_of(view, entry->path, NULL)));
     case VIEW_LINK:
         return !in_grant;
     case VIEW_READONLY:
@@ -118,13 +137,15 @@ void view_free(struct view *view)
         fd_close(&view->entries[i].fd);
     }
     free(view->entries);
+    list_free(&view->folders);
+    list_free(&view->folder_sources);
     *view = (struct view){0};
 }
 
 /* A workspace that happens to lie in /tmp is not scratch space. */
 unsigned view_handed_down(const struct view *view, const struct view_entry *grant, const char *path)
 {
-    bool apart = view->workspace && text_equal(grant->path, "/tmp") && !text_equal(view->workspace, "/tmp") &&
-                 path_within(path, view->workspace);
+    const char *folder = text_equal(grant->path, "/tmp") ? view_folder_of(view, path, NULL) : NULL;
+    bool apart = folder && !text_equal(folder, "/tmp");
     return grant->rights & (apart ? RIGHT_READ : ~0U);
 }

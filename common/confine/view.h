@@ -40,12 +40,17 @@ struct view {
     size_t count;
     /* Borrowed and optional: what /work stands for, and the mount to take it from if not the folder itself. */
     const char *workspace, *workspace_source;
-    const char *home;            /* borrowed and optional: where a guest's private home lies */
-    const struct list *writable; /* borrowed and optional: the `write` paths of other sandboxes */
-    bool omits_refused;          /* a path that is refused is reported and left out, and the rest is granted */
+    const char *home;                    /* borrowed and optional: where a guest's private home lies */
+    struct list folders, folder_sources; /* see view_add_folder */
+    const struct list *writable;         /* borrowed and optional: the `write` paths of other sandboxes */
+    bool omits_refused;                  /* a path that is refused is reported and left out, and the rest is granted */
 };
 
 void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights);
+/* Before any grant: a folder that is taken from `source`, and that view_grant_policy gives the workspace's rights. */
+void view_add_folder(struct view *view, const char *path, const char *source);
+/* The workspace or such a folder, if one holds the path; or NULL. `source` (optional) becomes its mount, or NULL. */
+const char *view_folder_of(const struct view *view, const char *path, const char **source);
 /*
  * Shows a host path at its own place, with the symlinks that lead to it. A missing one is skipped. Refused: a
  * writable path that resolves elsewhere, a path in the workspace that resolves outside it, and one that a symlink in a

@@ -58,9 +58,8 @@ static bool is_builtin(const char *path)
 
 static void add_grant(struct view *view, const char *path, unsigned rights)
 {
-    bool moved = view->workspace && view->workspace_source && path_within(path, view->workspace);
-    AUTO_FREE char *source =
-        moved ? text_format("%s%s", view->workspace_source, path + strlen(view->workspace)) : text_copy(path);
+    const char *mount = NULL, *folder = view_folder_of(view, path, &mount);
+    AUTO_FREE char *source = mount ? text_format("%s%s", mount, path + strlen(folder)) : text_copy(path);
     bool is_device = path_within(path, "/dev") && !path_within(path, "/dev/shm");
     view_add(view, VIEW_GRANT, path, source, rights | (is_device ? RIGHT_DEVICE : 0));
 }
@@ -203,6 +202,7 @@ bool view_grant(struct view *view, const char *path, unsigned rights, struct err
 {
     CLEANUP(granting_free) struct granting granting = {view};
     add_writable(&granting, view->writable);
+    list_extend(&granting.writable, &view->folders);
     return (grant(&granting, path, rights, error) || goes_on(view, error)) && check_doubted(&granting, error);
 }
 
@@ -250,6 +250,7 @@ bool view_grant_policy(struct view *view, const struct policy *policy, const str
     size_t first = view->count;
     CLEANUP(granting_free) struct granting granting = {view};
     add_writable(&granting, view->writable);
+    list_extend(&granting.writable, &view->folders);
     add_writable(&granting, &policy->write);
     for (size_t i = 0; except && i < except->count; i++)
         list_add(&granting.except, except->items[i]);
@@ -261,10 +262,14 @@ bool view_grant_policy(struct view *view, const struct policy *policy, const str
             list_add(&granting.except, POLICY_WORKSPACE);
         }
     }
-    return grant_list(&granting, &policy->read, RIGHT_READ, error) &&
-           grant_list(&granting, &policy->write, RIGHT_READ | RIGHT_WRITE, error) &&
-           grant_list(&granting, &policy->exec, RIGHT_READ | RIGHT_EXEC, error) && check_doubted(&granting, error) &&
-           check_layers(view, first, policy->written, error);
+    if (!grant_list(&granting, &policy->read, RIGHT_READ, error) ||
+        !grant_list(&granting, &policy->write, RIGHT_READ | RIGHT_WRITE, error) ||
+        !grant_list(&granting, &policy->exec, RIGHT_READ | RIGHT_EXEC, error) || !check_doubted(&granting, error) ||
+        !check_layers(view, first, policy->written, error))
+        return false;
+    for (size_t i = 0; view->workspace && i < view->folders.count; i++)
+        add_grant(view, view->folders.items[i], view_granted_rights(view, view->workspace));
+    return true;
 }
 
 static void guard(struct view *view, enum view_kind kind, const char *path)
