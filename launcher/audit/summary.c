@@ -95,6 +95,14 @@ static void add_amendment(json_t *summary, const json_t *amendment)
     tally(summary, "amendments", text);
 }
 
+static void add_undo(json_t *summary, const json_t *line)
+{
+    if (!member_text(line, "folder"))
+        return (void)json_object_set(summary, "undo", json_object_get(line, "message"));
+    edit_object(summary, "undo_in_folders");
+    tally(summary, "undo_in_folders", member_text(line, "message"));
+}
+
 void summary_add(json_t *summary, const json_t *line)
 {
     const char *event = member_text(line, "event");
@@ -122,7 +130,7 @@ void summary_add(json_t *summary, const json_t *line)
         add(summary, "file_changes",
             !text_equal(member_text(line, "op"), "read") && !text_equal(member_text(line, "op"), "list"));
     } else if (text_equal(event, "workspace") && text_equal(member_text(line, "kind"), "undo")) {
-        json_object_set(summary, "undo", json_object_get(line, "message"));
+        add_undo(summary, line);
     } else if (text_equal(event, "workspace") && !json_is_false(json_object_get(line, "at_exit"))) {
         /* What was reported at once is reported again at exit, if it still holds. */
         add(summary, "found", 1);
@@ -198,16 +206,22 @@ static void write_refusals(const json_t *summary, const char *manifest_path, str
         buffer_printf(text, "    and %lld more: `sharness-ai audit show --refused` lists them\n", left);
 }
 
+static void write_undo(const char *message, struct buffer *text)
+{
+    buffer_append_text(text, "  undo      ");
+    write_text(text, message, SIZE_MAX);
+    buffer_append_text(text, "\n");
+}
+
 static void write_findings(const json_t *summary, struct buffer *text)
 {
     json_int_t left = member_integer(summary, "found", 0);
     const char *message;
     json_t *count;
-    if (member_text(summary, "undo")) {
-        buffer_append_text(text, "  undo      ");
-        write_text(text, member_text(summary, "undo"), SIZE_MAX);
-        buffer_append_text(text, "\n");
-    }
+    if (member_text(summary, "undo"))
+        write_undo(member_text(summary, "undo"), text);
+    json_object_foreach (json_object_get(summary, "undo_in_folders"), message, count)
+        write_undo(message, text);
     json_object_foreach (json_object_get(summary, "findings"), message, count) {
         left -= json_integer_value(count);
         buffer_append_text(text, "  check     ");
