@@ -71,7 +71,7 @@ static int run_changes(int argc, char **argv)
         list_add(&request.operands, operands.items[i]);
     if (!request_complete(&request, state, workspace, &error))
         return report(&error, EXIT_USAGE);
-    if ((request.has_stage = stage_exists(request.state)))
+    if (request.has_stage)
         return discards ? discard_stage(&request) : use_stage(&request, applies);
     return run_kept(&request, applies ? kept_apply : discards ? kept_discard : kept_show);
 }

@@ -22,9 +22,15 @@ static bool choose_workspace(struct request_for_changes *request, const char *gi
     AUTO_FREE char *here = realpath(given ? given : ".", NULL);
     AUTO_FREE char *about = path_join(request->state, "stage/about");
     AUTO_LIST known = {0};
-    if (stage_exists(request->state) && record_load(about, &known, error) && known.count)
-        return (request->workspace = text_copy(known.items[0]));
+    AUTO_LIST staged = {0};
     store_list_workspaces(request->state, &known);
+    request->has_stage = stage_exists(request->state);
+    if (request->has_stage && record_load(about, &staged, error) && staged.count) {
+        bool names_another = given && here && list_has(&known, here) && !text_equal(here, staged.items[0]);
+        request->has_stage = !names_another;
+        if (request->has_stage)
+            return (request->workspace = text_copy(staged.items[0]));
+    }
     if (here && list_has(&known, here))
         request->workspace = TAKE(here);
     else if (!given && known.count == 1)
