@@ -27,10 +27,10 @@ static void replace_current(struct edit *edit, int fd)
     edit->current = fd;
 }
 
-void edit_note_landed(struct edit *edit)
+void edit_note_landed(const struct edits *edits, struct edit *edit)
 {
     if (!edit->has_landed)
-        fs_audit_allow("write", edit->path, NULL);
+        fs_audit_allow(edits->gate, "write", edit->path, NULL);
     edit->has_landed = true;
 }
 
@@ -145,7 +145,7 @@ static bool try_append(struct edits *edits, struct edit *edit, const char *data,
     }
     replace_current(edit, fd_take(&file));
     edit->is_new = false;
-    edit_note_landed(edit);
+    edit_note_landed(edits, edit);
     return true;
 }
 
@@ -205,7 +205,7 @@ static bool commit_draft(struct edits *edits, struct edit *edit, bool durable, s
 {
     /* Replacing old content without a flush could leave neither after a power cut. */
     if (edit_install(edits, edit, edit->path, 0, durable || !edit->is_new, refusal)) {
-        edit_note_landed(edit);
+        edit_note_landed(edits, edit);
         return true;
     }
     /* Some content is refused only when it is judged whole. */

@@ -51,4 +51,4 @@ MUST_CHECK bool edit_install(struct edits *edits, struct edit *edit, const char 
 /* Makes it FAILED, and undoes what an earlier close by another holder had put in place. Always false. */
 bool edit_abandon(struct edits *edits, struct edit *edit, const struct refusal *refusal);
 /* Writes its one audit line. */
-void edit_note_landed(struct edit *edit);
+void edit_note_landed(const struct edits *edits, struct edit *edit);

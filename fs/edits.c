@@ -80,7 +80,7 @@ bool edit_close(struct edits *edits, struct edit *edit, struct refusal *refusal)
         return true;
     bool committed = edit->state == EDIT_FAILED || edit_commit(edits, edit, false, refusal);
     if (edit->state == EDIT_CLEAN && edit->is_new && edit->path)
-        edit_note_landed(edit);
+        edit_note_landed(edits, edit);
     if (edit->state != EDIT_HELD || !edit->path)
         destroy(edits, edit);
     return committed;
@@ -167,7 +167,7 @@ void edits_free(struct edits *edits)
         AUTO_FREE char *path = edit->path ? text_copy(edit->path) : NULL;
         if (path && edit->state == EDIT_HELD && !edit_install(edits, edit, path, 0, true, &refusal)) {
             edit_abandon(edits, edit, &refusal);
-            fs_audit_refuse("write", path, NULL, &refusal);
+            fs_audit_refuse(edits->gate, "write", path, NULL, &refusal);
         }
         destroy(edits, edit);
     }

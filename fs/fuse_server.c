@@ -37,7 +37,7 @@ static void *handle_of(const struct fuse_file_info *file)
 static int refused(const char *op, const char *path, const char *to, const struct refusal *refusal)
 {
     if (refusal->rule)
-        fs_audit_refuse(op, path, to, refusal);
+        fs_audit_refuse(edits()->gate, op, path, to, refusal);
     return -refusal->code;
 }
 
@@ -45,7 +45,7 @@ static int done(bool allowed, const char *op, const char *path, const char *to, 
 {
     if (!allowed)
         return refused(op, path, to, refusal);
-    fs_audit_allow(op, path, to);
+    fs_audit_allow(edits()->gate, op, path, to);
     return 0;
 }
 

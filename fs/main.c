@@ -2,6 +2,6 @@
 
 int main(int argc, char **argv)
 {
-    struct fs_service service = {.gate = {.root = -1}};
+    struct fs_service service = {0};
     return role_main(argc, argv, &fs_definition, &service);
 }

@@ -13,6 +13,7 @@
 
 /* One request's file. */
 struct file_request {
+    struct fs_service *service;
     struct gate *gate;
     const char *op;
     char *path;
@@ -20,9 +21,13 @@ struct file_request {
     int64_t size; /* left to send, or received */
 };
 
-static struct gate *gate_of(struct role *role)
+/* The gate of the added folder that holds a caller's path, or else the workspace's. */
+static struct gate *gate_of(struct fs_service *service, const char *text)
 {
-    return &((struct fs_service *)role->context)->gate;
+    for (size_t i = 1; i < service->count; i++)
+        if (path_within(text, service->gates[i].root_path))
+            return &service->gates[i];
+    return &service->gates[0];
 }
 
 static void file_request_free(void *context)
@@ -35,11 +40,11 @@ static void file_request_free(void *context)
 typedef struct file_request file_request_t;
 DEFINE_AUTO(file_request_t, file_request_free)
 
-static void refuse(struct request *request, const char *op, const char *path, const char *to,
+static void refuse(const struct gate *gate, struct request *request, const char *op, const char *path, const char *to,
                    const struct refusal *refusal)
 {
     if (refusal->status == 403)
-        role_refuse(request, "file", fs_details(op, path, to), fs_complete(refusal, to ? to : path));
+        role_refuse(request, "file", fs_details(gate, op, path, to), fs_complete(gate, refusal, to ? to : path));
     else
         reply_error(request, refusal->status, NULL, "%s", refusal->error.text);
 }
@@ -51,7 +56,7 @@ static char *resolve(const struct gate *gate, struct request *request, const cha
     AUTO_FREE char *relative = target_relative(gate->root_path, text);
     char *path = gate_resolve(gate, relative, follows, &refusal);
     if (!path)
-        refuse(request, op, relative, NULL, &refusal);
+        refuse(gate, request, op, relative, NULL, &refusal);
     return path;
 }
 
@@ -63,18 +68,20 @@ static struct file_request *file_request_new(struct role *role, struct request *
     AUTO_FREE char *decoded = target_decode(encoded, strlen(encoded) - strlen(suffix));
     if (!decoded)
         return reply_error(request, 400, "path", "the path holds a NUL, or a '%%' without two hex digits"), NULL;
-    char *path = resolve(gate_of(role), request, op, decoded, follows);
+    struct gate *gate = gate_of(role->context, decoded);
+    char *path = resolve(gate, request, op, decoded, follows);
     if (!path)
         return NULL;
     struct file_request *file = allocate(sizeof *file);
-    *file = (struct file_request){gate_of(role), op, path, -1, 0};
+    *file = (struct file_request){role->context, gate, op, path, -1, 0};
     return file;
 }
 
-static void acknowledge(struct request *request, const char *op, const char *path, const char *to)
+static void acknowledge(const struct gate *gate, struct request *request, const char *op, const char *path,
+                        const char *to)
 {
-    fs_audit_allow(op, path, to);
-    reply_json(request, 201, json_pack("{s:o}", "path", json_text(to ? to : path)));
+    fs_audit_allow(gate, op, path, to);
+    reply_json(request, 201, json_pack("{s:o}", "path", fs_name(gate, to ? to : path)));
 }
 
 static void send_more(struct request *request, void *context)
@@ -122,14 +129,14 @@ static void get_file(struct role *role, struct request *request)
     if (!file)
         return;
     if (!gate_find(file->gate, file->path, false, 0, &place, &refusal))
-        return refuse(request, "read", file->path, NULL, &refusal);
+        return refuse(file->gate, request, "read", file->path, NULL, &refusal);
     bool is_folder = S_ISDIR(place.status.st_mode);
     if (is_folder ? !send_listing(file, request, &place)
                   : (file->fd = place_open(&place, O_RDONLY)) < 0 || fstat(file->fd, &place.status) < 0) {
         refusal_from_errno(&refusal, file->path);
-        return refuse(request, "read", file->path, NULL, &refusal);
+        return refuse(file->gate, request, "read", file->path, NULL, &refusal);
     }
-    fs_audit_allow("read", file->path, NULL);
+    fs_audit_allow(file->gate, "read", file->path, NULL);
     if (is_folder)
         return;
     file->size = place.status.st_size;
@@ -177,9 +184,9 @@ static void receive_more(struct request *request, void *context)
     if (file->fd < 0)
         return;
     if (!receive(file, &request->message, &refusal))
-        refuse(request, file->op, file->path, NULL, &refusal);
+        refuse(file->gate, request, file->op, file->path, NULL, &refusal);
     else if (request->message.is_complete)
-        acknowledge(request, file->op, file->path, NULL);
+        acknowledge(file->gate, request, file->op, file->path, NULL);
     else
         return;
     fd_close(&file->fd);
@@ -214,7 +221,7 @@ static void upload(struct role *role, struct request *request, const char *op, c
     if (!file)
         return;
     if (!begin_upload(file, request->message.length, &refusal))
-        return refuse(request, op, file->path, NULL, &refusal);
+        return refuse(file->gate, request, op, file->path, NULL, &refusal);
     request_attach(request, receive_more, file_request_free, file);
     receive_more(request, TAKE(file));
 }
@@ -231,8 +238,8 @@ static void delete_file(struct role *role, struct request *request)
     if (!file)
         return;
     if (!gate_remove(file->gate, file->path, &refusal) || !gate_sync(file->gate, file->path, &refusal))
-        return refuse(request, "delete", file->path, NULL, &refusal);
-    fs_audit_allow("delete", file->path, NULL);
+        return refuse(file->gate, request, "delete", file->path, NULL, &refusal);
+    fs_audit_allow(file->gate, "delete", file->path, NULL);
     reply_bytes(request, 204, NULL, NULL, 0);
 }
 
@@ -245,14 +252,17 @@ static void rename_file(struct request *request, void *context)
         json_loadb((const char *)evbuffer_pullup(request->message.body, -1), length, JSON_REJECT_DUPLICATES, NULL);
     if (!member_text(body, "to") || json_object_size(body) != 1)
         return reply_error(request, 400, "body", "the body must be {\"to\": PATH}");
+    if (gate_of(file->service, member_text(body, "to")) != gate)
+        return reply_error(request, 409, NULL,
+                           "a rename cannot leave or enter an added folder: write and delete instead");
     AUTO_FREE char *to = resolve(gate, request, "rename", member_text(body, "to"), false);
     struct refusal refusal;
     if (!to)
         return;
     if (!gate_rename(gate, file->path, to, 0, &refusal) || !gate_sync(gate, to, &refusal) ||
         !gate_sync(gate, file->path, &refusal))
-        return refuse(request, "rename", file->path, to, &refusal);
-    acknowledge(request, "rename", file->path, to);
+        return refuse(file->gate, request, "rename", file->path, to, &refusal);
+    acknowledge(file->gate, request, "rename", file->path, to);
 }
 
 static void post_file(struct role *role, struct request *request)
@@ -269,15 +279,15 @@ static void post_file(struct role *role, struct request *request)
 
 static void make_folder(struct role *role, struct request *request, const json_t *body)
 {
-    struct gate *gate = gate_of(role);
+    struct gate *gate = gate_of(role->context, member_text(body, "path"));
     AUTO_FREE char *path = resolve(gate, request, "mkdir", member_text(body, "path"), true);
     AUTO_PLACE(place);
     struct refusal refusal;
     if (!path)
         return;
     if (!make_room(gate, path, S_IFDIR, &place, &refusal) || !gate_make_folders(gate, path, &refusal))
-        return refuse(request, "mkdir", path, NULL, &refusal);
-    acknowledge(request, "mkdir", path, NULL);
+        return refuse(gate, request, "mkdir", path, NULL, &refusal);
+    acknowledge(gate, request, "mkdir", path, NULL);
 }
 
 const struct route fs_routes[] = {

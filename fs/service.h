@@ -1,20 +1,26 @@
 /* sharness.fs: the workspace's rules for the app, over HTTP and through FUSE. */
 #pragma once
 
+#include "base/bounds.h"
 #include "files/gate.h"
 #include "role/role.h"
 
 struct fs_service {
-    struct gate gate;
-    struct fuse_server *fuse;
+    /* The workspace's, and then each added folder's. */
+    struct gate gates[LIMIT_WORKSPACES];
+    struct fuse_server *servers[LIMIT_WORKSPACES];
+    size_t count;
 };
 
 extern const struct role_definition fs_definition;
 extern const struct route fs_routes[];
 
 /* The audit line of one operation. `to` (optional) is a rename's or a link's other path. */
-void fs_audit_allow(const char *op, const char *path, const char *to);
-void fs_audit_refuse(const char *op, const char *path, const char *to, const struct refusal *refusal);
-json_t *fs_details(const char *op, const char *path, const char *to);
-/* The gate's refusal of a change that was meant for `path`, with a rule and any remedy. */
-struct refusal fs_complete(const struct refusal *refusal, const char *path);
+void fs_audit_allow(const struct gate *gate, const char *op, const char *path, const char *to);
+void fs_audit_refuse(const struct gate *gate, const char *op, const char *path, const char *to,
+                     const struct refusal *refusal);
+json_t *fs_details(const struct gate *gate, const char *op, const char *path, const char *to);
+/* A gate's path as callers name it: relative in the workspace, and absolute in an added folder. */
+json_t *fs_name(const struct gate *gate, const char *path);
+/* The gate's refusal of a change that was meant for `path`, with a rule, any remedy and any added folder. */
+struct refusal fs_complete(const struct gate *gate, const struct refusal *refusal, const char *path);

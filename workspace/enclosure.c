@@ -2,7 +2,6 @@
 
 #include "base/process.h"
 #include "confine/reader.h"
-#include "session/guest.h"
 
 #include <linux/capability.h>
 #include <sys/prctl.h>
@@ -18,7 +17,7 @@ static bool plan(const struct enclosure *enclosure, struct view *view, struct er
     if (enclosure->store)
         view_add(view, VIEW_PRIVATE, ENCLOSED_STORE, enclosure->store, writing);
     if (enclosure->borrowed)
-        view_add(view, VIEW_GRANT, GUEST_OBJECTS, enclosure->borrowed, RIGHT_READ);
+        view_add(view, VIEW_GRANT, enclosure->borrowed_at, enclosure->borrowed, RIGHT_READ);
     if (enclosure->git_folder)
         view_add(view, VIEW_GRANT, enclosure->git_folder,
                  enclosure->git_source ? enclosure->git_source : enclosure->git_folder, writing);

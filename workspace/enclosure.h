@@ -16,9 +16,9 @@ struct enclosure {
     const char *workspace, *workspace_source;
     const char *git_folder, *git_source; /* optional */
     const char *store;
-    const char *borrowed;        /* optional: shown read-only as GUEST_OBJECTS */
-    const struct list *readable; /* optional: further folders */
-    const int *fds;              /* kept open, with standard output and error */
+    const char *borrowed, *borrowed_at; /* optional: git's objects, and where they are shown read-only */
+    const struct list *readable;        /* optional: further folders */
+    const int *fds;                     /* kept open, with standard output and error */
     size_t fd_count;
     bool best_effort;
 };

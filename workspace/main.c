@@ -184,8 +184,8 @@ static bool step_down(struct error *error)
     return true;
 }
 
-/* The watcher and the syncer together take a quarter of the user's inotify watches, and leave the rest to others. */
-static size_t share_of_watches(void)
+/* A session's watchers and syncers together take a quarter of the user's inotify watches, and no more. */
+static size_t share_of_watches(const struct session_info *session)
 {
     static const char *const limits[] = {"/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"};
     size_t lowest = INT_MAX;
@@ -195,7 +195,7 @@ static size_t share_of_watches(void)
         if (file_read(limits[i], PATH_MAX, &text, &ignored) && strtoul(buffer_text(&text), NULL, 10) < lowest)
             lowest = strtoul(buffer_text(&text), NULL, 10);
     }
-    return lowest / 4;
+    return lowest / 4 / (1 + session->added_count);
 }
 
 static bool start_children(struct program *program, struct error *error)
@@ -260,9 +260,12 @@ static bool keep_covers(struct program *program, struct error *error)
 
 static int serve(const struct manifest *manifest, struct session_info *session, int lifeline, bool best_effort)
 {
-    struct program program = {
-        must(event_base_new()), .lifeline = lifeline,          .watcher = -1,
-        .syncer = -1,           .watches = share_of_watches(), .mounts = {manifest, session, best_effort}};
+    struct program program = {must(event_base_new()),
+                              .lifeline = lifeline,
+                              .watcher = -1,
+                              .syncer = -1,
+                              .watches = share_of_watches(session),
+                              .mounts = {manifest, session, best_effort}};
     program.output = outlet_new(&(struct outlet_options){program.loop, STDOUT_FILENO});
     say_through(outlet_say, program.output);
     program.mounter = (struct mounter){&program.mounts, print_finding, &program};

@@ -1,6 +1,6 @@
 workspace = declare_dependency(
   link_with: static_library(
-    'workspace', 'caches.c', 'covers.c', 'disk.c', 'enclosure.c', 'homes.c', 'mounter.c', 'mounts.c', 'notice.c',
+    'workspace', 'added.c', 'caches.c', 'covers.c', 'disk.c', 'enclosure.c', 'homes.c', 'mounter.c', 'mounts.c', 'notice.c',
     'orders.c', 'overlay.c', 'record.c', 'stage.c', 'stage_compare.c', 'store.c', 'watcher.c',
     'git/allowed.c', 'git/ignore.c', 'git/index.c', 'git/locate.c', 'git/lock.c', 'git/objects.c', 'git/refs.c',
     'git/run.c', 'git/settings.c',

@@ -25,9 +25,9 @@ static bool tell(struct mounter *mounter, const char *kind, const char *path, co
 {
     size_t *count = &mounter->report_counts[at_exit];
     if (++*count == MOST_REPORTS + 1)
-        say("after %d findings like the last, further ones are not reported; `sharness-ai changes` lists all that is "
+        say("after %d findings like the last, further ones are not reported; `sharness-ai changes%s` lists all that is "
             "held",
-            MOST_REPORTS);
+            MOST_REPORTS, session_review_flags(mounter->mounts->session));
     if (*count > MOST_REPORTS)
         return true;
     AUTO_FREE char *message = text_format("%s%s%s", path, *path ? " " : "", sentence);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "confine/mounts.h"
+#include "workspace/added.h"
 #include "workspace/caches.h"
 #include "workspace/homes.h"
 #include "workspace/store.h"
@@ -126,14 +127,14 @@ static bool mount_for_app(struct mounts *mounts, enum app_mount *kind, struct er
     if (!mounts->session->has_launcher)
         return true;
     *kind = manifest_app_mount(manifest);
-    if (manifest->fs.mount == MOUNT_FUSE && *kind != MOUNT_FUSE)
+    if (manifest->fs.mount == MOUNT_FUSE && *kind != MOUNT_FUSE && !mounts->session->number)
         say("the manifest has no edge from app to fs, so the app's view of the workspace is read-only");
     if (*kind == MOUNT_FUSE && !mount_fuse(mounts, error)) {
         if (!tolerate(mounts, "fs.mount", error))
             return false;
         *kind = MOUNT_BIND;
     }
-    if (*kind == MOUNT_BIND && manifest->has[ROLE_FS])
+    if (*kind == MOUNT_BIND && manifest->has[ROLE_FS] && !mounts->session->number)
         say("fs.mount is \"bind\": the app's own writes are held to protect and hide, but not to the secret and "
             "placeholder checks, exec_bits, append_only or the limits on files");
     return true;
@@ -169,13 +170,14 @@ static void describe(const struct mounts *mounts)
         .own_git_name = mounts->git.outside_folder ? text_copy(mounts->git.nearest_folder) : NULL,
         .own_marks = path_join(mounts->scratch, "store/own"),
         .homes = mounts->session->is_staged ? path_join(mounts->scratch, "homes") : NULL,
-        .has_fuse = mounts->fuse >= 0};
+        .has_fuse = mounts->fuse >= 0,
+        .is_subfolder = mounts->git.subfolder};
 }
 
 static void say_what_is_missing(const struct mounts *mounts)
 {
     const struct session_info *session = mounts->session;
-    if (session->has_launcher && !session->is_staged && stage_exists(session->state))
+    if (session->has_launcher && !session->is_staged && !session->number && stage_exists(session->state))
         say("an earlier --stage is still waiting, and this session does not see it: run `sharness-ai changes`");
     const char *nearest = mounts->git.nearest_folder;
     if (nearest && !mounts->git.outside_folder && !path_within(nearest, session->workspace))
@@ -209,7 +211,8 @@ bool mounts_open(struct mounts *mounts, struct error *error)
         return false;
     AUTO_LIST caches = {0};
     caches_mount(session, mounts->manifest, &mounts->covers, &caches);
-    if (!add_showings(mounts) || !covers_make(&mounts->covers, "gitconfig", mounts->git.guest_config, 0444) ||
+    AUTO_FREE char *git_config = added_extend_git_config(session, mounts->git.guest_config);
+    if (!add_showings(mounts) || !covers_make(&mounts->covers, "gitconfig", git_config, 0444) ||
         !covers_seal(&mounts->covers))
         return fail_errno(error, "cannot fill %s", mounts->scratch);
     describe(mounts);

@@ -48,9 +48,11 @@ static bool start(struct role *role, struct error *error)
     profiles_start(service);
     service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
     event_add(service->terminate, NULL);
-    service->covers_ended = must(event_new(role->loop, service->workspace.lifeline, EV_READ, on_covers_ended, service));
-    if (service->workspace.lifeline >= 0)
-        event_add(service->covers_ended, NULL);
+    for (size_t i = 0; i < service->lifelines.count; i++) {
+        int lifeline = service->lifelines.fds[i];
+        service->covers_ended[i] = must(event_new(role->loop, lifeline, EV_READ, on_covers_ended, service));
+        event_add(service->covers_ended[i], NULL);
+    }
     workspace_listen(&service->workspace, role->loop, on_finding, NULL);
     return true;
 }
@@ -72,7 +74,8 @@ static void stop(struct role *role)
     shells_close(service, true);
     profiles_stop(service);
     event_free(service->terminate);
-    event_free(service->covers_ended);
+    for (size_t i = 0; i < service->lifelines.count; i++)
+        event_free(service->covers_ended[i]);
     workspace_finish(&service->workspace);
     filter_free(role->filter);
 }

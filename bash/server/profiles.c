@@ -25,7 +25,7 @@ static bool start_spawner(const struct service *service, const struct site *site
     AUTO_CLOSE int link = index < links->count ? (int)strtol(links->items[index], NULL, 10) : -1;
     struct spawn_plan plan = {.parent = site->group,
                               .workspace = site->session->workspace,
-                              .covers = service->workspace.lifeline,
+                              .lifelines = service->lifelines,
                               .link = link,
                               .keep_background = profile->rules->keep_background,
                               .view_time = link >= 0 ? clock_of_files() : (struct timespec){0}};
@@ -67,12 +67,22 @@ static void read_profiles(struct service *service)
     }
 }
 
+static void list_lifelines(struct service *service, const struct session_info *session)
+{
+    struct workspace_sockets *lifelines = &service->lifelines;
+    if (service->workspace.lifeline >= 0)
+        lifelines->fds[lifelines->count++] = service->workspace.lifeline;
+    for (size_t i = 0; i < session->added_count; i++)
+        lifelines->fds[lifelines->count++] = (int)session->added[i].lifeline;
+}
+
 bool profiles_prepare(struct service *service, struct error *error)
 {
     read_profiles(service);
     CLEANUP(site_close) struct site site = {0};
     if (!site_open(service, &site, error))
         return false;
+    list_lifelines(service, site.session);
     for (size_t i = 0; i < service->profile_count; i++) {
         struct profile *profile = &service->profiles[i];
         profile->reaches_net &= !site.without_namespaces;

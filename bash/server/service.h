@@ -4,6 +4,7 @@
 #include "bash/spawn/spawn.h"
 #include "http/relay.h"
 #include "role/role.h"
+#include "session/visit.h"
 #include "session/workspace.h"
 
 struct profile {
@@ -25,8 +26,9 @@ struct service {
     const char *state, *tmp;         /* --state and --tmp, for a role on its own */
     struct profile *profiles;
     size_t profile_count, job_count;
-    struct workspace workspace; /* in a session, only its lifeline */
-    struct event *covers_ended, *terminate;
+    struct workspace workspace;         /* in a session, only its lifeline */
+    struct workspace_sockets lifelines; /* that one, and those of the added folders */
+    struct event *covers_ended[LIMIT_WORKSPACES], *terminate;
     struct shell *shells;
     json_int_t started_count;
     char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */

@@ -41,10 +41,10 @@ struct report {
 
 struct spawn_plan {
     struct sandbox sandbox;
-    struct cgroup parent;  /* borrowed: where each command's cgroup is made; zeroed if nowhere */
-    const char *workspace; /* optional */
-    int covers;            /* borrowed, or -1: held open for as long as a command may run */
-    int link;              /* borrowed, or -1: see session/link.h */
+    struct cgroup parent;               /* borrowed: where each command's cgroup is made; zeroed if nowhere */
+    const char *workspace;              /* optional */
+    struct workspace_sockets lifelines; /* borrowed: held open for as long as a command may run */
+    int link;                           /* borrowed, or -1: see session/link.h */
     bool keep_background;
     const char *fresh_home;    /* optional: the home's path, if each command is to have an empty one */
     struct timespec view_time; /* when the view was built; zero once it is left as it is, though stale */

@@ -26,11 +26,12 @@ struct spawner {
 static bool shed_descriptors(struct spawn_plan *plan, int channel)
 {
     const struct view *view = &plan->sandbox.view;
-    AUTO_FREE int *kept = allocate((view->count + 5) * sizeof *kept);
+    AUTO_FREE int *kept = allocate((view->count + plan->lifelines.count + 4) * sizeof *kept);
     size_t count = 0;
     kept[count++] = channel;
-    kept[count++] = plan->covers;
     kept[count++] = plan->link;
+    for (size_t i = 0; i < plan->lifelines.count; i++)
+        kept[count++] = plan->lifelines.fds[i];
     for (size_t i = 0; i < view->count; i++)
         kept[count++] = view->entries[i].fd;
     for (size_t i = 0; i < plan->parent.count; i++) {

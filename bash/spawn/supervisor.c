@@ -19,8 +19,9 @@ enum { RLIMIT_SLACK = 4 };
 struct supervisor {
     struct spawn_plan *plan;
     int control, children;
-    int terminal, visit; /* or -1 */
-    int outputs[2];      /* after ORDER_DETACH; or -1 */
+    struct workspace_sockets visit;
+    int terminal;   /* or -1 */
+    int outputs[2]; /* after ORDER_DETACH; or -1 */
     pid_t leader;
     int64_t counted_pids; /* the cap that is checked by counting, or NO_CAP */
     struct report outcome;
@@ -90,8 +91,7 @@ static bool release_leader(struct supervisor *supervisor, int invocation_socket,
             (leader = start_leader(supervisor, invocation_socket)) < 0)
             return false;
     }
-    int lifeline = supervisor->plan->covers;
-    if (lifeline >= 0 && (supervisor->visit = visit_begin(lifeline, order->names_git)) < 0)
+    if (!visit_begin(&supervisor->plan->lifelines, order->names_git, &supervisor->visit))
         return false;
     if (!message_send(leader, order, sizeof *order, streams->inner, COUNT(streams->inner)))
         return false;
@@ -149,7 +149,7 @@ static void conclude(struct supervisor *supervisor, bool ends_all)
     if (ends_all || outcome->reached)
         end_all(supervisor);
     supervisor->has_ended = true;
-    if (supervisor->visit >= 0 && !visit_end(supervisor->visit, supervisor->has_children, outcome->notice))
+    if (!visit_end(&supervisor->visit, supervisor->has_children, outcome->notice))
         end_all(supervisor);
     send_report(supervisor, outcome);
 }
@@ -220,24 +220,35 @@ static void discard(int *output)
         fd_close(output);
 }
 
+static bool has_events(const struct pollfd *waits, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (waits[i].revents)
+            return true;
+    return false;
+}
+
 static void supervise(struct supervisor *supervisor)
 {
+    enum { FIRST_VISIT = 4 };
     bool has_caps = caps_wanted(&supervisor->plan->sandbox.caps);
     int64_t checked = clock_ms();
     while (supervisor->control >= 0 || supervisor->has_children) {
-        struct pollfd waits[] = {{supervisor->children, POLLIN},
-                                 {supervisor->control, POLLIN},
-                                 {supervisor->outputs[0], POLLIN},
-                                 {supervisor->outputs[1], POLLIN},
-                                 {supervisor->has_children ? supervisor->visit : -1, POLLIN}};
+        struct pollfd waits[FIRST_VISIT + LIMIT_WORKSPACES] = {{supervisor->children, POLLIN},
+                                                               {supervisor->control, POLLIN},
+                                                               {supervisor->outputs[0], POLLIN},
+                                                               {supervisor->outputs[1], POLLIN}};
+        size_t visits = supervisor->has_children ? supervisor->visit.count : 0;
+        for (size_t i = 0; i < visits; i++)
+            waits[FIRST_VISIT + i] = (struct pollfd){supervisor->visit.fds[i], POLLIN};
         /* A background process stays under its caps, but there is nobody to tell when it meets one. */
         bool checks = has_caps && !supervisor->has_ended;
-        poll(waits, COUNT(waits), checks ? CAP_CHECK_MS : -1);
+        poll(waits, FIRST_VISIT + visits, checks ? CAP_CHECK_MS : -1);
         if (waits[0].revents)
             reap(supervisor);
         if (waits[1].revents)
             obey(supervisor);
-        if (waits[COUNT(waits) - 1].revents) {
+        if (has_events(waits + FIRST_VISIT, visits)) {
             end_all(supervisor);
             conclude(supervisor, true);
         }
@@ -258,7 +269,6 @@ void supervisor_run(struct spawn_plan *plan, struct channels channels, int child
                                     .control = channels.control,
                                     .children = children,
                                     .terminal = -1,
-                                    .visit = -1,
                                     .outputs = {-1, -1},
                                     .counted_pids = NO_CAP,
                                     .outcome = {REPORT_ENDED}};
@@ -268,7 +278,7 @@ void supervisor_run(struct spawn_plan *plan, struct channels channels, int child
         supervisor.outcome.failure = errno;
         conclude(&supervisor, true);
     }
-    visit_leave(supervisor.visit);
+    visit_leave(&supervisor.visit);
     cgroup_remove(&plan->sandbox.caps.group);
     _exit(0);
 }

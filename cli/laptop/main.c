@@ -13,6 +13,7 @@
 static const char usage[] =
     "usage: sharness-session [OPTION]... [--] APP [ARG]...\n\n"
     "Runs a coding agent in this folder, under rules that you see and accept once.\n\n"
+    "  --add-dir DIR            let the agent work in this folder too, under the workspace's rules; repeatable\n"
     "  --preset NAME, --host H  add a rule first; so does every other rule option of `sharness-ai manifest allow`\n"
     "  --app KIND               claude-code or generic; by default it goes by APP's name\n"
     "  --auth x-api-key|bearer  how a new manifest sends the model's key\n"
@@ -27,7 +28,7 @@ static const char usage[] =
 struct request {
     const char *manifest, *expected, *root_key, *workspace, *state, *audit, *kind, *panel_key;
     bool stage, no_undo, best_effort, help, version;
-    struct list secrets, app;
+    struct list secrets, folders, app;
     struct wishes wishes;
     json_t *rules; /* of those */
     struct recipes recipes;
@@ -41,6 +42,7 @@ static void request_free(struct request *request)
     json_decref(request->rules);
     recipes_free(&request->recipes);
     list_free(&request->secrets);
+    list_free(&request->folders);
     list_free(&request->app);
 }
 
@@ -51,6 +53,7 @@ static bool parse(int argc, char **argv, struct request *request, struct error *
         {"expect-hash", .value = &request->expected},
         {"root-key", .value = &request->root_key},
         {"workspace", .value = &request->workspace},
+        {"add-dir", .values = &request->folders},
         {"state", .value = &request->state},
         {"audit", .value = &request->audit},
         {"app", .value = &request->kind},
@@ -158,6 +161,8 @@ static void add_shared_options(const struct request *request, struct list *argv)
     add_option(argv, "--root-key", request->root_key);
     add_option(argv, "--state", request->state);
     add_option(argv, "--audit", request->audit);
+    for (size_t i = 0; i < request->folders.count; i++)
+        add_option(argv, "--add-dir", request->folders.items[i]);
     if (request->stage)
         list_add(argv, "--stage");
     if (request->no_undo)

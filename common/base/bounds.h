@@ -13,6 +13,8 @@
 #define LIMIT_BUFFER_BYTES (512 * MIB) /* a buffer that names no limit of its own */
 #define LIMIT_MESSAGE_FDS 32           /* descriptors in one Unix-socket message */
 #define LIMIT_VIEW_ENTRIES 8192        /* mounts and links in one sandbox */
+#define LIMIT_ADDED_FOLDERS 8
+#define LIMIT_WORKSPACES (1 + LIMIT_ADDED_FOLDERS)
 
 #define LIMIT_HEADER_BYTES (64 * KIB) /* request line and all headers */
 #define LIMIT_HEADER_COUNT 200

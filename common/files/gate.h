@@ -17,6 +17,7 @@ struct gate {
     int own_marks, spans; /* in a session, as in own.h; else 0 */
     dev_t covers;         /* in a session, the device of the covers of hidden files */
     bool judges_git;      /* the caller decides what may be written in git's folders */
+    bool is_added;        /* `root` is an added folder, and not the workspace */
 };
 
 /* For this folder. A refusal with this errno; `rule` is NULL if no rule caused it. Always false. */

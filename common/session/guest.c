@@ -56,30 +56,60 @@ static bool grants_part_of(const struct list *paths, const char *workspace)
     return list_matches(paths, path_within, POLICY_WORKSPACE) || list_matches(paths, path_within, workspace);
 }
 
-/* What goes with the workspace, under the same rights. */
-static void add_beside_workspace(const struct guest *guest, struct view *view)
+static bool grants_whole(const struct guest *guest, const struct list *paths, const char *folder)
 {
-    const struct session_mounts *mounts = &guest->session->mounts;
+    return paths_include(paths, POLICY_WORKSPACE) || paths_include(paths, guest->session->workspace) ||
+           paths_include(paths, folder);
+}
+
+static void add_at_place(struct view *view, const struct session_info *workspace, const char *path, const char *source,
+                         unsigned rights)
+{
+    AUTO_FREE char *place = session_place(workspace, path);
+    view_add(view, VIEW_GRANT, place, source, rights);
+}
+
+/* What goes with the workspace or an added folder, under the same rights. */
+static void add_beside_workspace(const struct guest *guest, const struct session_info *workspace,
+                                 const struct guest_mount *mount, struct view *view)
+{
+    const struct session_mounts *mounts = &workspace->mounts;
     const struct policy *policy = &guest->rules->policy;
-    if (!guest->mount->source)
+    if (!mount->source)
         return;
-    const char *workspace = guest->session->workspace;
-    bool writes = paths_include(&policy->write, POLICY_WORKSPACE) || paths_include(&policy->write, workspace);
-    bool reads = writes || paths_include(&policy->read, POLICY_WORKSPACE) || paths_include(&policy->read, workspace);
+    bool writes = grants_whole(guest, &policy->write, workspace->workspace);
+    bool reads = writes || grants_whole(guest, &policy->read, workspace->workspace);
     unsigned rights = RIGHT_READ | (writes ? RIGHT_WRITE : 0);
-    if (reads || grants_part_of(&policy->write, workspace))
-        view_add(view, VIEW_GRANT, "/.sharness/pins", mounts->pins, rights);
+    if (reads || grants_part_of(&policy->write, workspace->workspace))
+        add_at_place(view, workspace, "/.sharness/pins", mounts->pins, rights);
     if (!reads)
         return;
-    view_add(view, VIEW_GRANT, GUEST_GIT_CONFIG, mounts->git_config, rights);
-    view_add(view, VIEW_GRANT, GUEST_OBJECTS, mounts->objects, RIGHT_READ);
+    add_at_place(view, workspace, GUEST_GIT_CONFIG, mounts->git_config, rights);
+    add_at_place(view, workspace, GUEST_OBJECTS, mounts->objects, RIGHT_READ);
     AUTO_FREE char *pointer = mounts->git_pointer ? text_format("gitdir: %s\n", mounts->own_git_name) : NULL;
     if (pointer)
         view_add(view, VIEW_FILE, mounts->git_pointer, pointer, RIGHT_READ);
     /* Hooks lie there. */
     rights |= paths_include(&policy->exec, POLICY_WORKSPACE) ? RIGHT_EXEC : 0;
+    if (mounts->git_folder && !workspace->number)
+        view_add(view, VIEW_GRANT, mounts->git_folder, mount->git_source, rights);
+}
+
+static void add_folder(const struct guest *guest, const struct session_info *added, struct view *view)
+{
+    const struct session_mounts *mounts = &added->mounts;
+    const struct guest_mount *mount = guest->profile ? &mounts->commands : &mounts->app;
+    struct guest_mount own = {0};
+    if (guest->profile && guest->profile->unhide.count) {
+        own = guest_mount_of_profile(mount, guest->profile->name);
+        mount = &own;
+    }
+    view_add_folder(view, added->workspace, mount->source);
     if (mounts->git_folder)
-        view_add(view, VIEW_GRANT, mounts->git_folder, guest->mount->git_source, rights);
+        view_add_folder(view, mounts->git_folder, mount->git_source);
+    add_beside_workspace(guest, added, mount, view);
+    free(own.source);
+    free(own.git_source);
 }
 
 bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error *error)
@@ -107,7 +137,9 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     if (guest->trusts_net && session->trust)
         view_add(view, VIEW_FILE, GUEST_TRUST, session->trust, RIGHT_READ);
     view_guard(view, &session->hidden, session->manifest_path);
-    add_beside_workspace(guest, view);
+    add_beside_workspace(guest, session, guest->mount, view);
+    for (size_t i = 0; i < session->added_count; i++)
+        add_folder(guest, &session->added[i], view);
 
     AUTO_LIST private = {0};
     list_add(&private, "/tmp");

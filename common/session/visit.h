@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include "base/bounds.h"
+#include "base/cleanup.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -20,11 +23,17 @@ enum visit_step {
 
 enum { VISIT_NOTICE_BYTES = 2048 };
 
-/* Waits until the person's changes have flowed in. Returns the socket, or -1 with errno. */
-int visit_begin(int lifeline, bool names_git);
+/* One socket for the workspace, and one for each added folder. A zeroed one has none. */
+struct workspace_sockets {
+    int fds[LIMIT_WORKSPACES];
+    size_t count;
+};
+
+/* Waits until the person's changes have flowed in. Sets errno. `visit` starts zeroed, and is always to be left. */
+MUST_CHECK bool visit_begin(const struct workspace_sockets *lifelines, bool names_git, struct workspace_sockets *visit);
 /*
  * Waits until the command's changes have flowed out or are held. `notice` is what to tell its caller, or "". False if
  * its processes must end.
  */
-bool visit_end(int visit, bool has_processes, char notice[VISIT_NOTICE_BYTES]);
-void visit_leave(int visit);
+bool visit_end(const struct workspace_sockets *visit, bool has_processes, char notice[VISIT_NOTICE_BYTES]);
+void visit_leave(const struct workspace_sockets *visit);

@@ -21,6 +21,7 @@ bool workspace_start(struct workspace *workspace, const struct manifest *manifes
                      bool best_effort, struct error *error)
 {
     int channel[2], pipe[2];
+    workspace->added = info->number ? info->workspace : NULL;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
         return fail_errno(error, "cannot start " PROGRAM);
     workspace->lifeline = channel[0];
@@ -91,6 +92,21 @@ bool workspace_join(struct workspace *workspace, struct session_info *info, stru
     return joined;
 }
 
+static char *place_message(const struct workspace *workspace, const char *message)
+{
+    return workspace->added ? text_format("in %s: %s", workspace->added, message) : text_copy(message);
+}
+
+/* Takes over the finding. */
+static void report_finding(const struct workspace *workspace, json_t *finding, bool is_fatal)
+{
+    AUTO_FREE char *message = place_message(workspace, member_text(finding, "message"));
+    json_object_set_new(finding, "message", json_text(message));
+    if (workspace->added)
+        json_object_set_new(finding, "folder", json_text(workspace->added));
+    workspace->report(workspace->context, finding, is_fatal);
+}
+
 static void on_line(void *context, const char *line, size_t length)
 {
     struct workspace *workspace = context;
@@ -99,10 +115,12 @@ static void on_line(void *context, const char *line, size_t length)
         bool is_fatal = member_flag(finding, "fatal");
         workspace->has_failed |= is_fatal;
         json_object_del(finding, "fatal");
-        workspace->report(workspace->context, TAKE(finding), is_fatal);
+        report_finding(workspace, TAKE(finding), is_fatal);
     } else if (line) {
         AUTO_FREE char *text = text_slice(line, length);
-        say("%s", text + (text_starts(text, PROGRAM ": ") ? strlen(PROGRAM ": ") : 0));
+        AUTO_FREE char *message =
+            place_message(workspace, text + (text_starts(text, PROGRAM ": ") ? strlen(PROGRAM ": ") : 0));
+        say("%s", message);
     }
 }
 
@@ -110,7 +128,7 @@ static void on_pause(void *context)
 {
     struct workspace *workspace = context;
     if (workspace->findings.has_ended && workspace->lifeline >= 0 && !workspace->has_failed)
-        workspace->report(workspace->context, json_pack("{s:s}", "message", WORKSPACE_DIED), true);
+        report_finding(workspace, json_pack("{s:s}", "message", WORKSPACE_DIED), true);
 }
 
 void workspace_listen(struct workspace *workspace, struct event_base *loop, workspace_report *on_finding, void *context)

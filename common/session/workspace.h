@@ -1,6 +1,7 @@
 /* Runs sharness.workspace, for the launcher or for sharness.bash on its own. */
 #pragma once
 
+#include "base/bounds.h"
 #include "io/lines.h"
 #include "session/info.h"
 
@@ -25,6 +26,7 @@ struct workspace {
      */
     int lifeline;
     int fuse, stage_lock, output; /* or -1 */
+    const char *added;            /* borrowed: the path of an added folder, which its messages then name; else NULL */
     bool has_failed;
     struct lines findings;
     workspace_report *report;
@@ -37,7 +39,8 @@ MUST_CHECK bool workspace_start(struct workspace *workspace, const struct manife
                                 const struct session_info *info, bool best_effort, struct error *error);
 /*
  * Waits for the mounts and sets info->mounts. It moves the calling process, which has one thread, into their mount
- * namespace, and an ordinary user's into a user namespace with the same ids.
+ * namespace, and an ordinary user's into a user namespace with the same ids. A program that is started afterwards
+ * makes its namespaces within those, so one process can join several in turn.
  */
 MUST_CHECK bool workspace_join(struct workspace *workspace, struct session_info *info, struct error *error);
 /* Says the program's messages, and reports its findings. */

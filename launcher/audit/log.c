@@ -9,6 +9,7 @@
 #include "launcher/audit/chain.h"
 #include "launcher/audit/summary.h"
 #include "launcher/audit/tail.h"
+#include "manifest/edit.h"
 #include "json/line.h"
 
 #include <fcntl.h>
@@ -77,7 +78,10 @@ static bool within_reach(const struct audit_log_options *options, const char *pa
     for (size_t i = 0; i < manifest->bash.profiles.count; i++)
         if (policy_writes(&manifest->bash.profiles.items[i].guest.policy, path))
             return true;
-    return policy_writes(&manifest->app.guest.policy, path) || path_within(path, options->session->workspace);
+    for (size_t i = 0; i <= options->session->added_count; i++)
+        if (path_within(path, session_workspace(options->session, i)->workspace))
+            return true;
+    return policy_writes(&manifest->app.guest.policy, path);
 }
 
 static bool check_place(const struct audit_log_options *options, struct error *error)
@@ -185,6 +189,8 @@ struct audit_log *audit_log_open(const struct audit_log_options *options, struct
                                     "workspace", json_text(options->session->workspace), "key", key);
     if (options->manifest->app.kind == APP_CLAUDE_CODE)
         json_object_set_new(start, "wraps_commands", json_true());
+    for (size_t i = 0; i < options->session->added_count; i++)
+        edit_add(start, "folders", json_text(options->session->added[i].workspace));
     if (!continue_chain(log, start, error))
         return NULL;
     return audit_log_event(log, "start", TAKE(start), error) && audit_log_flush(log, error) ? TAKE(log) : NULL;

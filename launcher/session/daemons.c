@@ -68,7 +68,8 @@ static void note_end(struct daemon *daemon, int code)
     if (daemon->session->is_ending)
         return;
     /* The end of the covers ends sharness.bash too, and is the cause to name. */
-    lines_drain(&daemon->session->workspace.findings, 0);
+    for (size_t i = 0; i <= daemon->session->info.added_count; i++)
+        lines_drain(&daemon->session->workspaces[i].findings, 0);
     if (daemon->is_ready)
         session_stop(daemon->session, EXIT_UNENFORCEABLE, "sharness.%s died with status %d, so the session ends",
                      daemon_name(daemon->role), code);
@@ -243,7 +244,11 @@ void daemons_stop(struct session *session)
     signal_all(session, SIGTERM);
     if (!run_until(session, has_no_daemons, ROLE_NONE, STOP_MILLISECONDS))
         signal_all(session, SIGKILL);
-    workspace_finish(&session->workspace);
+    /* All take their last looks at once. */
+    for (size_t i = 0; i <= session->info.added_count; i++)
+        fd_close(&session->workspaces[i].lifeline);
+    for (size_t i = 0; i <= session->info.added_count; i++)
+        workspace_finish(&session->workspaces[i]);
     /* Bounded, since a script that ran this launcher by exec may have left it a child of its own. */
     run_until(session, has_no_children, ROLE_NONE, STOP_MILLISECONDS / 5);
     for (struct daemon *daemon = session->daemons; daemon < session->daemons + ROLE_COUNT; daemon++) {

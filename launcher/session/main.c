@@ -19,6 +19,7 @@ int main(int argc, char **argv)
         {"expect-hash", .value = &launch.hash},
         {"root-key", .value = &launch.root_key},
         {"workspace", .value = &launch.workspace},
+        {"add-dir", .values = &launch.folders},
         {"state", .value = &launch.state},
         {"audit", .value = &launch.audit},
         {"secret", .values = &launch.secrets},
@@ -39,6 +40,7 @@ int main(int argc, char **argv)
     launch.resume = launch.resume ? launch.resume : own_command;
     int status = usable ? session_run(&launch) : report(&error, EXIT_REFUSED);
     list_free(&launch.secrets);
+    list_free(&launch.folders);
     list_free(&launch.app);
     return status;
 }

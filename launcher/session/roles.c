@@ -55,6 +55,15 @@ static uint32_t pass_if_open(struct inheritance *inheritance, int fd)
     return (uint32_t)fd;
 }
 
+static void pass_workspace(struct workspace *workspace, enum role_id role, struct inheritance *inheritance,
+                           struct session_info *info)
+{
+    if (role == ROLE_BASH)
+        info->lifeline = pass_if_open(inheritance, fcntl(workspace->lifeline, F_DUPFD_CLOEXEC, 0));
+    if (role == ROLE_FS)
+        info->fuse = pass_if_open(inheritance, fd_take(&workspace->fuse));
+}
+
 static int describe_session(struct session *session, enum role_id role, struct inheritance *inheritance,
                             struct error *error)
 {
@@ -71,10 +80,14 @@ static int describe_session(struct session *session, enum role_id role, struct i
     if (role == ROLE_BASH) {
         guest_variables_for_commands(session->manifest, &passed);
         info.passed = passed;
-        info.lifeline = pass_if_open(inheritance, fcntl(session->workspace.lifeline, F_DUPFD_CLOEXEC, 0));
     }
-    if (role == ROLE_FS)
-        info.fuse = pass_if_open(inheritance, fd_take(&session->workspace.fuse));
+    AUTO_FREE struct session_info *added = allocate((info.added_count + 1) * sizeof *added);
+    info.added = added;
+    pass_workspace(&session->workspaces[0], role, inheritance, &info);
+    for (size_t i = 0; i < info.added_count; i++) {
+        added[i] = session->info.added[i];
+        pass_workspace(&session->workspaces[i + 1], role, inheritance, &added[i]);
+    }
     if (role == ROLE_FS || role == ROLE_BASH)
         list_printf(&inheritance->arguments, "--workspace=%s", info.workspace);
     return session_info_seal(&info, error);

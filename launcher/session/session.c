@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "launcher/rules/amend.h"
+#include "launcher/session/folders.h"
 #include "launcher/session/homes.h"
 #include "launcher/setup/launch.h"
 
@@ -195,12 +196,20 @@ static bool start(struct session *session, struct error *error)
     if (!app_make_folders(session, error) || !setup_prepare(session, error))
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    bool is_mounted = workspace_start(&session->workspace, session->manifest, info, launch->best_effort, error) &&
-                      issue_identities(session, error) && workspace_join(&session->workspace, info, error);
-    if (!is_mounted)
-        fd_close(&session->workspace.lifeline);
-    workspace_listen(&session->workspace, session->loop, on_finding, session);
-    wake_on(session->workspace.lifeline);
+    struct workspace *workspaces = session->workspaces;
+    bool is_mounted = folders_mount(session, error) &&
+                      workspace_start(workspaces, session->manifest, info, launch->best_effort, error) &&
+                      issue_identities(session, error) && workspace_join(workspaces, info, error);
+    for (size_t i = 0; i <= info->added_count; i++) {
+        if (!is_mounted)
+            fd_close(&workspaces[i].lifeline);
+        workspace_listen(&workspaces[i], session->loop, on_finding, session);
+        wake_on(workspaces[i].lifeline);
+    }
+    if (is_mounted && !folders_settle_git(session, error)) {
+        session_stop(session, EXIT_REFUSED, "%s", error->text);
+        return false;
+    }
     return is_mounted && roles_start(session, error);
 }
 
@@ -210,7 +219,8 @@ static char *resume_command(const struct session *session)
     if (session->manifest->app.kind != APP_CLAUDE_CODE)
         return NULL;
     AUTO_FREE char *app = text_shell_word(session->launch->app.items[0]);
-    return text_format("%s %s --resume", session->launch->resume, app);
+    AUTO_FREE char *folders = folders_resume_flags(session);
+    return text_format("%s %s%s --resume", session->launch->resume, app, folders);
 }
 
 static int run_in_loop(struct session *session)
@@ -249,7 +259,7 @@ static int run(struct session *session)
         return report(&error, EXIT_REFUSED);
     if (!app_find(session, &error))
         return report(&error, EXIT_NO_COMMAND);
-    if (!secrets_open(session, &error) || !open_state(session, &error)) {
+    if (!secrets_open(session, &error) || !open_state(session, &error) || !folders_admit(session, &error)) {
         say("%s", error.text);
         homes_say_if_full(session->info.state);
         return EXIT_REFUSED;
@@ -270,24 +280,31 @@ static int run(struct session *session)
     return status;
 }
 
+/* They are still there if sharness.workspace was killed. */
+static void detach(const struct session_mounts *mounts)
+{
+    AUTO_FREE char *folder = mounts->pins ? path_parent(mounts->pins) : NULL;
+    if (folder)
+        umount2(folder, MNT_DETACH | UMOUNT_NOFOLLOW);
+}
+
 int session_run(const struct launch *launch)
 {
     struct session session = {
         .launch = launch,
         .info = {.has_launcher = true, .is_staged = launch->stage, .records_undo = !launch->stage && !launch->no_undo},
         .lock = -1,
-        .workspace = WORKSPACE_NONE,
         .has_panel = launch->panel_key && isatty(STDIN_FILENO) && (isatty(STDOUT_FILENO) || isatty(STDERR_FILENO)) &&
                      !terminal_is_in_background(),
         .prints_summary = launch->summary || isatty(STDERR_FILENO)};
     for (size_t i = 0; i < COUNT(session.identities); i++)
         session.identities[i] = -1;
+    for (size_t i = 0; i < COUNT(session.workspaces); i++)
+        session.workspaces[i] = WORKSPACE_NONE;
     int status = run(&session);
     if (session.info.folder) {
-        /* Still there if sharness.workspace was killed. */
-        AUTO_FREE char *mounts = session.info.mounts.pins ? path_parent(session.info.mounts.pins) : NULL;
-        if (mounts)
-            umount2(mounts, MNT_DETACH | UMOUNT_NOFOLLOW);
+        for (size_t i = 0; i <= session.info.added_count; i++)
+            detach(&session_workspace(&session.info, i)->mounts);
         tree_remove(AT_FDCWD, session.info.folder);
         cgroup_sweep();
     }
@@ -298,6 +315,8 @@ int session_run(const struct launch *launch)
     manifest_release(session.manifest);
     session_info_free(&session.info);
     free(session.program);
+    list_free(&session.arguments);
+    list_free(&session.agents_folders);
     free(session.cause);
     return status;
 }

@@ -16,7 +16,7 @@ struct launch {
     const char *manifest, *hash, *root_key, *workspace, *state, *audit;
     const char *resume; /* optional: the command, up to the app, that starts such a session again */
     unsigned panel_key; /* with Ctrl; 0 for no panel */
-    struct list secrets, app;
+    struct list secrets, folders, app;
     bool stage, no_undo, best_effort, summary;
 };
 
@@ -42,13 +42,15 @@ struct session {
     const struct manifest *rules; /* that, as amended */
     struct session_info info;
     char *program;
+    struct list arguments;      /* the app's, with the added folders */
+    struct list agents_folders; /* those that its own flag named, each with the flag */
     char id[SESSION_ID_SIZE];
     int lock;                   /* on the session's folder */
     struct inheritance secrets; /* until kms has them */
     int identities[ROLE_COUNT]; /* until each role has its own */
     struct event_base *loop;
     struct audit_log *log;
-    struct workspace workspace;
+    struct workspace workspaces[LIMIT_WORKSPACES]; /* by session_workspace's numbers */
     struct daemon daemons[ROLE_COUNT];
     struct guests guests;
     struct ports ports;

@@ -24,6 +24,10 @@ would allow it.
 
 # OPTIONS
 
+*--add-dir* _dir_
+	Let the agent work in this folder too, under the workspace's rules. It may be
+	given up to eight times. Claude Code's own *--add-dir* does the same.
+
 *--preset* _name_, *--host* _name_
 	Add a rule to the kept manifest first. So does every other rule option of
 	*sharness-ai manifest allow*.

@@ -118,8 +118,8 @@ static bool shelve(struct sync *sync, const char *path)
     if (guard->is_lent && !is_again)
         shelf_remove(ENCLOSED_STORE, "held", path, guard->held);
     if (!is_again)
-        sync_tell(sync, "held", path, "is protected, so %s is held for the person's review (`sharness-ai changes`)",
-                  version ? "the change" : "its removal");
+        sync_tell(sync, "held", path, "is protected, so %s is held for the person's review (`sharness-ai changes%s`)",
+                  version ? "the change" : "its removal", session_review_flags(sync->session));
     replace_text(&guard->held, version);
     guard->is_held = true;
     guard->is_lent = guard->is_stale = false;
@@ -421,9 +421,12 @@ void holds_name_all(struct sync *sync)
         /* The session has removed the repository that it was for. */
         if (guard->is_held && *git_folder && guard->path[strlen(git_folder)] && !disk_status(git_folder).st_mode)
             drop_held(guard);
-        if (guard->is_held && shelf_has(ENCLOSED_STORE, "held", guard->path, guard->held, (struct timespec){0}))
-            sync_tell_at_exit(sync, "held", guard->path,
-                              sync->session->is_staged ? "was left out of the stage, since git could run it"
-                                                       : "has a change that is held: `sharness-ai changes` shows it");
+        if (!guard->is_held || !shelf_has(ENCLOSED_STORE, "held", guard->path, guard->held, (struct timespec){0}))
+            continue;
+        if (sync->session->is_staged)
+            sync_tell_at_exit(sync, "held", guard->path, "was left out of the stage, since git could run it");
+        else
+            sync_tell_at_exit(sync, "held", guard->path, "has a change that is held: `sharness-ai changes%s` shows it",
+                              session_review_flags(sync->session));
     }
 }

@@ -107,8 +107,9 @@ static bool borrow(struct sync *sync, struct repository *repository)
     if (count < 0)
         return false;
     AUTO_LIST folders = {0};
+    AUTO_FREE char *objects = session_place(sync->session, GUEST_OBJECTS);
     for (int i = 0; i < count; i++)
-        list_printf(&folders, GUEST_OBJECTS "/%s-%d/objects", number, i);
+        list_printf(&folders, "%s/%s-%d/objects", objects, number, i);
     free(repository->alternates);
     repository->alternates = list_join(&folders, ":");
     repository->borrows_lfs = has_lfs;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "files/own.h"
 #include "io/socket.h"
+#include "session/guest.h"
 #include "session/visit.h"
 #include "session/workspace.h"
 #include "workspace/store.h"
@@ -16,6 +17,7 @@
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/prctl.h>
@@ -133,8 +135,8 @@ static void look(struct syncer *syncer, struct crowd crowd, enum occasion occasi
 
 static struct undo_scope undo_scope_of(const struct sync *sync)
 {
-    return (struct undo_scope){sync->workspace, sync->subfolder, sync->own_git_name, &sync->rules,
-                               &sync->session->hidden};
+    return (struct undo_scope){sync->workspace, sync->subfolder,        sync->own_git_name,
+                               &sync->rules,    &sync->session->hidden, session_review_flags(sync->session)};
 }
 
 /* The launch does not wait for this, but every writer does. */
@@ -186,6 +188,16 @@ static void on_lifeline(struct syncer *syncer)
         begin_visit(syncer, socket, step == VISIT_BEGIN_WITH_GIT);
 }
 
+static void answer_visitor(struct sync *sync, int socket)
+{
+    AUTO_FREE char *folder = text_printable(sync->workspace, strlen(sync->workspace));
+    AUTO_FREE char *answer = sync->session->number && sync->news.length
+                                 ? text_format("%cin %s: %s", VISIT_ANSWER, folder, buffer_text(&sync->news))
+                                 : text_format("%c%s", VISIT_ANSWER, buffer_text(&sync->news));
+    send(socket, answer, strlen(answer), MSG_NOSIGNAL | MSG_DONTWAIT);
+    buffer_free(&sync->news);
+}
+
 static void on_visitor(struct syncer *syncer, size_t number)
 {
     struct sync *sync = &syncer->sync;
@@ -204,11 +216,8 @@ static void on_visitor(struct syncer *syncer, size_t number)
         own_confirm(sync, visitor.began);
     look(syncer, crowd, AFTER_COMMAND);
     expect(syncer, crowd);
-    if (!is_answered)
-        return;
-    AUTO_FREE char *answer = text_format("%c%s", VISIT_ANSWER, buffer_text(&sync->news));
-    send(visitor.socket, answer, sync->news.length + 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-    buffer_free(&sync->news);
+    if (is_answered)
+        answer_visitor(sync, visitor.socket);
 }
 
 static void on_time(struct syncer *syncer)
@@ -373,6 +382,7 @@ pid_t syncer_start(const struct syncer_plan *plan, struct error *error)
     AUTO_FREE char *workspace = text_format("%s/plain-%d", mounts->scratch, AREA_WORKSPACE);
     AUTO_FREE char *git = text_format("%s/plain-%d", mounts->scratch, AREA_GIT);
     AUTO_FREE char *store = path_join(mounts->scratch, "store");
+    AUTO_FREE char *objects = session_place(mounts->session, GUEST_OBJECTS);
     const int fds[] = {plan->lifeline, plan->mounter, plan->watcher};
     const struct enclosure enclosure = {mounts->session->guest,
                                         mounts->session->workspace,
@@ -381,6 +391,7 @@ pid_t syncer_start(const struct syncer_plan *plan, struct error *error)
                                         git,
                                         store,
                                         mounts->session->mounts.objects,
+                                        objects,
                                         .fds = fds,
                                         .fd_count = COUNT(fds),
                                         .best_effort = mounts->best_effort};

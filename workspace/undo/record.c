@@ -106,8 +106,8 @@ void undo_finish(struct undo *undo, undo_teller *tell, void *context)
     if (changes && save(undo->id, "notes", undo->notes) && save(undo->id, "changes", changes))
         return summary_tell(undo, changes, &ignored, tell, context);
     AUTO_FREE char *sentence =
-        text_format("what the session changed could not be listed, which `sharness-ai changes` tries again: %s",
-                    changes ? strerror(errno) : error.text);
+        text_format("what the session changed could not be listed, which `sharness-ai changes%s` tries again: %s",
+                    undo->scope.review_flags, changes ? strerror(errno) : error.text);
     tell(context, "unrecorded", sentence);
 }
 

@@ -57,8 +57,8 @@ static void tell_totals(const struct undo *undo, size_t files, undo_teller *tell
         refs++;
     AUTO_FREE char *more = refs ? text_format(" and %zu ref%s", refs, refs == 1 ? "" : "s") : text_copy("");
     AUTO_FREE char *sentence = text_format(
-        "%zu file%s%s changed: `sharness-ai changes` shows how, and `sharness-ai undo` puts back what was recorded",
-        files, files == 1 ? "" : "s", more);
+        "%zu file%s%s changed: `sharness-ai changes%s` shows how, and `sharness-ai undo%s` puts back what was recorded",
+        files, files == 1 ? "" : "s", more, undo->scope.review_flags, undo->scope.review_flags);
     if (files || refs)
         tell(context, "undo", sentence);
 }

@@ -25,6 +25,7 @@ struct undo_scope {
     const char *subfolder, *own_git_name; /* see struct git_facts */
     const struct path_rules *rules;       /* a hidden file is never copied */
     const struct list *skipped;           /* folders */
+    const char *review_flags;             /* for the syncer: see session_review_flags */
 };
 
 /* For the syncer. Each function that takes a record accepts NULL. */
