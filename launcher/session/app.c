@@ -196,7 +196,7 @@ int app_run(struct session *session)
         const char *directory = here && path_within(here, session->info.workspace) ? here : session->info.workspace;
         environment_set(&environment, "PWD", directory);
         struct program program = {session->program,
-                                  session->launch->app.items,
+                                  session->arguments.items,
                                   environment.items,
                                   directory,
                                   &addresses,
