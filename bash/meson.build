@@ -1,6 +1,6 @@
 bash = declare_dependency(
   link_with: static_library(
-    'bash', 'invocation.c', 'server/admission.c', 'server/channels.c', 'server/command_text.c', 'server/job.c',
+    'bash', 'invocation.c', 'server/admission.c', 'server/channels.c', 'server/command_text.c', 'server/job.c', 'server/missed.c',
     'server/plan.c', 'server/profiles.c', 'server/routes.c', 'server/run.c', 'server/running.c', 'server/shell.c',
     'server/site.c', 'server/views.c', 'spawn/leader.c', 'spawn/link.c', 'spawn/spawner.c', 'spawn/streams.c',
     'spawn/supervisor.c', 'spawn/tree.c',

@@ -14,3 +14,5 @@ void shell_pool_free(struct shell_pool *pool);
 /* `sharness.bridge --carry`, as session/carriers.h starts it. Returns the exit status once the carrier runs on its own.
  */
 int carrier_main(int argc, char **argv);
+/* `sharness.bridge --sign`, as launcher/setup/signer.h starts it. It returns in the same way. */
+int signer_main(int argc, char **argv);

@@ -63,6 +63,8 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && text_equal(argv[1], "--carry"))
         return carrier_main(argc - 1, argv + 1);
+    if (argc > 1 && text_equal(argv[1], "--sign"))
+        return signer_main(argc - 1, argv + 1);
     struct bridge bridge = {0};
     const struct role_definition definition = {
         .id = ROLE_APP,

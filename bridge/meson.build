@@ -1,3 +1,3 @@
 programs += {
-  'sharness.bridge': {'sources': files('carrier.c', 'main.c', 'shell_pool.c'), 'dependencies': [role, shell]},
+  'sharness.bridge': {'sources': files('carrier.c', 'main.c', 'shell_pool.c', 'signer.c'), 'dependencies': [role, shell]},
 }

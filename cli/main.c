@@ -13,7 +13,7 @@ extern const struct command command_launch, command_run, command_probe, command_
     command_manifest_allow, command_manifest_upgrade, command_manifest_pin, command_manifest_sign,
     command_manifest_trust, command_audit_show, command_audit_verify, command_audit_report, command_scan,
     command_keygen, command_seal, command_unseal, command_kms_public, command_kms_import, command_kms_list,
-    command_kms_seal_to, command_kms_destroy, command_pki_init, command_deploy, command_homes;
+    command_kms_seal_to, command_kms_destroy, command_pki_init, command_deploy, command_homes, command_setup;
 
 /* clang-format off */
 static const struct command *const commands[] = {
@@ -26,7 +26,7 @@ static const struct command *const commands[] = {
     &command_manifest_pin, &command_manifest_sign, &command_manifest_trust, &command_audit_show, &command_audit_verify,
     &command_audit_report, &command_scan, &command_keygen, &command_seal, &command_unseal, &command_kms_public,
     &command_kms_import, &command_kms_list, &command_kms_seal_to, &command_kms_destroy, &command_pki_init,
-    &command_deploy, &command_homes,
+    &command_deploy, &command_homes, &command_setup,
 #endif
 };
 /* clang-format on */

@@ -13,8 +13,7 @@ foreach name : [
   cli_data += embed.process('../packaging/deploy' / name)
 endforeach
 foreach name : [
-  'templates/apps.json', 'templates/session.json', 'templates/system.json',
-  'templates/upgrade.json',
+  'templates/apps.json', 'templates/session.json', 'templates/upgrade.json',
 ]
   cli_data += embed.process('../manifests' / name)
 endforeach
@@ -33,7 +32,8 @@ cli = declare_dependency(
     'page/page.c', 'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c',
     'policy/translate.c', 'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c',
     'scan/scan.c', 'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
-    'session/homes.c', 'session/launch.c', 'session/status.c', 'stencil/stencil.c', 'why/host.c', 'why/path.c',
+    'session/homes.c', 'session/launch.c', 'session/setup.c', 'session/status.c',
+    'stencil/stencil.c', 'why/host.c', 'why/path.c',
     'why/why.c',
     cli_data,
     dependencies: [launcher, pki, workspace],

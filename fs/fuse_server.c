@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "fs/edits.h"
+#include "fs/answers.h"
 #include "fs/service.h"
 
 #include <fcntl.h>
@@ -308,6 +308,8 @@ static int rename_name(const char *from, const char *to, unsigned flags)
     struct refusal refusal;
     if (flags & ~(unsigned)RENAME_NOREPLACE)
         return -EINVAL;
+    if (answers_take(edits(), from + 1, to + 1))
+        return 0;
     return done(edits_rename(edits(), from + 1, to + 1, flags, &refusal), "rename", from + 1, to + 1, &refusal);
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "files/own.h"
 #include "fs/fuse_server.h"
+#include "session/agent.h"
 #include "survey/survey.h"
 
 #include <fcntl.h>
@@ -57,6 +58,8 @@ static void prepare_gate(struct role *role, const struct session_info *workspace
     struct stat cover;
     gate->covers = stat(mounts->git_config, &cover) == 0 ? cover.st_dev : 0;
     gate->is_added = workspace->number;
+    if (!gate->is_added && list_has(&role->manifest->setup, "agent"))
+        gate->agent = agent_data(role->manifest);
     if (gate->is_added)
         view_add_folder(view, workspace->workspace, mounts->commands.source);
 }

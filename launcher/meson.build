@@ -4,13 +4,18 @@ launcher = declare_dependency(
     'foreground/foreground.c', 'foreground/init.c', 'foreground/terminal.c', 'panel/cards.c', 'panel/inbox.c',
     'panel/keys.c', 'panel/modes.c', 'panel/layout.c', 'panel/panel.c', 'panel/screen.c', 'rules/amend.c',
     'rules/control_socket.c', 'rules/guests.c', 'rules/keep.c', 'rules/listening.c', 'rules/ports.c', 'rules/views.c',
-    'session/admit.c', 'session/app.c', 'session/claude.c', 'session/daemons.c', 'session/folders.c',
+    'session/admit.c', 'session/app.c', 'session/daemons.c', 'session/folders.c',
     'session/homes.c', 'session/loader.c', 'session/messages.c', 'session/needs.c', 'session/roles.c', 'session/secrets.c',
     'session/session.c', 'session/state.c', 'trust/kept.c', 'trust/signature.c', 'trust/trust.c',
-    'setup/launch.c', 'setup/toolchains.c',
-    embed.process('../manifests/instructions.md', '../manifests/toolchains.json'),
-    dependencies: [files, http, sealed, session],
+    'setup/agent.c', 'setup/agent_home.c', 'setup/agent_settings.c', 'setup/credentials.c', 'setup/git.c',
+    'setup/instructions.c', 'setup/launch.c', 'setup/missed.c', 'setup/outline.c', 'setup/path.c', 'setup/plan.c',
+    'setup/planner.c', 'setup/scripts.c', 'setup/settings.c', 'setup/show.c', 'setup/signer.c', 'setup/toolchains.c',
+    embed.process(
+      '../manifests/instructions.md', '../manifests/setup-rules.json', '../manifests/templates/system.json',
+      '../manifests/toolchains.json',
+    ),
+    dependencies: [files, http, sealed, session, survey],
   ),
-  dependencies: [files, http, sealed, session],
+  dependencies: [files, http, sealed, session, survey],
 )
 programs += {'sharness.launcher': {'sources': files('session/main.c'), 'dependencies': launcher}}

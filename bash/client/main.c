@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 
 #define OWN_NAME "sharness-bash"
+/* sharness-run LINE [ARGUMENT]...: for an app that starts a program by itself, such as an MCP server or an editor. */
+#define LINE_RUNNER "sharness-run"
 
 static const char usage[] = "usage: " OWN_NAME " [--profile NAME] [bash's own arguments]\n"
                             "       " OWN_NAME " [--profile NAME] --mcp\n"
@@ -80,9 +82,16 @@ int main(int argc, char **argv)
     if (serves_mcp)
         return mcp_serve(profile);
 
+    bool runs_line = text_equal(name, LINE_RUNNER) && argc > 1;
     AUTO_INVOCATION invocation = {.profile = profile ? text_copy(profile) : NULL,
-                                  .program = is_shell ? NULL : text_copy(name)};
-    list_add(&invocation.arguments, is_own_name ? "bash" : is_shell ? argv[0] : name);
+                                  .program = is_shell || runs_line ? NULL : text_copy(name)};
+    list_add(&invocation.arguments, is_own_name || runs_line ? "bash" : is_shell ? argv[0] : name);
+    if (runs_line) {
+        list_add(&invocation.arguments, "-c");
+        list_printf(&invocation.arguments, "%s%s", argv[first++], argc > 2 ? " \"$@\"" : "");
+    }
+    if (runs_line && argc > 2)
+        list_add(&invocation.arguments, "bash");
     for (int i = first; i < argc; i++)
         list_add(&invocation.arguments, argv[i]);
     struct error error;

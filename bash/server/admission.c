@@ -119,7 +119,7 @@ void admission_environment(const struct service *service, const struct profile *
     *environment = (struct list){0};
     bool needs_approval = profile->rules->approve;
     for (size_t i = 0; i < given.count; i++)
-        if (passes(given.items[i], needs_approval))
+        if (passes(given.items[i], needs_approval) && !strstr(given.items[i], "=" GUEST_RUN))
             list_add(environment, given.items[i]);
     guest_environment_clear(manifest, environment);
     environment_set(environment, "PATH", NULL);

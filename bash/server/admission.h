@@ -12,7 +12,7 @@ void admission_environment(const struct service *service, const struct profile *
 
 /* The whole command, as one would type it. The caller frees it. */
 char *command_whole_text(const struct invocation *invocation);
-/* The same, but of `bash -l -c SCRIPT` only the script. */
+/* The same, but of `bash -l -c SCRIPT` only the script, with a last GUEST_RUN and its quotes taken off. */
 char *command_text(const struct invocation *invocation);
 bool command_names_git(const char *text);
 /*
@@ -20,3 +20,8 @@ bool command_names_git(const char *text);
  * What comes before it is the first *preamble_length bytes; what follows only records the working folder.
  */
 char *command_unwrap(const char *text, size_t *preamble_length);
+/*
+ * Appends what a failed command's text or last output names and may have lacked: a path, >PATH that it could not write,
+ * a program, or a $VARIABLE. The launcher can tell which of those exist outside.
+ */
+void command_missed(const char *text, bool is_output, const char *workspace, struct list *words);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "bash/server/admission.h"
+#include "session/guest.h"
 
 #include <string.h>
 
@@ -22,11 +23,6 @@ static const char *plain_script(const struct invocation *invocation)
         has_script |= strchr(option, 'c') != NULL;
     }
     return has_script ? arguments->items[arguments->count - 1] : NULL;
-}
-
-char *command_text(const struct invocation *invocation)
-{
-    return plain_script(invocation) ? text_copy(plain_script(invocation)) : command_whole_text(invocation);
 }
 
 bool command_names_git(const char *text)
@@ -89,4 +85,15 @@ char *command_unwrap(const char *text, size_t *preamble_length)
         return NULL;
     *preamble_length = (size_t)(found - text);
     return buffer_take(&command);
+}
+
+char *command_text(const struct invocation *invocation)
+{
+    const char *script = plain_script(invocation);
+    const char *prefix = script ? strstr(script, GUEST_RUN " ") : NULL;
+    AUTO_BUFFER line = {0};
+    if (prefix && (prefix == script || prefix[-1] == ' ') &&
+        text_equal(read_word(prefix + strlen(GUEST_RUN " "), &line), ""))
+        return text_format("%.*s%s", (int)(prefix - script), script, buffer_text(&line));
+    return script ? text_copy(script) : command_whole_text(invocation);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "bash/bounds.h"
 #include "filter/filter.h"
+#include "manifest/edit.h"
 #include "role/approvals.h"
 
 #include <inttypes.h>
@@ -67,6 +68,16 @@ static void release(struct job *job)
     free(job);
 }
 
+static void note_missed(struct job *job)
+{
+    const char *workspace = job->service->role->workspace;
+    AUTO_LIST words = {0};
+    command_missed(running_tail(job->running, STDERR_FILENO), true, workspace, &words);
+    command_missed(member_text(job->details, "command"), false, workspace, &words);
+    command_missed(running_tail(job->running, STDOUT_FILENO), true, workspace, &words);
+    edit_add_texts(job->details, "named", &words);
+}
+
 static void record(struct job *job, struct outcome *outcome)
 {
     if (outcome->refusal)
@@ -74,6 +85,8 @@ static void record(struct job *job, struct outcome *outcome)
     /* Not for a refusal, whose line may be only counted. */
     if (member_text(job->details, "preamble"))
         memcpy(job->service->preamble_hash, member_text(job->details, "preamble_hash"), HASH_SIZE);
+    if (outcome->exit && !outcome->stopped_by && job->service->role->session.has_launcher)
+        note_missed(job);
     outcome->ms = clock_ms() - job->started;
     outcome->filtered = running_filtered(job->running);
     json_object_update_new(job->details,

@@ -356,3 +356,8 @@ bool running_last_said(const struct running *running, const char *text)
 {
     return strcasestr(running->outputs[0].tail, text) || strcasestr(running->outputs[1].tail, text);
 }
+
+const char *running_tail(const struct running *running, int stream)
+{
+    return running->outputs[stream == STDERR_FILENO].tail;
+}

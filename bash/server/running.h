@@ -46,3 +46,5 @@ void running_resume(struct running *running);
 size_t running_filtered(const struct running *running);
 /* Whether the last output holds the text, in either case. */
 bool running_last_said(const struct running *running, const char *text);
+/* The end of what it wrote to standard output or error, filtered. */
+const char *running_tail(const struct running *running, int stream);

@@ -76,9 +76,12 @@ static bool obey(struct spawn_plan *plan, struct next_view *next, struct link_me
         next->answer_count++;
         return true;
     }
+    /* Root's own namespace owns the first view, and lets nothing be taken from it. */
+    if (message->step != LINK_COMMIT || !next->mounts || unshare(CLONE_NEWNS) < 0)
+        return false;
     AUTO_CLOSE int old_memory = mount_open(AT_FDCWD, "/dev/shm");
     AUTO_CLOSE int memory = mount_clone(old_memory);
-    if (message->step != LINK_COMMIT || !next->mounts || setns(next->mounts, CLONE_NEWNS) < 0)
+    if (setns(next->mounts, CLONE_NEWNS) < 0)
         return false;
     keep_shared_memory(&next->view, &plan->sandbox.view, &memory);
     plan->view_time = next->time;

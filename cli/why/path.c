@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "cli/why/why.h"
+#include "launcher/setup/plan.h"
 #include "session/guest.h"
 #include "survey/survey.h"
 
@@ -77,12 +78,15 @@ static struct reach reach_in_view(const struct view *view, const struct spot *sp
         return (struct reach){0, 0, "policy.files", text_copy("a sandbox has a /proc and basic devices of its own")};
     if (!entry)
         return (struct reach){0, all, "policy.files", text_copy("no path of the policy covers it")};
+    if (entry->kind == VIEW_HIDDEN && list_has(&spot->session->setup.shown, entry->path))
+        return (struct reach){0, RIGHT_READ, "setup",
+                              text_copy("it lies in your set-up, with a name that credentials have")};
     if (entry->kind == VIEW_HIDDEN)
         return (struct reach){0, 0, "guard", text_copy("SHarness's state and config are hidden under any grant")};
     if (entry->kind == VIEW_READONLY)
         return (struct reach){entry->parent->rights & ~(unsigned)RIGHT_WRITE, RIGHT_EXEC, "guard",
                               text_copy("the manifest and SHarness's programs are unwritable under any grant")};
-    if (entry->kind != VIEW_GRANT)
+    if (entry->kind != VIEW_GRANT && entry->kind != VIEW_OWNED)
         return (struct reach){0, text_equal(entry->path, spot->path) ? 0 : all, "policy.files",
                               text_format("the sandbox has a %s of its own, so yours is not seen", entry->path)};
     const char *granted = text_equal(entry->path, spot->workspace) ? "the workspace" : entry->path;
@@ -120,17 +124,30 @@ static void apply_workspace_rules(const struct spot *spot, const struct profile_
         narrow(reach, ~(unsigned)RIGHT_WRITE, "fs.mount", text_copy("the agent's view of the workspace is read-only"));
 }
 
+static void explain_private_form(const struct spot *spot, const struct guest *guest, struct reach *reach)
+{
+    const struct session_setup *setup = &spot->session->setup;
+    if (list_has(&setup->settings, spot->path))
+        narrow(reach, ~0U, "setup", text_copy("the sandbox has a copy of its own, without your credentials"));
+    if (!setup_gives_caches(guest->rules, guest->profile) || !paths_include(&setup->caches, spot->path))
+        return;
+    narrow(reach, ~0U, "setup", text_copy("it is a cache, and what the sandbox writes there stays its own"));
+    reach->rights = RIGHT_READ | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
+}
+
 static bool find_reach(const struct spot *spot, const struct profile_rules *profile, unsigned wanted,
                        struct reach *reach, struct error *error)
 {
     const struct manifest *manifest = spot->question->manifest;
     const struct guest guest = {profile ? &profile->guest : &manifest->app.guest, spot->session,
-                                &spot->session->mounts.app};
+                                &spot->session->mounts.app, .profile = profile};
     AUTO_SANDBOX sandbox = {0};
     if (!guest_plan(&guest, &sandbox, error))
         return fail_within(error, "the sandbox of %s could not start", profile ? profile->name : "the agent");
     view_settle(&sandbox.view);
     *reach = reach_in_view(&sandbox.view, spot, wanted);
+    if (!reach->rights && setup_is_runner(guest.rules))
+        explain_private_form(spot, &guest, reach);
     apply_workspace_rules(spot, profile, wanted, reach);
     return true;
 }
@@ -209,6 +226,11 @@ json_t *why_path(const struct question *question, struct error *error)
                                      question->manifest_path ? realpath(question->manifest_path, NULL) : NULL};
     view_list_own_folders(&session.hidden);
     session_info_add_writable(&session, question->manifest);
+    AUTO_SETUP_PLAN plan = {0};
+    if (!setup_plan_make(question->manifest, &session, (struct setup_question){0}, &plan, error))
+        return NULL;
+    session.setup = plan.setup;
+    plan.setup = (struct session_setup){0};
     struct spot spot = {question, &session, workspace, path, {.class = PATH_OPEN}};
     if (!path_within(path, workspace) || text_equal(path, workspace))
         return answer_for(&spot, error);

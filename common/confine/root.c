@@ -107,7 +107,7 @@ static void clear_way(const struct builder *builder, const struct view_entry *en
         bool is_link = readlinkat(folder, name, target, sizeof target - 1) >= 0;
         bool fits =
             type == S_IFLNK ? text_equal(target, entry->source) : !is_link && S_ISDIR(status.st_mode) == S_ISDIR(type);
-        AUTO_FREE char *aside = text_format("%s.set-aside", name);
+        AUTO_FREE char *aside = text_format("%.200s.set-aside-%lld", name, (long long)status.st_ino);
         bool is_empty = is_link || S_ISDIR(status.st_mode) || !status.st_size;
         if (!fits && (!is_empty || unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0))
             (void)renameat(folder, name, folder, aside);
@@ -264,6 +264,10 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
         break;
     case VIEW_FILE:
         entry->fd = clone_file(builder, entry->source, entry->rights & RIGHT_EXEC ? 0555 : 0444);
+        if (entry->rights & RIGHT_EXEC &&
+            mount_setattr(entry->fd, "", AT_EMPTY_PATH, &(struct mount_attr){.attr_clr = MOUNT_ATTR_NOEXEC},
+                          sizeof(struct mount_attr)) < 0)
+            return false;
         break;
     case VIEW_OWNED:
         if (!builder->as_root) {
@@ -318,7 +322,8 @@ static bool clone_sources(const struct builder *builder, struct view *view, stru
     for (size_t i = 0; i < view->count; i++) {
         struct view_entry *entry = &view->entries[i];
         if ((entry->kind == VIEW_GRANT || entry->kind == VIEW_PRIVATE || entry->kind == VIEW_OWNED) &&
-            (entry->fd = clone_source(builder, entry)) < 0 && (entry->kind == VIEW_PRIVATE || errno != ENOENT))
+            (entry->fd = clone_source(builder, entry)) < 0 &&
+            (entry->kind == VIEW_PRIVATE || (errno != ENOENT && !view->omits_refused)))
             return fail_errno(error, "cannot mount %s in the sandbox", entry->path);
     }
     return true;

@@ -17,6 +17,7 @@ struct gate {
     int own_marks, spans; /* in a session, as in own.h; else 0 */
     dev_t covers;         /* in a session, the device of the covers of hidden files */
     bool judges_git;      /* the caller decides what may be written in git's folders */
+    const json_t *agent;  /* optional: see fs/answers.h */
     bool is_added;        /* `root` is an added folder, and not the workspace */
 };
 

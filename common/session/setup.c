@@ -55,6 +55,9 @@ static void add_shown(const struct guest *guest, char *const *row, struct view *
     if (kind == SHOW_TO_ALL || (kind == SHOW_TO_APP && !guest->profile) || (kind == SHOW_TO_RUNNERS && is_runner))
         return show(view, inside, source, rights);
     AUTO_FREE char *place = view_follow(view, inside);
+    struct error left_out;
+    if (kind == SHOW_TOOLCHAIN && is_runner)
+        (void)!view_grant(view, inside, rights, &left_out);
     if (kind == SHOW_LINK)
         view_add(view, VIEW_LINK, place, source, 0);
     if (kind == SHOW_HIDDEN && !paths_include(&guest->rules->policy.read, place))
@@ -63,7 +66,8 @@ static void add_shown(const struct guest *guest, char *const *row, struct view *
         view_add(view, VIEW_OWNED, place, source, RIGHT_READ);
     if (kind == SHOW_SOCKET && is_runner)
         view_add(view, VIEW_GRANT, place, source, RIGHT_READ | RIGHT_CONNECT);
-    if ((kind == SHOW_SHARED || kind == SHOW_APPS) && shares && !view_granted_rights(view, place)) {
+    if ((kind == SHOW_SHARED || kind == SHOW_APPS) && shares && guest->session->state &&
+        !view_granted_rights(view, place)) {
         AUTO_FREE char *home = session_home(guest->session, "app");
         AUTO_FREE char *folder = path_join(home, source);
         view_add(view, VIEW_GRANT, place, folder, RIGHT_READ | (kind == SHOW_SHARED ? RIGHT_WRITE : 0));

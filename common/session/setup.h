@@ -11,12 +11,13 @@ enum showing_kind {
     SHOW_TO_APP = 'a',
     SHOW_TO_RUNNERS = 'r',
     SHOW_TO_ALL = 'b',
-    SHOW_LINK = 'l',   /* to all: a symlink, whose text is the source */
-    SHOW_HIDDEN = 'h', /* a file within what is shown */
-    SHOW_OWNED = 'o',  /* a granted file of root's, as the guest's own */
-    SHOW_SOCKET = 's', /* to runners */
-    SHOW_SHARED = 'w', /* a folder of the app's home, which the default profile may write too */
-    SHOW_APPS = 'v',   /* the same, to read */
+    SHOW_TOOLCHAIN = 't', /* to runners, as a grant */
+    SHOW_LINK = 'l',      /* to all: a symlink, whose text is the source */
+    SHOW_HIDDEN = 'h',    /* a file within what is shown */
+    SHOW_OWNED = 'o',     /* a granted file of root's, as the guest's own */
+    SHOW_SOCKET = 's',    /* to runners */
+    SHOW_SHARED = 'w',    /* a folder of the app's home, which the default profile may write too */
+    SHOW_APPS = 'v',      /* the same, to read */
 };
 
 /* A zeroed one brings in nothing. It owns its texts. */

@@ -21,7 +21,14 @@ bool git_read(int root, const char *path, size_t limit, struct buffer *content);
 /* The path that a one-line file holds after `prefix`, as in `.git`, `gitdir` and `commondir`; or NULL. */
 char *git_read_pointer(int root, const char *path, const char *prefix);
 
-/* Appends "section.subsection.key\nvalue" for each setting, with the section and the key in lower case. */
+/* The section and the key are in lower case. The subsection and the value are NULL where there is none. */
+struct git_setting {
+    const char *section, *subsection, *key, *value;
+};
+typedef void git_setting_visitor(void *context, const struct git_setting *setting);
+void git_config_visit(const char *text, size_t length, git_setting_visitor *visit, void *context);
+void git_config_append(struct buffer *file, const struct git_setting *setting);
+/* Appends "section.subsection.key\nvalue" for each setting that has a value. */
 void git_config_parse(const char *text, size_t length, struct list *settings);
 /* The last value of a setting, or NULL. */
 const char *git_config_get(const struct list *settings, const char *name);

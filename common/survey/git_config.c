@@ -33,19 +33,23 @@ static void skip_line(struct cursor *cursor)
         continue;
 }
 
+/* The subsection follows the section's name and a NUL. */
 static void read_section(struct cursor *cursor, struct buffer *section)
 {
-    bool quoted = false;
+    bool quoted = false, has_subsection = false;
     buffer_consume(section, section->length);
     for (char c; (c = next(cursor)) != '\n' && (quoted || c != ']');) {
-        if (c == '"' && !quoted)
-            add(section, '.');
-        if (c == '"')
+        if (!has_subsection && (c == '"' || c == '.')) {
+            add(section, '\0');
+            has_subsection = true;
+            quoted = c == '"';
+        } else if (c == '"') {
             quoted = !quoted;
-        else if (quoted && (c != '\\' || (c = next(cursor)) != '\n'))
+        } else if (quoted && (c != '\\' || (c = next(cursor)) != '\n')) {
             add(section, c);
-        else if (!isspace((unsigned char)c))
+        } else if (!isspace((unsigned char)c)) {
             add(section, tolower((unsigned char)c));
+        }
     }
 }
 
@@ -76,7 +80,8 @@ static void read_value(struct cursor *cursor, struct buffer *value)
     }
 }
 
-static void read_setting(struct cursor *cursor, char first, const struct buffer *section, struct list *settings)
+static void read_setting(struct cursor *cursor, char first, const struct buffer *section, git_setting_visitor *visit,
+                         void *context)
 {
     AUTO_BUFFER key = {0};
     AUTO_BUFFER value = {0};
@@ -89,11 +94,12 @@ static void read_setting(struct cursor *cursor, char first, const struct buffer 
         read_value(cursor, &value);
     else if (c != '\n')
         skip_line(cursor);
-    if (value.length)
-        list_printf(settings, "%s.%s\n%s", buffer_text(section), buffer_text(&key), buffer_text(&value));
+    const char *name = buffer_text(section);
+    visit(context, &(struct git_setting){name, strlen(name) < section->length ? name + strlen(name) + 1 : NULL,
+                                         buffer_text(&key), c == '=' ? buffer_text(&value) : NULL});
 }
 
-void git_config_parse(const char *text, size_t length, struct list *settings)
+void git_config_visit(const char *text, size_t length, git_setting_visitor *visit, void *context)
 {
     struct cursor cursor = {text, text + length};
     AUTO_BUFFER section = {0};
@@ -105,10 +111,42 @@ void git_config_parse(const char *text, size_t length, struct list *settings)
         } else if (c == '#' || c == ';') {
             skip_line(&cursor);
         } else if (isalpha((unsigned char)c)) {
-            read_setting(&cursor, c, &section, settings);
+            read_setting(&cursor, c, &section, visit, context);
             total += section.length;
         }
     }
+}
+
+static void add_setting(void *settings, const struct git_setting *setting)
+{
+    if (setting->value && *setting->value)
+        list_printf(settings, "%s.%s%s%s\n%s", setting->section, setting->subsection ? setting->subsection : "",
+                    setting->subsection ? "." : "", setting->key, setting->value);
+}
+
+void git_config_parse(const char *text, size_t length, struct list *settings)
+{
+    git_config_visit(text, length, add_setting, settings);
+}
+
+static void append_quoted(struct buffer *file, const char *before, const char *text)
+{
+    if (!text)
+        return;
+    buffer_printf(file, "%s\"", before);
+    for (; *text; text++)
+        buffer_printf(file, "%s%c", strchr("\"\\\n", *text) ? "\\" : "", *text == '\n' ? 'n' : *text);
+    buffer_append_text(file, "\"");
+}
+
+void git_config_append(struct buffer *file, const struct git_setting *setting)
+{
+    bool ends_line = !file->length || file->data[file->length - 1] == '\n';
+    buffer_printf(file, "%s[%s", ends_line ? "" : "\n", setting->section);
+    append_quoted(file, " ", setting->subsection);
+    buffer_printf(file, "]\n\t%s", setting->key);
+    append_quoted(file, " = ", setting->value);
+    buffer_append_text(file, "\n");
 }
 
 static const char *value_of(const char *setting, const char *name)
@@ -206,12 +244,8 @@ char *git_config_for_guests(const struct list *person, bool ids_differ, bool see
     for (size_t i = 0; i < COUNT(passed); i++) {
         AUTO_FREE char *name = text_format("%s.%s", passed[i][0], passed[i][1]);
         const char *value = git_config_get(person, name);
-        if (!value || text_has_control(value, strlen(value)))
-            continue;
-        buffer_printf(&text, "[%s]\n%s = \"", passed[i][0], passed[i][1]);
-        for (; *value; value++)
-            buffer_printf(&text, "%s%c", strchr("\"\\", *value) ? "\\" : "", *value);
-        buffer_append_text(&text, "\"\n");
+        if (value && !text_has_control(value, strlen(value)))
+            git_config_append(&text, &(struct git_setting){passed[i][0], NULL, passed[i][1], value});
     }
     return buffer_take(&text);
 }

@@ -201,6 +201,11 @@ const char *audit_log_path(const struct audit_log *log)
     return log->path;
 }
 
+const char *audit_log_manifest_path(const struct audit_log *log)
+{
+    return log->manifest_path;
+}
+
 static json_t *new_line(enum role_id source, const char *event)
 {
     char time[TIMESTAMP_SIZE];

@@ -22,6 +22,8 @@ struct audit_log_options {
 /* Creates the log and writes its first line. NULL on failure. */
 struct audit_log *audit_log_open(const struct audit_log_options *options, struct error *error);
 const char *audit_log_path(const struct audit_log *log);
+/* What a remedy must name; NULL if the manifest is found without. */
+const char *audit_log_manifest_path(const struct audit_log *log);
 /* Adds one line, without its newline, that `source` wrote. A role can speak only under its own name. */
 MUST_CHECK bool audit_log_add(struct audit_log *log, enum role_id source, const char *line, size_t length,
                               struct error *error);

@@ -103,6 +103,14 @@ static void add_undo(json_t *summary, const json_t *line)
     tally(summary, "undo_in_folders", member_text(line, "message"));
 }
 
+/* The rest were said at the launch. */
+static void add_left_out(json_t *summary, const json_t *line)
+{
+    const char *message = member_text(line, "message");
+    if (member_flag(line, "at_exit") && has_room(json_object_get(summary, "left_out"), message))
+        json_object_set_new(edit_object(summary, "left_out"), message, json_text(member_text(line, "remedy")));
+}
+
 void summary_add(json_t *summary, const json_t *line)
 {
     const char *event = member_text(line, "event");
@@ -117,6 +125,11 @@ void summary_add(json_t *summary, const json_t *line)
         json_object_set(summary, "wraps_commands", json_object_get(line, "wraps_commands"));
     } else if (is_launchers && text_equal(event, "amendment")) {
         add_amendment(summary, json_object_get(line, "amendment"));
+    } else if (is_launchers && text_equal(event, "left_out")) {
+        add_left_out(summary, line);
+    } else if (member_text(line, "answer")) {
+        edit_object(summary, "answers");
+        tally(summary, "answers", member_text(line, "answer"));
     } else if (text_equal(event, "command")) {
         add_command(summary, line);
     } else if (text_equal(event, "request")) {
@@ -171,14 +184,40 @@ static void write_hosts(const json_t *summary, struct buffer *text)
     buffer_append_text(text, "\n");
 }
 
-static void write_remedy(const char *remedy, const char *manifest_path, struct buffer *text)
+char *summary_remedy(const char *remedy, const char *manifest_path)
 {
     AUTO_FREE char *word = manifest_path ? text_shell_word(manifest_path) : NULL;
     bool edits = word && text_starts(remedy, "sharness-ai manifest ");
-    AUTO_FREE char *command = text_format("%s%s%s", remedy, edits ? " --manifest " : "", edits ? word : "");
+    return text_format("%s%s%s", remedy, edits ? " --manifest " : "", edits ? word : "");
+}
+
+static void write_remedy(const char *remedy, const char *manifest_path, struct buffer *text)
+{
+    AUTO_FREE char *command = summary_remedy(remedy, manifest_path);
     buffer_append_text(text, "      to allow it: ");
     write_text(text, command, SIZE_MAX);
     buffer_append_text(text, "\n");
+}
+
+static void write_setup(const json_t *summary, const char *manifest_path, struct buffer *text)
+{
+    const char *message;
+    json_t *value;
+    size_t count = 0;
+    json_object_foreach (json_object_get(summary, "answers"), message, value) {
+        buffer_append_text(text, "  kept      the agent will not ask again about ");
+        write_text(text, message, LIMIT_SUMMARY_MESSAGE_BYTES);
+        buffer_append_text(text, "\n");
+    }
+    json_object_foreach (json_object_get(summary, "left_out"), message, value) {
+        if (count++ == LIMIT_SUMMARY_PRINTED_ROWS)
+            return (void)buffer_append_text(text, "  left out  more: the audit log lists them\n");
+        buffer_append_text(text, "  left out  ");
+        write_text(text, message, LIMIT_SUMMARY_MESSAGE_BYTES);
+        buffer_append_text(text, "\n");
+        if (json_is_string(value))
+            write_remedy(json_string_value(value), manifest_path, text);
+    }
 }
 
 static void write_refusals(const json_t *summary, const char *manifest_path, struct buffer *text)
@@ -254,5 +293,6 @@ void summary_write(const json_t *summary, const char *manifest_path, struct buff
     write_count(text, summary, "tokens", "token");
     buffer_printf(text, "\n  secrets   %lld filtered\n", member_integer(summary, "filtered", 0));
     write_refusals(summary, manifest_path, text);
+    write_setup(summary, manifest_path, text);
     write_findings(summary, text);
 }

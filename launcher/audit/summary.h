@@ -20,5 +20,7 @@ bool summary_counts_refusal(const json_t *line);
 void summary_add(json_t *summary, const json_t *line);
 /* A line's message as a new string, without a last sentence that only repeats the remedy. NULL if it has none. */
 json_t *summary_message(const json_t *line);
+/* A remedy as the person types it. `manifest_path` is optional. The caller frees it. */
+char *summary_remedy(const char *remedy, const char *manifest_path);
 /* Lines that are safe for a terminal. `manifest_path` (optional) is added to each `manifest allow` remedy. */
 void summary_write(const json_t *summary, const char *manifest_path, struct buffer *text);

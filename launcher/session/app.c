@@ -7,9 +7,9 @@
 #include "launcher/rules/amend.h"
 #include "launcher/rules/control_socket.h"
 #include "launcher/rules/listening.h"
-#include "launcher/session/claude.h"
 #include "launcher/session/loader.h"
 #include "launcher/session/session.h"
+#include "launcher/setup/launch.h"
 #include "session/carriers.h"
 #include "session/guest.h"
 
@@ -111,11 +111,10 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
         add_shell(session, &sandbox->view, &replaced);
     view_add(&sandbox->view, VIEW_FILE, GUEST_INSTRUCTIONS, embedded_instructions_md, RIGHT_READ);
     environment_set(environment, "SHARNESS_AI_INSTRUCTIONS", GUEST_INSTRUCTIONS);
-    if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error) ||
-        (session->manifest->app.kind == APP_CLAUDE_CODE &&
-         !claude_prepare_home(home, session->info.workspace, embedded_instructions_md, &sandbox->view, error)))
+    if (!loader_grant(&sandbox->view, session->program, &replaced, &interpreter_folders, error))
         return false;
     plan_environment(session, &interpreter_folders, environment);
+    setup_equip_agent(session, embedded_instructions_md, &sandbox->view, environment);
     if (!caps_prepare(&sandbox->caps, NULL))
         say(CAPS_RLIMIT_NOTICE);
     return true;
@@ -194,7 +193,9 @@ int app_run(struct session *session)
     struct panel *panel = session->has_panel ? panel_new(session, session->launch->panel_key) : NULL;
     if (plan(session, &sandbox, &environment, &error)) {
         const char *directory = here && path_within(here, session->info.workspace) ? here : session->info.workspace;
-        environment_set(&environment, "PWD", directory);
+        /* By the shell's name for it, which git's conditions and the person's paths may go by. */
+        AUTO_FREE char *named = session->info.setup.home && directory == here ? get_current_dir_name() : NULL;
+        environment_set(&environment, "PWD", named ? named : directory);
         struct program program = {session->program,
                                   session->arguments.items,
                                   environment.items,

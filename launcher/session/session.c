@@ -138,7 +138,9 @@ static void on_finding(void *context, json_t *finding, bool fatal)
 {
     struct session *session = context;
     const char *message = member_text(finding, "message");
-    if (fatal && !session->failure)
+    if (text_equal(member_text(finding, "kind"), "answer"))
+        json_object_set_new(finding, "answer", json_text(message));
+    else if (fatal && !session->failure)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", message);
     else if (messages_are_diverted(session->messages) && text_equal(member_text(finding, "kind"), "held"))
         inbox_add(session->inbox, SHELF_WORKSPACE, message, NULL); /* the summary has those that are still held */
@@ -210,7 +212,7 @@ static bool start(struct session *session, struct error *error)
         session_stop(session, EXIT_REFUSED, "%s", error->text);
         return false;
     }
-    return is_mounted && roles_start(session, error);
+    return is_mounted && setup_fill_home(session, error) && roles_start(session, error);
 }
 
 /* What the agent itself prints would start it outside a session, where its history is not. */
@@ -231,6 +233,7 @@ static int run_in_loop(struct session *session)
     if (!start(session, &error))
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     int status = session->failure ? session->failure : app_run(session);
+    setup_stop_signing(session);
     daemons_stop(session);
     setup_finish(session);
     /* Said last, when the app has given the terminal back. */

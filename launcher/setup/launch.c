@@ -1,29 +1,259 @@
 #include "launcher/setup/launch.h"
 
+#include "base/file.h"
+#include "base/memory.h"
 #include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "launcher/audit/summary.h"
 #include "launcher/session/session.h"
+#include "launcher/setup/agent_home.h"
+#include "launcher/setup/signer.h"
+#include "session/agent.h"
+#include "session/guest.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+enum { MOST_MISSED = 400, MOST_ANSWERS = 1000, MOST_SAID = 12 };
+
+struct setup {
+    struct setup_plan plan; /* its `setup` has moved to the session's info */
+    struct list missed, answers;
+    struct event *signed_one;
+};
+
+static void log_event(struct session *session, const char *event, json_t *details)
+{
+    struct error error;
+    if (!audit_log_event(session->log, event, details, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+}
+
+static void log_left_out(struct session *session, char *const *row, bool at_exit)
+{
+    log_event(session, "left_out",
+              json_pack("{s:o, s:o*, s:b}", "message", json_text(row[0]), "remedy", *row[1] ? json_text(row[1]) : NULL,
+                        "at_exit", at_exit));
+}
+
+static char *with_remedy(const struct session *session, char *const *row)
+{
+    AUTO_FREE char *remedy = summary_remedy(row[1], audit_log_manifest_path(session->log));
+    return text_format("%s%s%s", row[0], *row[1] ? ". To bring it in: " : "", remedy);
+}
+
+/* Each thing is said once for a state folder, whose `left-out` has the hashes of what the last launch left out. */
+static void say_left_out(struct session *session, const struct list *rows)
+{
+    AUTO_FREE char *path = path_join(session->info.state, "left-out");
+    AUTO_BUFFER said = {0};
+    AUTO_BUFFER present = {0};
+    struct error ignored;
+    size_t count = 0;
+    (void)!file_read(path, MIB, &said, &ignored);
+    for (size_t i = 0; i + 1 < rows->count; i += 2) {
+        char hash[HASH_SIZE];
+        hash_bytes(rows->items[i], strlen(rows->items[i]), hash);
+        buffer_printf(&present, "%s\n", hash);
+        log_left_out(session, rows->items + i, false);
+        AUTO_FREE char *line = with_remedy(session, rows->items + i);
+        if (!strstr(buffer_text(&said), hash) && count++ < MOST_SAID)
+            say("left out: %s", line);
+    }
+    if (count > MOST_SAID)
+        say("left out: %zu more, which `sharness-ai setup` lists", count - MOST_SAID);
+    if (!text_equal(buffer_text(&said), buffer_text(&present)))
+        (void)!file_replace(path, buffer_text(&present), present.length, 0600, &ignored);
+}
+
+/* The agent goes ahead when a hook cannot run. */
+static bool check_guards(struct session *session, const struct list *rows, struct error *error)
+{
+    bool stops = list_has(&session->manifest->setup, "agent") && !session->launch->best_effort;
+    for (size_t i = 0; i + 1 < rows->count; i += 2) {
+        AUTO_FREE char *line = with_remedy(session, rows->items + i);
+        log_left_out(session, rows->items + i, false);
+        say("%s%s", stops ? "" : "WARNING: a guard may be off: ", line);
+    }
+    if (!stops || !rows->count)
+        return true;
+    error_set(error, "a hook that cannot run lets every action through, so nothing was started. Bring it in or remove "
+                     "it, or give --best-effort");
+    session_stop(session, EXIT_REFUSED, "%s", error->text);
+    return false;
+}
+
+static bool write_copies(const struct session *session, const struct setup_plan *plan, struct error *error)
+{
+    for (size_t guest = 0; guest < session->guests.count; guest++) {
+        const char *profile = guests_profile(session->manifest, guest);
+        AUTO_FREE char *name = setup_guest_name(profile ? manifest_profile(session->manifest, profile) : NULL);
+        for (size_t i = 0; i < plan->copies.count && setup_is_runner(guests_rules(session->manifest, guest)); i++) {
+            AUTO_FREE char *path =
+                text_format("%s/setup-%s%s", session->info.folder, name, plan->setup.settings.items[i]);
+            AUTO_FREE char *folder = path_parent(path);
+            if (!folder_make(folder, 0700, error))
+                return false;
+            AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+            if (file < 0 || !fd_write_all(file, plan->copies.items[i], strlen(plan->copies.items[i])))
+                return fail_errno(error, "cannot write %s", path);
+        }
+    }
+    return true;
+}
+
+static void on_signed(evutil_socket_t lifeline, short what, void *context)
+{
+    (void)what;
+    struct session *session = context;
+    struct error error;
+    char byte;
+    if (recv(lifeline, &byte, 1, MSG_DONTWAIT) <= 0)
+        return (void)event_del(session->setup->signed_one);
+    log_event(session, "git_signature", NULL);
+    if (!audit_log_flush(session->log, &error))
+        session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
+}
+
+static bool start_signer(struct session *session, int agent, struct error *error)
+{
+    struct setup *setup = session->setup;
+    AUTO_FREE char *path = path_join(session->info.folder, "ssh-agent");
+    int lifeline = signer_start(agent, path, &setup->plan.signing_keys, session->launch->best_effort, error);
+    if (lifeline < 0)
+        return false;
+    setup->signed_one = must(event_new(session->loop, lifeline, EV_READ | EV_PERSIST, on_signed, session));
+    event_add(setup->signed_one, NULL);
+    list_printf(&setup->plan.setup.shown, "%c", SHOW_SOCKET);
+    list_add(&setup->plan.setup.shown, GUEST_SIGNER);
+    list_add(&setup->plan.setup.shown, path);
+    environment_set(&setup->plan.setup.variables, "SSH_AUTH_SOCK", GUEST_SIGNER);
+    return true;
+}
+
+static void note_workspace_name(const struct session *session, struct list *ways)
+{
+    const char *given = session->launch->workspace;
+    AUTO_FREE char *here = given ? get_current_dir_name() : NULL;
+    if (here)
+        list_adopt(ways, *given == '/' ? text_copy(given) : path_join(here, given));
+}
 
 bool setup_prepare(struct session *session, struct error *error)
 {
-    (void)error;
-    struct session_setup *setup = &session->info.setup;
-    if (!list_has(&session->manifest->setup, "home"))
-        return true;
-    setup->home_as_named = path_of_home();
-    setup->home = realpath(setup->home_as_named, NULL);
-    for (size_t i = 0; i < session->guests.count; i++)
-        if (setup->home && paths_include(&guests_rules(session->manifest, i)->policy.read, setup->home))
-            free(TAKE(setup->home));
-    list_add(&setup->ways, setup->home_as_named);
-    return true;
+    struct setup_plan *plan = &(session->setup = allocate(sizeof *session->setup))->plan;
+    AUTO_CLOSE int agent = -1;
+    if (!setup_plan_with_signing(session->manifest, &session->info, plan, &agent, error))
+        return false;
+    say_left_out(session, &plan->left_out);
+    if (!check_guards(session, &plan->unguarded, error) || !write_copies(session, plan, error) ||
+        (agent >= 0 && !start_signer(session, agent, error)))
+        return false;
+    note_workspace_name(session, &plan->setup.ways);
+    session->info.setup = plan->setup;
+    plan->setup = (struct session_setup){0};
+    return !session->failure && audit_log_flush(session->log, error);
+}
+
+bool setup_fill_home(const struct session *session, struct error *error)
+{
+    AUTO_FREE char *home = session_home(&session->info, "app");
+    struct setup_plan plan = session->setup->plan;
+    plan.setup = session->info.setup;
+    return agent_home_fill(home, &plan, error);
+}
+
+void setup_equip_agent(const struct session *session, const char *instructions, struct view *view,
+                       struct list *environment)
+{
+    const json_t *agent = agent_data(session->manifest);
+    if (!agent)
+        return;
+    AUTO_FREE char *rule = text_format("%s/%s/%s/sharness-sandbox.md", view->home, agent_usual_path(agent, "folder"),
+                                       member_text(agent, "rules"));
+    view_add(view, VIEW_FILE, rule, instructions, RIGHT_READ);
+    if (!list_has(&session->manifest->setup, "agent") || !manifest_allows(session->manifest, ROLE_APP, ROLE_BASH))
+        return;
+    environment_set(environment, member_text(agent, "command_prefix_variable"), GUEST_RUN);
+    AUTO_LIST names = {0};
+    member_list(agent, "editor_variables", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *editor = environment_get(environment, names.items[i]);
+        editor = editor ? editor : environment_get(&session->info.setup.variables, names.items[i]);
+        AUTO_FREE char *line = editor || !i ? text_format(GUEST_RUN " %s", editor ? editor : "vi") : NULL;
+        environment_set(environment, names.items[i], line);
+    }
+}
+
+/* In a child, since the app decides how long its settings take to read. */
+static void remember(struct session *session)
+{
+    struct error error;
+    AUTO_FREE char *home = session_home(&session->info, "app");
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    process_close_others(NULL, 0);
+    _exit(!agent_home_remember(home, agent_data(session->manifest), &session->setup->answers, &error));
 }
 
 void setup_note_line(struct session *session, const json_t *line)
 {
-    (void)session, (void)line;
+    struct setup *setup = session->setup;
+    const char *role = member_text(line, "role"), *answer = member_text(line, "answer");
+    const json_t *named = text_equal(role, "bash") ? json_object_get(line, "named") : NULL;
+    for (size_t i = 0; setup && i < json_array_size(named) && setup->missed.count < MOST_MISSED; i++)
+        if (json_is_string(json_array_get(named, i)))
+            list_add_once(&setup->missed, json_string_value(json_array_get(named, i)));
+    if (!setup || !answer || !(text_equal(role, "fs") || text_equal(role, "launcher")) ||
+        !agent_data(session->manifest) || setup->answers.count >= MOST_ANSWERS || list_has(&setup->answers, answer))
+        return;
+    list_add(&setup->answers, answer);
+    if (!session->is_ending)
+        remember(session);
+}
+
+static void log_missed(struct session *session)
+{
+    AUTO_SETUP_PLAN plan = {0};
+    struct error ignored;
+    const struct setup_question question = {.missed = &session->setup->missed};
+    if (setup_plan_make(session->rules, &session->info, question, &plan, &ignored))
+        for (size_t i = 0; i + 1 < plan.left_out.count; i += 2)
+            log_left_out(session, plan.left_out.items + i, true);
 }
 
 void setup_finish(struct session *session)
 {
-    (void)session;
+    struct setup *setup = session->setup;
+    struct error error;
+    if (!setup)
+        return;
+    AUTO_FREE char *home = session_home(&session->info, "app");
+    if (setup->missed.count)
+        log_missed(session);
+    /* Again, since the app may have saved its own settings at the same moment. */
+    if (setup->answers.count && !session->info.is_staged &&
+        !agent_home_remember(home, agent_data(session->manifest), &setup->answers, &error))
+        say("your answers to the agent are not kept: %s", error.text);
+    setup_plan_free(&setup->plan);
+    list_free(&setup->missed);
+    list_free(&setup->answers);
+    free(TAKE(session->setup));
+}
+
+void setup_stop_signing(struct session *session)
+{
+    struct event *event = session->setup ? session->setup->signed_one : NULL;
+    if (!event)
+        return;
+    AUTO_CLOSE int lifeline = event_get_fd(event);
+    shutdown(lifeline, SHUT_WR);
+    for (char byte; recv(lifeline, &byte, 1, MSG_DONTWAIT) > 0;)
+        log_event(session, "git_signature", NULL);
+    event_free(TAKE(session->setup->signed_one));
 }

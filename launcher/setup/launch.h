@@ -1,6 +1,7 @@
 /* The person's set-up over the course of one session. */
 #pragma once
 
+#include "confine/view.h"
 #include "json/document.h"
 
 struct session;
@@ -8,7 +9,14 @@ struct setup;
 
 /* Before the workspace is mounted: sets info.setup and `setup`, and says and logs what is left out. */
 MUST_CHECK bool setup_prepare(struct session *session, struct error *error);
+/* Once it is mounted, and before any sandbox is built. */
+MUST_CHECK bool setup_fill_home(const struct session *session, struct error *error);
+/* What only an agent gets: SHarness's instructions, and its way to start its editor and servers. */
+void setup_equip_agent(const struct session *session, const char *instructions, struct view *view,
+                       struct list *environment);
 /* Each line of the audit log, as it is added. */
 void setup_note_line(struct session *session, const json_t *line);
+/* Before the launcher waits for its children. */
+void setup_stop_signing(struct session *session);
 /* Once the sandboxes have ended: logs what failed commands lacked, and frees `setup`. */
 void setup_finish(struct session *session);

@@ -120,6 +120,8 @@ static bool shelve(struct sync *sync, const char *path)
     if (!is_again)
         sync_tell(sync, "held", path, "is protected, so %s is held for the person's review (`sharness-ai changes%s`)",
                   version ? "the change" : "its removal", session_review_flags(sync->session));
+    if (!is_again && version)
+        tell_answers(sync, path, guard->version);
     replace_text(&guard->held, version);
     guard->is_held = true;
     guard->is_lent = guard->is_stale = false;

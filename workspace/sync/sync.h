@@ -91,6 +91,8 @@ int sync_order(struct sync *sync, enum order order, const char *path, const char
 const char *sync_relative(const struct sync *sync, const char *path);
 /* Wakes the syncer when a folder's entries or a file changes. `owner` is the repository to look at then, or "". */
 bool sync_watch(struct sync *sync, const struct place *place, const char *owner);
+/* Where the app writes directly: passes on the "don't ask again" that its change to a protected file adds. */
+void tell_answers(struct sync *sync, const char *path, const char *persons_version);
 
 /* Reads the notices of those, and marks their owners. Returns whether there were any. */
 bool sync_read_notices(struct sync *sync);

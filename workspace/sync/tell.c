@@ -3,7 +3,9 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "session/agent.h"
 #include "session/visit.h"
+#include "workspace/store.h"
 #include "workspace/sync/sync.h"
 
 #include <fcntl.h>
@@ -125,4 +127,20 @@ bool presence_of_others(const struct sync *sync, enum presence presence)
 {
     struct flock lock = {F_WRLCK, SEEK_SET, presence, 1};
     return fcntl(sync->presence, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void tell_answers(struct sync *sync, const char *path, const char *persons_version)
+{
+    const json_t *agent = agent_data(sync->manifest);
+    if (!agent_keeps_answers_in(agent, sync_relative(sync, path)) || !list_has(&sync->manifest->setup, "agent") ||
+        sync->session->number || sync->session->mounts.has_fuse || manifest_app_mount(sync->manifest) == MOUNT_READONLY)
+        return;
+    AUTO_FREE char *blob = persons_version ? store_blob(ENCLOSED_STORE, persons_version) : NULL;
+    AUTO_BUFFER before = {0};
+    AUTO_BUFFER after = {0};
+    AUTO_LIST answers = {0};
+    if ((!blob || disk_read(blob, LIMIT_ANSWERS_FILE_BYTES, &before)) &&
+        disk_read(path, LIMIT_ANSWERS_FILE_BYTES, &after) && agent_new_answers(agent, &before, &after, &answers))
+        for (size_t i = 0; i < answers.count; i++)
+            order_send(sync->mounter, ORDER_TELL, "", "answer", answers.items[i]);
 }

@@ -1,0 +1,208 @@
+#include "launcher/setup/agent_home.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "confine/reader.h"
+#include "files/beneath.h"
+#include "manifest/ruleset.h"
+#include "session/agent.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+/* Beside each file: what the last launch carried into it. */
+#define CARRIED_ENDING ".carried"
+
+struct merge {
+    int files[2];          /* the app's, and what was carried last; either may be -1 */
+    const char *additions; /* JSON */
+    bool only_adds;
+};
+
+static json_t *load(int file, bool *is_damaged)
+{
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    if (file >= 0 && !fd_read_all(file, LIMIT_AGENT_FILE_BYTES, &text, &ignored))
+        _exit(EXIT_FAILURE);
+    AUTO(json_t) *json = agent_json_parse(buffer_text(&text), text.length);
+    *is_damaged = text.length && !json_is_object(json);
+    return json_is_object(json) ? TAKE(json) : json_object();
+}
+
+/*
+ * The person's values replace the app's, and what they have removed since `last` goes. To a list of names the app may
+ * have added its own, such as a permission.
+ */
+/* NOLINTNEXTLINE(misc-no-recursion): the parser bounds the depth */
+static void merge_objects(json_t *own, const json_t *last, const json_t *now)
+{
+    AUTO(json_t) *both = json_object();
+    json_object_update(both, (json_t *)last);
+    json_object_update(both, (json_t *)now);
+    const char *key;
+    json_t *value;
+    json_object_foreach (both, key, value) {
+        json_t *mine = json_object_get(own, key), *old = json_object_get(last, key), *new = json_object_get(now, key);
+        bool are_names = json_is_array(mine) && json_is_array(value) && json_is_string(json_array_get(mine, 0)) &&
+                         !text_equal(key, "args");
+        if (are_names) {
+            ruleset_edit_list(own, key, old, RULES_REMOVE);
+            ruleset_edit_list(own, key, new, 0);
+        } else if (json_is_object(mine) && json_is_object(value)) {
+            merge_objects(mine, json_is_object(old) ? old : NULL, new);
+        } else if (new) {
+            json_object_set(own, key, new);
+        }
+        bool is_nested = are_names || (json_is_object(mine) && json_is_object(value));
+        if (!new && !(is_nested && json_array_size(mine) + json_object_size(mine)))
+            json_object_del(own, key);
+    }
+}
+
+/* In a reader: "d" if the file is damaged and else "w", then its new text, unless it would not change. */
+static void answer_merged(const void *context, struct buffer *answer)
+{
+    const struct merge *merge = context;
+    bool is_damaged, ignored;
+    AUTO(json_t) *before = load(merge->files[0], &is_damaged);
+    AUTO(json_t) *last = load(merge->files[1], &ignored);
+    AUTO(json_t) *now = agent_json_parse(merge->additions, strlen(merge->additions));
+    AUTO(json_t) *after = json_deep_copy(before);
+    merge_objects(after, last, now);
+    AUTO_FREE char *merged = json_equal(before, after) ? text_copy("") : agent_json_format(after);
+    buffer_printf(answer, "%c%s", is_damaged ? 'd' : 'w', merged);
+}
+
+/* Root gives what it makes to the home's owner. */
+static bool give(int fd, int folder)
+{
+    struct stat owner;
+    return geteuid() != 0 || (fstat(folder, &owner) == 0 && fchown(fd, owner.st_uid, owner.st_gid) == 0);
+}
+
+/* Opens a folder beneath the home, and makes what is missing. A symlink in its way is removed. */
+static int open_folder(const char *home, const char *path)
+{
+    AUTO_LIST names = {0};
+    list_split(&names, path, '/');
+    int folder = open(home, FOLDER);
+    for (size_t i = 0; folder >= 0 && i < names.count; i++) {
+        AUTO_CLOSE int above = folder;
+        char unused;
+        if (readlinkat(above, names.items[i], &unused, 1) >= 0)
+            unlinkat(above, names.items[i], 0);
+        bool is_new = mkdirat(above, names.items[i], 0700) == 0;
+        if ((folder = openat(above, names.items[i], FOLDER)) >= 0 && is_new && !give(folder, above))
+            fd_close(&folder);
+    }
+    return folder;
+}
+
+static bool write_text(int folder, const char *name, const char *text)
+{
+    AUTO_CLOSE int draft = draft_new(folder);
+    return draft >= 0 && give(draft, folder) && fd_write_all(draft, text, strlen(text)) &&
+           draft_install(draft, &(struct place){folder, name}, 0600, false);
+}
+
+static bool merge_into(const char *home, const char *path, struct merge merge, struct error *error)
+{
+    const char *name = path_name(path);
+    AUTO_FREE char *parent = path_folder(path);
+    AUTO_FREE char *carried = text_format("%s" CARRIED_ENDING, name);
+    AUTO_FREE char *aside = text_format("%s.damaged", name);
+    AUTO_CLOSE int folder = open_folder(home, parent);
+    if (folder < 0)
+        return fail_errno(error, "%s", parent);
+    AUTO_CLOSE int file = merge.files[0] = beneath_open(folder, name);
+    AUTO_CLOSE int last = merge.files[1] = merge.only_adds ? -1 : beneath_open(folder, carried);
+    AUTO_BUFFER text = {0};
+    struct stat status;
+    if (fstat(file, &status) == 0 && (size_t)status.st_size > LIMIT_AGENT_FILE_BYTES)
+        return fail(error, "%s is larger than %zu MiB", name, LIMIT_AGENT_FILE_BYTES / MIB);
+    if (!reader_call(answer_merged, &merge, (struct reader_means){merge.files, COUNT(merge.files)}, &text, error))
+        return fail_within(error, "%s", name);
+    if (text.length <= 1 && last >= 0)
+        return true;
+    if (*buffer_text(&text) == 'd' && renameat(folder, name, folder, aside) == 0)
+        say("the agent's %s is not JSON, so it starts afresh. The old one is %s/%s.damaged", name, home, path);
+    return ((text.length <= 1 || write_text(folder, name, text.data + 1)) &&
+            (merge.only_adds || write_text(folder, carried, merge.additions))) ||
+           fail_errno(error, "%s", name);
+}
+
+struct copying {
+    const char *home, *folder;
+    size_t bytes, left_out, diverged;
+};
+
+/* A conversation only grows, so one that the app has continued stays as it is. */
+static bool copy_entry(void *context, const struct walk_entry *entry)
+{
+    struct copying *copying = context;
+    struct place place = entry->place;
+    if (!place_look(&place) || !S_ISREG(place.status.st_mode))
+        return true;
+    AUTO_FREE char *path = path_join(copying->folder, entry->path);
+    AUTO_FREE char *parent = path_folder(path);
+    AUTO_CLOSE int folder = open_folder(copying->home, parent);
+    struct place own = {folder, place.name};
+    if (place_look(&own) && !time_is_before(own.status.st_mtim, place.status.st_mtim))
+        return true;
+    AUTO_CLOSE int source = place_open(&place, O_RDONLY);
+    AUTO_CLOSE int present = own.status.st_mode ? place_open(&own, O_RDONLY) : -1;
+    /* A copy has its original's time, and so is older than its own birth until the app writes it. */
+    bool is_apps = !time_is_before(own.status.st_mtim, place_birth(&own));
+    if (present >= 0 && is_apps && !fd_starts_with(source, present)) {
+        copying->diverged++;
+        return true;
+    }
+    AUTO_CLOSE int draft = draft_new(folder);
+    copying->bytes += (size_t)place.status.st_size;
+    const struct timespec times[] = {place.status.st_atim, place.status.st_mtim};
+    if (copying->bytes > LIMIT_CONVERSATIONS_BYTES || draft < 0 || !draft_copy_sparse(draft, source) ||
+        !give(draft, folder) || futimens(draft, times) < 0 || !draft_install(draft, &own, 0600, false))
+        copying->left_out++;
+    return true;
+}
+
+static void copy_conversations(const char *home, const struct list *folders)
+{
+    struct copying copying = {home, folders->items[0]};
+    place_walk(&(struct place){AT_FDCWD, folders->items[1]}, "", &(struct walk){copy_entry, .context = &copying});
+    if (copying.left_out)
+        say("left out: %zu files of earlier conversations, for lack of room or beyond %zu MiB. The next launch goes on",
+            copying.left_out, LIMIT_CONVERSATIONS_BYTES / MIB);
+    if (copying.diverged)
+        say("left out: your newer form of %zu files in %s, which a session has changed too", copying.diverged,
+            folders->items[1]);
+}
+
+bool agent_home_fill(const char *home, const struct setup_plan *plan, struct error *error)
+{
+    const struct list *files = &plan->agent_files, *rows = &plan->setup.shown;
+    for (size_t i = 0; i + 1 < files->count; i += 2)
+        if (!merge_into(home, files->items[i], (struct merge){.additions = files->items[i + 1]}, error))
+            return fail_within(error, "cannot prepare the agent's home, which you can reset by removing %s", home);
+    for (size_t i = 0; i + 2 < rows->count; i += 3)
+        if (rows->items[i][0] == SHOW_SHARED || rows->items[i][0] == SHOW_APPS)
+            close(open_folder(home, rows->items[i + 2]));
+    if (plan->conversations.count > 1)
+        copy_conversations(home, &plan->conversations);
+    return true;
+}
+
+bool agent_home_remember(const char *home, const json_t *agent, const struct list *answers, struct error *error)
+{
+    const json_t *place = json_object_get(agent, "answers");
+    AUTO(json_t) *added =
+        json_pack("{s:{s:o}}", member_text(place, "object"), member_text(place, "list"), json_list(answers));
+    AUTO_FREE char *text = agent_json_format(added);
+    return merge_into(home, agent_usual_path(agent, "settings"), (struct merge){.additions = text, .only_adds = true},
+                      error);
+}

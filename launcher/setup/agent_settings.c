@@ -1,0 +1,237 @@
+/* Goes through one of the agent's JSON files, by the names under "keys" in its data. */
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "launcher/setup/planner.h"
+#include "manifest/url.h"
+#include "session/agent.h"
+#include "session/guest.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* Where in the file a value lies. */
+struct spot {
+    const struct agent_file *file;
+    struct sifting *sifting;
+    const char *event, *server; /* of the hook or the MCP server that it is part of; or NULL */
+    int depth;
+};
+
+json_t *agent_file_load(const struct agent_file *file)
+{
+    struct planner *planner = file->planner;
+    AUTO_FREE char *first = NULL;
+    AUTO_FREE char *real = realpath(file->path, NULL);
+    AUTO_FREE char *name = planner_short(planner, file->path);
+    enum origin origin = planner_origin(planner, file->path, &first);
+    AUTO_BUFFER text = {0};
+    struct error error;
+    struct stat status;
+    if (!real || stat(real, &status) < 0 || !S_ISREG(status.st_mode) || origin == ORIGIN_BARRED ||
+        (origin == ORIGIN_WRITABLE && !paths_include(&planner->writable, real)))
+        return NULL;
+    bool is_read = file_read(real, LIMIT_AGENT_FILE_BYTES, &text, &error);
+    AUTO(json_t) *json = is_read ? agent_json_parse(buffer_text(&text), text.length) : NULL;
+    if (!json_is_object(json) && file->is_copied && (text.length || !is_read))
+        planner_leave_out(planner, NULL, "%s, since %s", name, is_read ? "it is not JSON" : error.text);
+    return json_is_object(json) ? TAKE(json) : NULL;
+}
+
+static bool is_key(const struct spot *spot, const char *kind, const char *key)
+{
+    return key && member_has(json_object_get(spot->file->agent, "keys"), kind, key);
+}
+
+static bool is_guard(const struct spot *spot)
+{
+    return spot->file->may_guard && spot->event &&
+           !member_has(spot->file->agent, "events_that_guard_nothing", spot->event);
+}
+
+static char *name_of(const struct spot *spot, const char *key)
+{
+    const char *file = spot->sifting->source;
+    if (spot->event)
+        return text_format("the %s hook in %s", spot->event, file);
+    return spot->server ? text_format("the MCP server %s in %s", spot->server, file)
+                        : text_format("%s in %s", key, file);
+}
+
+static void follow_command(const struct spot *spot, const char *key, const json_t *object)
+{
+    const char *command = member_text(object, "command");
+    const json_t *arguments = json_object_get(object, "args");
+    AUTO_LIST words = {0};
+    list_adopt(&words, arguments && !strchr(command, '$') ? text_shell_word(command) : text_copy(command));
+    for (size_t i = 0; i < json_array_size(arguments); i++) {
+        const char *argument = json_string_value(json_array_get(arguments, i));
+        if (argument)
+            list_adopt(&words, strchr(argument, '$') ? text_copy(argument) : text_shell_word(argument));
+    }
+    AUTO_FREE char *line = list_join(&words, " ");
+    AUTO_FREE char *source = name_of(spot, key);
+    scripts_follow(spot->file->planner, &(struct command_line){line, source, spot->file->is_persons, is_guard(spot)});
+}
+
+/* The app's loopback is its own, so a call to the person's fails, and a hook that fails lets the action through. */
+static void check_url(const struct spot *spot, const char *key, const char *url)
+{
+    struct planner *planner = spot->file->planner;
+    struct url_parts parts = url_split(url);
+    struct url parsed;
+    AUTO_FREE char *host = text_slice(parts.host.text ? parts.host.text : "", parts.host.length);
+    if ((!text_equal(host, "localhost") && !text_equal(host, "127.0.0.1")) || url_read_scheme(&parts, &parsed) ||
+        url_read_port(&parts, &parsed) || port_list_has(&planner->manifest->app.guest.grants.host_ports, parsed.port))
+        return;
+    AUTO_FREE char *name = name_of(spot, key);
+    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u --caller app", parsed.port);
+    if (!is_guard(spot))
+        return planner_leave_out(planner, remedy, "your port %u, which %s calls", parsed.port, name);
+    list_printf(&planner->plan->unguarded, "%s calls your port %u, and the session cannot", name, parsed.port);
+    list_add(&planner->plan->unguarded, remedy);
+}
+
+/* The agent fills in ${NAME} from its own environment. */
+static void check_references(const struct spot *spot, const char *text)
+{
+    struct planner *planner = spot->file->planner;
+    const struct variable_rules *rules = &planner->manifest->app.guest.env;
+    for (const char *at = text; spot->server && (at = strstr(at, "${")); at++) {
+        AUTO_FREE char *name = text_slice(at + 2, strcspn(at + 2, ":}"));
+        AUTO_FREE char *user = name_of(spot, NULL);
+        AUTO_FREE char *word = text_shell_word(name);
+        AUTO_FREE char *remedy = text_format(ALLOW "--env %s --caller app", word);
+        if (getenv(name) && !variable_is_given(planner, rules, name))
+            planner_leave_out(planner, remedy, "$%s, which %s uses", name, user);
+    }
+}
+
+static void sift_map(const struct spot *spot, const json_t *holder, json_t *map, bool are_headers)
+{
+    AUTO_FREE char *origin = are_headers && member_text(holder, "url") ? origin_in(member_text(holder, "url")) : NULL;
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (map, next, name, value) {
+        AUTO_BUFFER kept = {0};
+        const char *text = json_string_value(value), *reference = text ? strstr(text, "${") : NULL;
+        bool is_reference = reference && reference - text <= (ptrdiff_t)strlen("Bearer ") && text_ends(text, "}") &&
+                            !strstr(text, ":-");
+        if (!text || is_reference)
+            continue;
+        enum fate fate = sifting_judge(spot->sifting, name, name, text, &kept);
+        if (fate == FATE_CREDENTIAL && origin && strcasecmp(name, "Authorization") == 0)
+            origin_offer(spot->file->planner, spot->sifting->source, origin, NULL, "--method POST --method DELETE");
+        else if (fate == FATE_CREDENTIAL)
+            list_add_once(&spot->sifting->secret, name);
+        if (fate == FATE_KEPT)
+            json_string_set(value, buffer_text(&kept));
+        else
+            json_object_del(map, name);
+    }
+}
+
+/* A server's argument is a credential if it looks like one, or follows a flag that is named like one. */
+static void sift_arguments(const struct spot *spot, json_t *arguments)
+{
+    const char *flag = "";
+    size_t i;
+    json_t *argument;
+    json_array_foreach (arguments, i, argument) {
+        const char *text = json_is_string(argument) ? json_string_value(argument) : "";
+        AUTO_FREE char *pair = text_format("%s %s", *flag == '-' && !strchr(flag, '=') ? flag : "", text);
+        AUTO_BUFFER unused = {0};
+        if (value_screen(spot->file->planner, pair, &unused, NULL) == SCREEN_SECRET) {
+            json_string_set(argument, GUEST_DUMMY_CREDENTIAL);
+            list_printf(&spot->sifting->secret, "an argument of %s", spot->server);
+        }
+        flag = json_is_string(argument) ? json_string_value(argument) : "";
+    }
+}
+
+static void follow_plugin(const struct spot *spot, const char *folder)
+{
+    struct planner *planner = spot->file->planner;
+    AUTO_FREE char *path = planner_absolute(planner, NULL, folder);
+    AUTO_LIST names = {0};
+    if (path && !show_path(planner, SHOW_TO_ALL, path, NULL) && access(path, F_OK) == 0)
+        planner_leave_out(planner, NULL, "the plugins in %s, which holds or lies in what is private", folder);
+    member_list(spot->file->agent, "plugin_files", &names);
+    for (size_t i = 0; path && i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        const struct agent_file file = {planner, spot->file->agent, inner};
+        AUTO(json_t) *json = agent_file_load(&file);
+        agent_file_sift(&file, json);
+    }
+}
+
+static void sift_text(const struct spot *spot, const char *key, json_t *value)
+{
+    struct planner *planner = spot->file->planner;
+    const char *text = json_string_value(value);
+    AUTO_FREE char *folder =
+        is_key(spot, "other_folders", key) ? planner_absolute(planner, planner->session->workspace, text) : NULL;
+    check_references(spot, text);
+    if (folder && path_is_folder(folder) && !paths_include(&planner->writable, folder)) {
+        AUTO_FREE char *word = text_shell_word(folder);
+        planner_leave_out(planner, NULL, "%s, of %s in %s: start with --add-dir %s", text, key, spot->sifting->source,
+                          word);
+    }
+    if (!spot->file->is_copied || !planner_has(planner, "agent"))
+        return;
+    if (is_key(spot, "plugin_folders", key) && spot->file->is_persons)
+        return follow_plugin(spot, text);
+    AUTO_BUFFER unused = {0};
+    bool is_named_so = key && name_is_credential(planner, key) && !value_is_plain(text) && !strstr(text, "${");
+    bool is_argument = text_equal(key, "allow") && value_screen(planner, text, &unused, NULL) == SCREEN_SECRET;
+    AUTO_FREE char *redacted =
+        is_named_so || is_argument ? text_copy(GUEST_DUMMY_CREDENTIAL) : value_redact(planner, text);
+    if (!redacted)
+        return;
+    json_string_set(value, redacted);
+    AUTO_FREE char *part = text_format("a part of %s", spot->event ? spot->event : spot->server ? spot->server : key);
+    list_add_once(&spot->sifting->secret, part);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
+static void sift(struct spot spot, const char *key, json_t *value)
+{
+    const char *name;
+    json_t *member;
+    size_t i;
+    if (json_is_string(value))
+        return sift_text(&spot, key, value);
+    if (++spot.depth > LIMIT_DOCUMENT_DEPTH)
+        return (void)(json_is_object(value) ? json_object_clear(value) : json_array_clear(value));
+    json_array_foreach (value, i, member)
+        sift(spot, key, member);
+    if (member_text(value, "command"))
+        follow_command(&spot, key, value);
+    if (member_text(value, "url") && (spot.event || spot.server))
+        check_url(&spot, key, member_text(value, "url"));
+    json_object_foreach (value, name, member) {
+        struct spot inner = spot;
+        bool are_headers = is_key(&spot, "headers", name), is_map = are_headers || is_key(&spot, "variables", name);
+        inner.event = is_key(&spot, "hooks", key) && !spot.event ? name : spot.event;
+        inner.server = is_key(&spot, "servers", key) ? name : spot.server;
+        if (spot.file->is_copied && spot.server && text_equal(name, "args"))
+            sift_arguments(&spot, member);
+        if (!is_map || !spot.file->is_copied) {
+            sift(inner, name, member);
+            continue;
+        }
+        for (void *at = json_object_iter(member); at; at = json_object_iter_next(member, at))
+            if (json_is_string(json_object_iter_value(at)))
+                check_references(&spot, json_string_value(json_object_iter_value(at)));
+        sift_map(&spot, value, member, are_headers);
+    }
+}
+
+void agent_file_sift(const struct agent_file *file, json_t *json)
+{
+    struct sifting sifting = {file->planner, json_object_get(file->agent, "variables"),
+                              planner_short(file->planner, file->path)};
+    sift((struct spot){file, &sifting}, "the top", json);
+    sifting_finish(&sifting, NULL);
+}

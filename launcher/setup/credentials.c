@@ -1,0 +1,236 @@
+/* Finds the credentials in a setting's value, and offers the host row that takes the place of one. */
+#include "base/text.h"
+#include "filter/filter.h"
+#include "launcher/setup/planner.h"
+#include "manifest/hosts.h"
+#include "session/guest.h"
+#include "tls/identity.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define ALPHANUMERIC "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS
+#define BLANK " \t\r\n"
+#define URL_END BLANK "\"'<>"
+
+enum { SHORTEST_RANDOM = 16, LONGEST_NUMBER = 6, UUID_LENGTH = 36 };
+
+bool name_is_credential(const struct planner *planner, const char *name)
+{
+    return names_match(planner->rules, "credential_names", name);
+}
+
+bool value_is_plain(const char *value)
+{
+    static const char *const words[] = {"", "true", "false", "yes", "no", "on", "off", "null", "never", "always"};
+    value += strspn(value, BLANK "\"'");
+    AUTO_FREE char *word = text_slice(value, strcspn(value, BLANK "\"'"));
+    const char *rest = value + strlen(word);
+    if (rest[strspn(rest, BLANK "\"'")])
+        return false;
+    for (size_t i = 0; i < COUNT(words); i++)
+        if (strcasecmp(word, words[i]) == 0)
+            return true;
+    return strlen(word) <= LONGEST_NUMBER && !word[strspn(word, DIGITS ".")];
+}
+
+/* The length of the random-looking word that the text begins with, or 0. Names in camel case have few capitals. */
+static size_t random_length(const char *text)
+{
+    size_t length = strspn(text, ALPHANUMERIC), capitals = 0, numbers = 0;
+    if (length == strlen("12345678") && strspn(text, DIGITS "abcdefABCDEF-") == UUID_LENGTH)
+        return UUID_LENGTH;
+    for (size_t i = 0; i < length; i++) {
+        capitals += isupper((unsigned char)text[i]) != 0;
+        numbers += isdigit((unsigned char)text[i]) && (!i || !isdigit((unsigned char)text[i - 1]));
+    }
+    bool is_mixed = 3 * capitals >= length && 4 * capitals <= 3 * length;
+    return length >= SHORTEST_RANDOM && (numbers >= 2 || is_mixed) ? length : 0;
+}
+
+/* Copies a text, with the dummy for each random word. Returns whether there was one. */
+static bool replace_random(const char *text, struct buffer *replaced)
+{
+    bool has_one = false;
+    for (size_t length; *text; text += length) {
+        size_t random = random_length(text), word = strspn(text, ALPHANUMERIC);
+        length = random ? random : word + !word;
+        if (random)
+            buffer_append_text(replaced, GUEST_DUMMY_CREDENTIAL);
+        else
+            buffer_append(replaced, text, length);
+        has_one |= random > 0;
+    }
+    return has_one;
+}
+
+/* What follows the user and password in the text after "://". A password may hold a slash that nobody has escaped. */
+static const char *skip_user(const char *authority)
+{
+    size_t length = strcspn(authority, URL_END "/");
+    const char *colon = memchr(authority, ':', length);
+    bool has_password = colon && colon + 1 + strspn(colon + 1, DIGITS) < authority + length;
+    const char *at = memrchr(authority, '@', length);
+    if (!at && has_password)
+        at = memrchr(authority, '@', strcspn(authority, URL_END ","));
+    return at ? at + 1 : authority;
+}
+
+char *origin_in(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "://")); at++) {
+        bool is_plain = at - text >= 4 && text_starts(at - 4, "http");
+        const char *host = skip_user(at + strlen("://"));
+        AUTO_FREE char *written =
+            text_format("%s://%.*s", is_plain ? "http" : "https", (int)strspn(host, ALPHANUMERIC ".-:"), host);
+        struct url url;
+        if ((is_plain || (at - text >= 5 && text_starts(at - 5, "https"))) && !url_parse(written, &url))
+            return url_origin(&url);
+    }
+    return NULL;
+}
+
+bool origin_is_injected(const struct planner *planner, const char *origin)
+{
+    struct url url;
+    for (size_t i = 0; origin && !url_parse(origin, &url) && i < planner->manifest->net.hosts.count; i++) {
+        const struct host_row *row = &planner->manifest->net.hosts.items[i];
+        if (host_row_credential(row) && host_matches(row->host, url.host))
+            return true;
+    }
+    return false;
+}
+
+void origin_offer(struct planner *planner, const char *source, const char *origin, const char *variable,
+                  const char *flags)
+{
+    struct url url;
+    if (origin_is_injected(planner, origin) || url_parse(origin, &url))
+        return;
+    AUTO_BUFFER remedy = {0};
+    AUTO_FREE char *name = variable ? text_copy(variable) : text_format("%s_TOKEN", url.host);
+    for (char *at = name; !variable && *at; at++)
+        *at = isalpha((unsigned char)*at) || (at > name && isdigit((unsigned char)*at)) ? (char)toupper(*at) : '_';
+    buffer_printf(&remedy, ALLOW "--host %s", url.host);
+    if (url.port != (url.is_https ? PORT_HTTPS : PORT_HTTP))
+        buffer_printf(&remedy, " --port %u", url.port);
+    buffer_printf(&remedy, "%s --method GET --method HEAD --inject env:%s%s%s",
+                  url.is_https ? "" : " --scheme http --private", name, flags ? " " : "", flags ? flags : "");
+    planner_leave_out(planner, buffer_text(&remedy), "the credential for %s in %s, which net can add from $%s",
+                      url.host, source, name);
+}
+
+/* Copies one URL from after its "://", and returns where it ends. */
+static const char *screen_url(struct planner *planner, const char *scheme, const char *authority,
+                              struct buffer *screened, struct list *origins)
+{
+    const char *host = skip_user(authority), *path = host + strcspn(host, URL_END "/,|");
+    const char *query = path + strcspn(path, URL_END "?,|"), *end = query + strcspn(query, URL_END ",|");
+    AUTO_FREE char *origin = origin_in(scheme);
+    bool has_password = memchr(authority, ':', (size_t)(host - authority));
+    bool has_user = host > authority && (has_password || text_starts(scheme, "http") || random_length(authority));
+    /* A client that has a user sends Basic, and so tells net which scheme the host wants. */
+    if (has_user && origin_is_injected(planner, origin))
+        buffer_append_text(screened, GUEST_USER ":" GUEST_DUMMY_CREDENTIAL "@");
+    const char *start = has_user ? host : authority;
+    buffer_append(screened, start, (size_t)(path - start));
+    AUTO_FREE char *names = text_slice(path, (size_t)(query - path));
+    bool has_random = replace_random(names, screened), has_query = memchr(query, '=', (size_t)(end - query));
+    if (!has_query)
+        buffer_append(screened, query, (size_t)(end - query));
+    if (has_user || has_random || has_query)
+        list_add(origins, has_user && origin ? origin : "");
+    return end;
+}
+
+/* NAME=VALUE, NAME: VALUE, --NAME VALUE, "Bearer VALUE" and -u USER:PASSWORD, unless the value is a variable's. */
+static bool assigns_credential(const struct planner *planner, const char *text)
+{
+    for (size_t length; *text; text += length + !length) {
+        AUTO_FREE char *name = text_slice(text, length = strspn(text, ALPHANUMERIC "_-."));
+        const char *sign = text + length + strspn(text + length, " \t\"'\\");
+        bool assigns = *sign == '=' || *sign == ':', is_apart = sign > text + length;
+        const char *start = sign + assigns + strspn(sign + assigns, " \t\"'\\");
+        AUTO_FREE char *value = text_slice(start, strcspn(start, BLANK "\"',;})"));
+        if (!length || strchr("$-", *value) || value_is_plain(value) || text_starts(value, GUEST_DUMMY_CREDENTIAL))
+            continue;
+        bool is_scheme = text_equal(value, "Bearer") || text_equal(value, "Basic");
+        if ((assigns || (is_apart && *name == '-')) && name_is_credential(planner, name) && !is_scheme)
+            return true;
+        if (is_apart && (text_equal(name, "Bearer") || text_equal(name, "Basic")))
+            return true;
+        if ((text_equal(name, "-u") || text_equal(name, "--user")) && strchr(value, ':') && !strchr(value, '$'))
+            return true;
+    }
+    return false;
+}
+
+/* Copies a text, with the dummy for each secret that the filter finds. Returns whether there was one. */
+static bool replace_known_formats(struct planner *planner, const char *text, struct buffer *replaced)
+{
+    static const unsigned char any_key[FILTER_KEY_BYTES];
+    struct error ignored;
+    if (!planner->filter && !(planner->filter = filter_new(planner->manifest, any_key, &ignored)))
+        return true;
+    AUTO_FREE struct finding *findings = NULL;
+    size_t count = filter_find(planner->filter, text, strlen(text), &findings), done = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!text_starts(text + findings[i].start, GUEST_DUMMY_CREDENTIAL)) {
+            buffer_printf(replaced, "%.*s" GUEST_DUMMY_CREDENTIAL, (int)(findings[i].start - done), text + done);
+            done = findings[i].end;
+        }
+    buffer_append_text(replaced, text + done);
+    return done > 0;
+}
+
+/* A path that exists is no secret, though a store or a temporary folder has given it a random name. */
+static bool has_random_word(const char *text)
+{
+    AUTO_BUFFER unused = {0};
+    for (size_t length; *text; text += length + !length) {
+        AUTO_FREE char *word = text_slice(text, length = strcspn(text, BLANK "\"'=,:;!<>"));
+        const char *path = strchr(word, '/');
+        if (!(path && access(path, F_OK) == 0) && !(text_starts(word, "//") && !text_starts(word, "///")) &&
+            replace_random(word, &unused))
+            return true;
+    }
+    return false;
+}
+
+static void screen_urls(struct planner *planner, const char *rest, struct buffer *text, struct list *cut)
+{
+    for (const char *mark; (mark = strstr(rest, "://"));) {
+        const char *scheme = mark, *authority = mark + strlen("://");
+        while (scheme > rest && isalpha((unsigned char)scheme[-1]))
+            scheme--;
+        buffer_append(text, rest, (size_t)(authority - rest));
+        rest = *authority == '/' ? authority : screen_url(planner, scheme, authority, text, cut);
+    }
+    buffer_append_text(text, rest);
+}
+
+enum screening value_screen(struct planner *planner, const char *value, struct buffer *screened, struct list *origins)
+{
+    AUTO_LIST cut = {0};
+    AUTO_BUFFER text = {0};
+    AUTO_BUFFER unused = {0};
+    screen_urls(planner, value, &text, &cut);
+    const char *left = buffer_text(&text);
+    if (!value_is_plain(left) &&
+        (assigns_credential(planner, left) || has_random_word(left) || replace_known_formats(planner, left, &unused)))
+        return SCREEN_SECRET;
+    buffer_append_text(screened, left);
+    if (origins)
+        list_extend(origins, &cut);
+    return cut.count ? SCREEN_CUT : SCREEN_CLEAN;
+}
+
+char *value_redact(struct planner *planner, const char *value)
+{
+    AUTO_LIST cut = {0};
+    AUTO_BUFFER text = {0};
+    AUTO_BUFFER redacted = {0};
+    screen_urls(planner, value, &text, &cut);
+    return replace_known_formats(planner, buffer_text(&text), &redacted) || cut.count ? buffer_take(&redacted) : NULL;
+}

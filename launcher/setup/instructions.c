@@ -1,0 +1,124 @@
+/* The instructions that the agent reads from outside the workspace: its parent folders', and what @path imports. */
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "launcher/setup/planner.h"
+#include "launcher/setup/toolchains.h"
+#include "session/agent.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { DEEPEST_IMPORT = 5, MOST_FILES = 500 };
+
+struct importing {
+    struct planner *planner;
+    const json_t *agent;
+    const char *reach; /* the folder that imports may come from; NULL for none */
+    struct list read;
+};
+
+static bool is_text(const struct importing *importing, const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return real && names_match(importing->agent, "importable", path_name(real));
+}
+
+static void follow(struct importing *importing, const char *path, const char *inside, int depth);
+
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
+static void import(struct importing *importing, const char *importer, const char *inner_importer, const char *written,
+                   int depth)
+{
+    struct planner *planner = importing->planner;
+    AUTO_FREE char *real_importer = realpath(importer, NULL);
+    AUTO_FREE char *folder = path_parent(real_importer ? real_importer : importer);
+    AUTO_FREE char *inner_folder = path_parent(inner_importer);
+    AUTO_FREE char *path = planner_absolute(planner, folder, written);
+    AUTO_FREE char *inside = planner_absolute(planner, inner_folder, written);
+    AUTO_FREE char *real = NULL;
+    enum origin origin = planner_origin(planner, path, &real);
+    if (origin == ORIGIN_MISSING || path_is_folder(path))
+        return;
+    bool may_come = importing->reach && path_within(real, importing->reach) && is_text(importing, path);
+    if (origin == ORIGIN_WRITABLE || paths_include(&planner->manifest->app.guest.policy.read, path) ||
+        (may_come && show_path(planner, SHOW_TO_APP, path, inside)))
+        return follow(importing, path, inside, depth + 1);
+    AUTO_FREE char *name = planner_short(planner, importer);
+    AUTO_FREE char *remedy = remedy_for("--read", path);
+    planner_leave_out(planner, planner_is_private(planner, real) ? NULL : remedy, "%s, which %s imports", written,
+                      name);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
+static void follow(struct importing *importing, const char *path, const char *inside, int depth)
+{
+    AUTO_FREE char *real = NULL;
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    struct stat status;
+    if (depth > DEEPEST_IMPORT || importing->read.count >= MOST_FILES || list_has(&importing->read, path) ||
+        !is_text(importing, path) || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !file_read(path, LIMIT_SETTINGS_FILE_BYTES, &text, &ignored))
+        return;
+    list_add(&importing->read, path);
+    const char *reach = importing->reach;
+    if (planner_origin(importing->planner, path, &real) != ORIGIN_PERSONS)
+        importing->reach = NULL;
+    for (const char *start = buffer_text(&text), *at = start; (at = strchr(at, '@')); at++) {
+        AUTO_FREE char *written = text_slice(at + 1, strcspn(at + 1, " \t\r\n`#"));
+        if (*written && (at == start || strchr(" \t\n\xbf", at[-1])))
+            import(importing, path, inside, written, depth);
+    }
+    importing->reach = reach;
+}
+
+/* A folder above the workspace may be someone else's repository, so nothing comes from beyond it. */
+static void carry_folder(struct importing *importing, const char *folder, bool is_workspace)
+{
+    struct planner *planner = importing->planner;
+    AUTO_LIST names = {0};
+    member_list(importing->agent, "instructions", &names);
+    size_t file_count = names.count;
+    member_list(importing->agent, "in_parents", &names);
+    AUTO_FREE char *git = path_join(folder, ".git");
+    importing->reach = is_workspace                                                        ? NULL
+                       : access(git, F_OK) == 0 && !text_equal(folder, planner->real_home) ? folder
+                                                                                           : "/";
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(folder, names.items[i]);
+        AUTO_FREE char *real = realpath(path, NULL);
+        if (!real || (text_equal(folder, planner->real_home) && strchr(names.items[i], '/')))
+            continue;
+        bool may_come =
+            importing->reach && path_within(real, importing->reach) && (i >= file_count || is_text(importing, path));
+        if (is_workspace || (may_come && show_path(planner, i < file_count ? SHOW_TO_APP : SHOW_TO_ALL, path, NULL)))
+            follow(importing, path, path, 0);
+        if (is_workspace ? !paths_include(&planner->writable, real) : !may_come) {
+            list_add(&planner->mentions, real);
+            list_adopt(&planner->mentions, planner_short(planner, path));
+        }
+    }
+}
+
+void instructions_carry(struct planner *planner, const json_t *agent)
+{
+    struct importing importing = {planner, agent, "/"};
+    AUTO_FREE char *inner_folder = path_join(planner->inner_home, agent_usual_path(agent, "folder"));
+    AUTO_FREE char *rules = path_join(member_text(agent, "rules"), "*");
+    AUTO_LIST own = {0};
+    paths_matching(planner->agent_folder, json_string_value(json_array_get(json_object_get(agent, "instructions"), 0)),
+                   &own);
+    paths_matching(planner->agent_folder, rules, &own);
+    for (size_t i = 0; i < own.count; i++) {
+        AUTO_FREE char *inside = text_format("%s%s", inner_folder, own.items[i] + strlen(planner->agent_folder));
+        follow(&importing, own.items[i], inside, 0);
+    }
+    AUTO_FREE char *folder = text_copy(planner->session->workspace);
+    for (bool is_workspace = true; folder[1] && !text_equal(folder, "/tmp"); is_workspace = false) {
+        carry_folder(&importing, folder, is_workspace);
+        AUTO_FREE char *below = folder;
+        folder = path_parent(below);
+    }
+    list_free(&importing.read);
+}

@@ -1,0 +1,43 @@
+/*
+ * Decides what a launch brings in of the person's set-up. A reader does that, so that no credential in those files is
+ * ever in the launcher, which the sandboxes are forked from.
+ *
+ * Only the person's own files and variables can bring something in. Nothing that a session can write does.
+ */
+#pragma once
+
+#include "base/bounds.h"
+#include "session/info.h"
+
+#define LIMIT_SETTINGS_FILE_BYTES MIB
+#define LIMIT_AGENT_FILE_BYTES (64 * MIB)
+#define LIMIT_SHOWN 2000    /* files and folders that are mounted one by one */
+#define LIMIT_WALKED 100000 /* names within those folders */
+
+/* It owns its texts. */
+struct setup_plan {
+    struct session_setup setup;
+    struct list copies;        /* the text of each of setup.settings */
+    struct list agent_files;   /* in twos: a JSON file's path from the app's home, and what to merge into it */
+    struct list conversations; /* the folder of this workspace's in the app's home, and perhaps then the person's */
+    struct list signing_keys;
+    struct list carried;   /* a line for each thing that comes along */
+    struct list left_out;  /* in twos: a sentence, and a command that brings it in or "" */
+    struct list minor;     /* the same, for what only `sharness-ai setup` tells */
+    struct list unguarded; /* the same, for hooks that would not run */
+};
+
+struct setup_question {
+    bool lacks_signing_key;    /* the person's ssh-agent does not have it */
+    const struct list *missed; /* optional: what failed commands named. Then `left_out` tells of those alone. */
+};
+
+/* `plan` starts zeroed. Of `session` it needs the workspace, and what is hidden and writable. */
+MUST_CHECK bool setup_plan_make(const struct manifest *manifest, const struct session_info *session,
+                                struct setup_question question, struct setup_plan *plan, struct error *error);
+/* The same, with signing off unless the person's ssh-agent has the key. *agent becomes a connection to it, or -1. */
+MUST_CHECK bool setup_plan_with_signing(const struct manifest *manifest, const struct session_info *session,
+                                        struct setup_plan *plan, int *agent, struct error *error);
+void setup_plan_free(struct setup_plan *plan);
+
+#define AUTO_SETUP_PLAN CLEANUP(setup_plan_free) struct setup_plan

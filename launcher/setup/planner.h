@@ -1,0 +1,135 @@
+/* For this folder: the reader's side of plan.h. Every `char *` result is the caller's to free. */
+#pragma once
+
+#include "launcher/setup/plan.h"
+
+#define UPGRADE_REMEDY "sharness-ai manifest upgrade"
+#define ALLOW "sharness-ai manifest allow "
+
+struct planner {
+    const struct manifest *manifest;
+    const struct session_info *session;
+    struct setup_question question;
+    struct setup_plan *plan;
+    json_t *rules;          /* manifests/setup-rules.json */
+    char *home, *real_home; /* the person's: as $HOME has it, and free of symlinks */
+    const char *inner_home; /* the guests' */
+    char *agent_folder;     /* the person's own, or NULL */
+    struct list writable;   /* on the host */
+    struct list runnable;   /* what the policy of commands lets them run, and the toolchains of this launch */
+    struct list readable;   /* likewise */
+    struct list mentions;   /* in twos: a path that a carried setting names, and where it does */
+    json_t *locations;      /* setting: value, for those that say where a cache lies */
+    struct filter *filter;  /* made when it is first needed */
+    size_t walked;
+};
+
+/* planner.c */
+bool planner_has(const struct planner *planner, const char *part);
+/* Whether a name matches a shell pattern of the list under `key`, in any case. */
+bool names_match(const json_t *owner, const char *key, const char *name);
+/* For a message: with ~ for the home. */
+char *planner_short(const struct planner *planner, const char *path);
+/* An absolute path with no dots, from one that may begin with ~/ or be relative to `folder` (optional); or NULL. */
+char *planner_absolute(const struct planner *planner, const char *folder, const char *path);
+/* The first of an item's "from" whose $VARIABLE or %setting is set. *usual is the last, as it lies inside. */
+char *planner_locate(const struct planner *planner, const json_t *item, char **usual);
+PRINTF_LIKE(3) void planner_leave_out(struct planner *planner, const char *remedy, const char *format, ...);
+/* For a setting whose work net does, which fails with net's own message. The system's are not said at a launch. */
+void planner_supersede(struct planner *planner, const char *keys, const char *source, const char *instead);
+/* `sharness-ai manifest allow FLAG WORD` */
+char *remedy_for(const char *flag, const char *word);
+
+enum origin {
+    ORIGIN_MISSING,
+    ORIGIN_PERSONS,
+    ORIGIN_WRITABLE, /* it, or a symlink on the way to it, lies where a session can write */
+    ORIGIN_BARRED,   /* hidden, or a folder that holds the home or much else */
+};
+/* *real is the path free of symlinks, or for ORIGIN_WRITABLE as far as the first one that a session could make. */
+enum origin planner_origin(const struct planner *planner, const char *path, char **real);
+/* Whether a name on the way is that of a credential's file or folder. */
+bool planner_is_private(const struct planner *planner, const char *real);
+/* Reads a text file of the person's. False if it is missing, or left out. */
+bool planner_read(struct planner *planner, const char *path, struct buffer *text);
+/* Gives each runner a copy of its own, at this path. */
+void planner_copy(struct planner *planner, const char *inside, const char *text);
+
+/* show.c */
+void show_row(struct planner *planner, enum showing_kind kind, const char *inside, const char *source);
+/* Shows a file or folder read-only, with what its links lead to. `inside` is NULL for its own path. */
+bool show_path(struct planner *planner, enum showing_kind kind, const char *path, const char *inside);
+/* Whether commands have this host path at its own place, with RIGHT_READ or RIGHT_EXEC. */
+bool show_is_visible(const struct planner *planner, const char *path, unsigned right);
+
+/* scripts.c. Where a line of shell is from: only the person's own brings anything in. */
+struct command_line {
+    const char *text, *source; /* the second names it in messages */
+    bool is_persons, is_guard;
+};
+/* Shows the scripts that it names, and reports those that it would lack. */
+void scripts_follow(struct planner *planner, const struct command_line *line);
+
+/* credentials.c */
+enum screening {
+    SCREEN_CLEAN,
+    SCREEN_CUT,    /* a URL has lost its credential */
+    SCREEN_SECRET, /* the whole must stay out */
+};
+bool name_is_credential(const struct planner *planner, const char *name);
+/* A truth value or a small number. */
+bool value_is_plain(const char *value);
+/* Appends the value, less the credentials in its URLs, and to `origins` (optional) each URL that had one. */
+enum screening value_screen(struct planner *planner, const char *value, struct buffer *screened, struct list *origins);
+/* For a text that must stay, such as a hook: the dummy replaces each secret of a known format. NULL if it has none. */
+char *value_redact(struct planner *planner, const char *value);
+/* scheme://host:port of the first URL in a text, or NULL. */
+char *origin_in(const char *text);
+/* Whether net adds a credential there. */
+bool origin_is_injected(const struct planner *planner, const char *origin);
+/* Names a credential that stays out, with the row that replaces it. `origin`, `variable` and `flags` are optional. */
+void origin_offer(struct planner *planner, const char *source, const char *origin, const char *variable,
+                  const char *flags);
+
+/* settings.c. One file or list of settings, on its way in. */
+struct sifting {
+    struct planner *planner;
+    const json_t *part;
+    char *source; /* as messages name it */
+    struct list secret, unknown, network;
+};
+enum fate { FATE_DROPPED, FATE_KEPT, FATE_CREDENTIAL };
+/* Decides on one setting. `name` is in lower case, and ends with `key`. It appends the value that is kept. */
+enum fate sifting_judge(struct sifting *sifting, const char *name, const char *key, const char *value,
+                        struct buffer *kept);
+/* Names what was left out, and frees it. `remedy` would bring all of it in. */
+void sifting_finish(struct sifting *sifting, const char *remedy);
+/* Carries the files, variables and caches of one part of manifests/setup.json. */
+void part_carry(struct planner *planner, const char *name, const json_t *part);
+
+/* git.c */
+void git_carry(struct planner *planner, const json_t *part);
+/* path.c */
+void path_carry(struct planner *planner);
+void owned_files_find(struct planner *planner);
+/* agent.c */
+void agent_carry(struct planner *planner, const json_t *agent);
+/* instructions.c */
+void instructions_carry(struct planner *planner, const json_t *agent);
+/* agent_settings.c. One of the agent's JSON files. */
+struct agent_file {
+    struct planner *planner;
+    const json_t *agent;
+    const char *path;
+    bool is_copied;  /* else it is only checked: it is the workspace's, or a plugin's */
+    bool is_persons; /* so what it names may come in */
+    bool may_guard;
+};
+/* NULL if it is missing, or left out. */
+json_t *agent_file_load(const struct agent_file *file);
+/* Takes the credentials out of it, and follows its hooks, servers and plugins. */
+void agent_file_sift(const struct agent_file *file, json_t *json);
+/* missed.c */
+/* Whether a guest with these rules has the variable, whatever its value. */
+bool variable_is_given(const struct planner *planner, const struct variable_rules *rules, const char *name);
+void missed_explain(struct planner *planner);

@@ -1,0 +1,185 @@
+"""Git gives the same result inside as outside, under the person's own config."""
+
+import os
+import subprocess
+
+import pytest
+from harness import fake_secret, wait_until
+from person import SEARCH, as_released, fill, report
+from shell_rig import App
+
+IDENTITY = "[user]\nname = Ada\nemail = ada@home.test\n"
+CONFIG = r"""
+[core]
+    excludesFile = ~/dotfiles/ignore
+    hooksPath = ~/hooks
+    quotePath
+    pager =
+[alias]
+    last = log -1 "--format=%an \"%ae\"; %s"  # a comment
+    hello = "!f() { ~/bin/hello; }; f"
+[filter "upper"]
+    clean = ~/bin/upper
+[url "https://code.test/"]
+    insteadOf = short:
+    insteadOf = other:
+[My-Tool "Sub.Section"]
+    Answer = forty two
+[includeIf "hasconfig:remote.*.url:https://work.test/**"]
+    path = dotfiles/work
+[includeIf "gitdir/i:**/CASED/"]
+    path = ~/dotfiles/cased
+[includeIf "gitdir:**/wil?/"]
+    path = ~/dotfiles/wild
+[includeIf "gitdir:**/[r]anged/"]
+    path = ~/dotfiles/ranged
+[includeIf "onbranch:release"]
+    path = ~/dotfiles/release
+"""
+WORK = r"""set -e; git init -qb main; echo n >notes.md; echo s >scratch; echo text >a.up
+git config --get-regexp '^(core.(quote|pager)|alias|filter.upper|my-tool|url)'
+git clean -fdq -e a.up; ls; echo text >a.up; git add -A; git commit -qm first; git ls-files; git show :a.up; git last
+git hello; git ls-remote --get-url other:x; git config --global user.name
+touch forbidden; git add forbidden; git commit -qm second || echo blocked; git rm -qf forbidden
+git switch -qc release; git config user.email; git switch -q main
+for name in cased wild ranged plain; do git init -q $name; git -C $name config user.email; done
+git -C plain remote add origin https://work.test/a; git -C plain config user.email; rm -rf cased wild ranged plain"""
+
+
+def test_the_whole_config_gives_the_same_result(machine):
+    emails = {
+        f"dotfiles/{name}": f"[user]\nemail = {name}@test\n" for name in ("work", "cased", "wild", "ranged", "release")
+    }
+    hook = "#!/bin/sh\n. ~/lib/checks.sh\nif has forbidden; then exit 1; fi\n"
+    fill(machine.home, emails | {".gitconfig": "->dotfiles/gitconfig", "dotfiles/gitconfig": IDENTITY + CONFIG})
+    fill(
+        machine.home,
+        {"dotfiles/ignore": "notes.md\n", ".config/git/attributes": "*.up filter=upper\n", "dotfiles/diary": ""},
+    )
+    fill(machine.home, {"hooks/pre-commit": hook, "lib/checks.sh": 'has() { git ls-files | grep -q "$1"; }'})
+    fill(machine.home, {"bin/upper": "#!/bin/sh\ntr a-z A-Z", "bin/hello": "#!/bin/sh\necho hello"})
+    (machine.folder / "outside").mkdir()
+    outside = machine.run(["bash", "-c", WORK], cwd=machine.folder / "outside")
+    assert outside.returncode == 0, outside.stderr
+    assert all(word in outside.stdout for word in ("TEXT", "blocked", "work@test", "cased@"))
+    app = App(machine, machine.manifest())
+    assert app.ok(WORK) == outside.stdout and (machine.workspace / "notes.md").exists()
+    before = (machine.home / ".gitconfig").read_text()
+    assert app.ok("git config --global user.name Eve; git config user.name; ! ls ~/dotfiles/diary") == "Eve\n"
+    assert app.ok("git config user.name", profile="build") == "Ada\n" and "left out" not in app.finish()
+    assert (machine.home / ".gitconfig").read_text() == before
+    assert machine.launch(machine.manifest(), "sh", "-c", "git config user.name").stdout == "Ada\n"
+    older = machine.launch(as_released(machine.manifest()), "sh", "-c", "git status --short")
+    assert "notes.md" in older.stdout and "left out: your settings for git" in older.stderr
+
+
+def test_the_default_ignore_file_and_lfs(machine):
+    fill(machine.home, {".gitconfig": IDENTITY, ".config/git/ignore": "notes.md\n"})
+    assert (
+        machine.run(
+            ["sh", "-c", "git lfs install && git init -q && git lfs track '*.bin' && echo n >notes.md"]
+        ).returncode
+        == 0
+    )
+    app = App(machine, machine.manifest())
+    app.ok("echo large >a.bin; git add -A; git commit -qm a; rm a.bin; git checkout -q a.bin; git clean -fdq")
+    assert app.ok("git show :a.bin | head -c 7; cat a.bin notes.md; git ls-files notes.md") == "versionlarge\nn\n"
+
+
+@pytest.mark.once
+def test_no_credential_comes_with_it(machine):
+    word = fake_secret("", 9, "bcdfghjklm")
+    token = fake_secret("gh" + "p_", 36)
+    config = f"""# {word}
+[credential]\nhelper = "!echo password={word}"
+[http "https://code.test/"]\nextraHeader = Authorization: Bearer {word}\nsslVerify = true
+[http]\nproxy = http://me:{word}@proxy.test\ncookieFile = ~/cookies
+[url "https://me:{word}@private.test/"]\ninsteadOf = private:
+[url "git@code.test:"]\ninsteadOf = https://code.test/
+[remote "mirror"]\nurl = https://{word}@mirror.test/a?key={word}
+[sendemail]\nsmtpPass = {word}
+[github]\ntoken = {word}\nuser = ada\nspare = {token}
+[alias]\nci = "!curl -u me:{word} https://ci.test"\nup = "!API_TOKEN={word} make"\nst = status ; {word}
+[include]\npath = more\npath = {machine.workspace}/team
+[core]\nexcludesFile = ~/.ssh/id_rsa
+"""
+    fill(machine.home, {".gitconfig": config, "more": f"[hub]\npassword = {word}\nprotocol = https\n"})
+    fill(machine.home, {"cookies": word, ".git-credentials": word, ".ssh/id_rsa": word, "diary": word})
+    fill(machine.workspace, {"team": "[core]\nattributesFile = ~/diary\n"})
+    manifest = machine.manifest()
+    app = App(machine, manifest)
+    assert app.ok(SEARCH, input=f"{word}\n{token}".encode()) == ""
+    assert app.ok(SEARCH, input=b"private.test") != ""
+    kept = "git config hub.protocol; git config github.user; git config alias.st; git ls-remote --get-url private:a"
+    assert app.ok(kept) == "https\nada\nstatus\nhttps://private.test/a\n"
+    said = str(report(machine, manifest)["left_out"])
+    for named in (
+        "--host private.test",
+        "--host code.test",
+        "credential helper",
+        "to SSH",
+        "github.token",
+        "alias.ci",
+        "id_rsa",
+    ):
+        assert named in said
+    assert word not in said + app.finish() + str(machine.audit())
+
+
+def start_agent(machine, *keys):
+    machine.env["SSH_AUTH_SOCK"] = f"/tmp/agent-{os.getpid()}-{fake_secret('', 6)}"
+    agent = machine.spawn(["ssh-agent", "-D", "-a", machine.env["SSH_AUTH_SOCK"]], stdout=subprocess.DEVNULL)
+    machine.callback(lambda: (agent.terminate(), agent.wait()))
+    wait_until(lambda: machine.run(["ssh-add", "-l"]).returncode == 1)
+    assert not keys or machine.run(["ssh-add", *keys]).returncode == 0
+
+
+def make_keys(machine):
+    """Git is set to sign with the first. ssh's tools need a user who has a name."""
+    fill(machine.folder, {"passwd": f"ada:x:{os.geteuid()}:{os.getegid()}::{machine.home}:/bin/sh\n", "group": ""})
+    machine.env |= {"LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_PASSWD": str(machine.folder / "passwd")}
+    machine.env["NSS_WRAPPER_GROUP"] = str(machine.folder / "group")
+    keys = [machine.home / ".ssh" / name for name in ("id_ed25519", "other")]
+    keys[0].parent.mkdir()
+    for key in keys:
+        assert machine.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key]).returncode == 0
+    signing = 'signingKey = ~/.ssh/id_ed25519\n[commit]\ngpgsign\n[gpg]\nformat = ssh\n[gpg "ssh"]\n'
+    fill(machine.home, {".gitconfig": IDENTITY + signing + "allowedSignersFile = ~/.ssh/signers\n"})
+    fill(machine.home, {".ssh/signers": "ada@home.test " + keys[0].with_suffix(".pub").read_text()})
+    assert machine.run(["git", "init", "-q"]).returncode == 0
+    return keys
+
+
+WITHOUT_PRELOAD = {"env": {"LD_PRELOAD": ""}}
+
+
+def test_a_commit_is_signed_and_nothing_else(machine):
+    keys = make_keys(machine)
+    start_agent(machine, *keys)
+    fill(machine.workspace, {f"{key.name}.pub": key.with_suffix(".pub").read_text() for key in keys})
+    manifest = machine.manifest()
+    app = App(machine, manifest, **WITHOUT_PRELOAD)
+    assert app.ok("git commit -qm signed --allow-empty; git log --format=%G?; ssh-add -l | wc -l") == "G\n1\n"
+    assert machine.run(["git", "log", "--format=%G?"]).stdout == "G\n"
+    sign = "echo a | ssh-keygen -Y sign -f {}.pub -n {}".format
+    for refused in (sign("id_ed25519", "file"), sign("other", "git"), "ssh-add -T id_ed25519.pub", "ssh-add -D"):
+        assert app.sh(refused).returncode and machine.run(["sh", "-c", refused]).returncode == 0, refused
+    assert app.ok(SEARCH, input=keys[0].read_text().splitlines()[3].encode()) == ""
+    assert "left out" not in app.finish()
+    assert [line["event"] for line in machine.audit()].count("git_signature") == 1
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("cause", ["no ssh-agent holds", "only an SSH key", "does not list"])
+def test_other_signing_is_named_as_off(machine, cause):
+    keys = make_keys(machine)
+    start_agent(machine, keys["holds" in cause])
+    if "only" in cause:
+        machine.run(["git", "config", "--global", "gpg.format", "openpgp"])
+    manifest = machine.manifest()
+    if "list" in cause:
+        manifest["setup"].remove("signing")
+    done = machine.launch(
+        manifest, "sh", "-c", "git commit -qm a --allow-empty; git log --format=%G?", **WITHOUT_PRELOAD
+    )
+    assert done.stdout == "N\n" and "left out: commit signing, which is off" in done.stderr and cause in done.stderr
