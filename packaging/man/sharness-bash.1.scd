@@ -18,6 +18,7 @@ nothing itself. It passes its arguments, folder, input and signals to
 secrets are replaced, and exits with the command's status.
 
 Called by a name in the manifest's _app.forward_, it has that program run instead.
+Called as *sharness-run* _line_ [_argument_]..., it has bash run that line.
 
 # OPTIONS
 

@@ -135,6 +135,7 @@ def test_a_team_gets_only_the_secrets_that_the_persons_recipe_names(machine):
 
 def test_a_new_toolchain_is_asked_about_once_and_never_in_a_script(machine):
     accept(machine)
+    assert machine.cli("manifest", "allow", "--remove", "--setup", "path", "--trust").returncode == 0
     tool = machine.home / "later/bin/greet"
     tool.parent.mkdir(parents=True)
     tool.write_text("#!/bin/sh\necho greeted=$((6 * 7))")

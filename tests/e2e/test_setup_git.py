@@ -16,7 +16,7 @@ CONFIG = r"""
     quotePath
     pager =
 [alias]
-    last = log -1 "--format=%an \"%ae\"; %s"  # a comment
+    last = log -1 "\"--format=%an; %ae\"\t--date=raw"  # a comment
     hello = "!f() { ~/bin/hello; }; f"
 [filter "upper"]
     clean = ~/bin/upper

@@ -97,7 +97,9 @@ def test_ssh_accepts_a_granted_config_of_roots(machine):
     fill(machine.workspace, {"config": f"Include {folder}/ssh_config\n"})
     command = "ssh -G -F config example.test | grep -e ^port -e ^hashknown"
     app = App(machine, grant(machine.manifest(), "read", folder))
-    assert app.ok(command) == machine.run(["sh", "-c", command]).stdout
+    assert app.ok(command) == (
+        "port 2222\nhashknownhosts no\n" if os.geteuid() == 0 else "port 22\nhashknownhosts yes\n"
+    )
     assert app.ok(f"stat -c %U {folder} {folder}/ssh_config") == "nobody\nsharness\n"
     assert app.sh(f"cat {folder}/host_key").returncode
 
