@@ -8,6 +8,7 @@ def pytest_collection_modifyitems(config, items):
     left_out = {
         "slow": not os.environ.get("SHARNESS_TEST_SLOW"),
         "root_only": os.geteuid() != 0,
+        "ordinary_user": os.geteuid() == 0,
         "once": bool(os.environ.get("SHARNESS_TEST_AGAIN")),
         "unsanitized": SANITIZED,
     }
