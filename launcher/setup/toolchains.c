@@ -117,11 +117,19 @@ static void set_variable(struct search *search, const char *name, const char *va
         json_object_set_new(search->found->variables, name, json_text(value));
 }
 
-/* A second folder that the toolchain needs, named by a variable or at its usual place in the home. */
+static const char *folder_named_by(const json_t *beside, const char *key)
+{
+    const char *variable = member_text(beside, key), *value = variable ? getenv(variable) : NULL;
+    return value && *value ? value : NULL;
+}
+
+/* A folder off PATH that a toolchain needs: named by its own variable, or under an XDG one, or at its usual place. */
 static void grant_beside(struct search *search, const json_t *beside)
 {
-    const char *variable = member_text(beside, "variable"), *chosen = variable ? getenv(variable) : NULL;
-    AUTO_FREE char *usual = path_join(search->home, member_text(beside, "usual"));
+    const char *variable = member_text(beside, "variable"), *chosen = folder_named_by(beside, "variable");
+    const char *base = folder_named_by(beside, "base");
+    AUTO_FREE char *usual =
+        base ? path_join(base, member_text(beside, "in_base")) : path_join(search->home, member_text(beside, "usual"));
     AUTO_FREE char *folder = realpath(chosen ? chosen : usual, NULL);
     if (!folder || !may_grant(search, folder))
         return;
@@ -129,25 +137,42 @@ static void grant_beside(struct search *search, const json_t *beside)
     set_variable(search, variable, folder);
 }
 
+static void visit(struct search *search, const char *folder, bool follow_links);
+
+/* Folders of programs that the toolchain can put on PATH later, as conda does for its environments. */
+static void visit_others(struct search *search, const char *prefix, const char *pattern)
+{
+    AUTO_LIST folders = {0};
+    paths_matching(prefix, pattern, &folders);
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *real = realpath(folders.items[i], NULL);
+        if (real)
+            visit(search, real, true);
+    }
+}
+
 static void grant_prefix(struct search *search, const char *prefix)
 {
-    if (text_equal(prefix, search->home) || text_equal(prefix, "/"))
-        return;
-    grant_parts(search, prefix, search->rules, "prefix_parts");
+    /* ~/lib is no toolchain's, but a version manager in ~/bin still has its folder beside. */
+    bool has_parts = !text_equal(prefix, search->home) && !text_equal(prefix, "/");
+    if (has_parts)
+        grant_parts(search, prefix, search->rules, "prefix_parts");
     const json_t *kinds = json_object_get(search->rules, "kinds");
     for (size_t i = 0; i < json_array_size(kinds); i++) {
         const json_t *kind = json_array_get(kinds, i);
         const char *second = member_text(kind, "marker_too");
         if (!has_match(prefix, member_text(kind, "marker")) || (second && !has_match(prefix, second)))
             continue;
-        grant_parts(search, prefix, kind, "parts");
-        set_variable(search, member_text(kind, "variable"), prefix);
         if (json_object_get(kind, "beside"))
             grant_beside(search, json_object_get(kind, "beside"));
+        if (!has_parts)
+            continue;
+        grant_parts(search, prefix, kind, "parts");
+        set_variable(search, member_text(kind, "variable"), prefix);
+        if (member_text(kind, "others"))
+            visit_others(search, prefix, member_text(kind, "others"));
     }
 }
-
-static void visit(struct search *search, const char *folder, bool follow_links);
 
 /* pipx, uv, npm and version managers put links on PATH, to programs whose libraries lie elsewhere. */
 static void follow_link(struct search *search, const char *link)
@@ -176,7 +201,7 @@ static void visit(struct search *search, const char *folder, bool follow_links)
     list_add(&search->visited, folder);
     AUTO_FREE char *prefix = path_parent(folder);
     grant(search, folder);
-    if (text_equal(path_name(folder), "bin") || text_equal(path_name(folder), "shims"))
+    if (member_matches(search->rules, "program_folders", glob_name, path_name(folder)))
         grant_prefix(search, prefix);
     AUTO_LIST programs = {0};
     if (follow_links)
@@ -239,6 +264,9 @@ void toolchains_find(const char *search_path, const char *workspace, const struc
     list_split(&entries, search_path, ':');
     for (size_t i = 0; i < entries.count; i++)
         add_entry(&search, entries.items[i]);
+    const json_t *off_path = json_object_get(rules, "off_path");
+    for (size_t i = 0; i < json_array_size(off_path); i++)
+        grant_beside(&search, json_array_get(off_path, i));
     drop_covered(&found->grants);
     list_free(&search.skipped);
     list_free(&search.stores);

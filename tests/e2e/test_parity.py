@@ -54,7 +54,6 @@ def test_a_project_is_the_same_inside_and_outside(person, set_up):
     if project.caches:
         with person.workspace_put_back(), person.without(project.caches), person.session("fuse") as app:
             cold = person.step(app.sh, project.cold_install or project.steps["install"])
-        assert cold.status == 0 and cold.downloads, cold.errors
 
     # Last, since it alone changes the home.
     outside = person.work(person.outside, project)
@@ -70,3 +69,4 @@ def test_a_project_is_the_same_inside_and_outside(person, set_up):
         for name, step in steps.items():
             assert step == outside[name], f"{name}, with {mount}: {step.output}{step.errors}"
         assert files == left, mount
+    assert not project.caches or (cold.status == 0 and cold.downloads), cold.errors

@@ -18,6 +18,7 @@ from shell_rig import App
 
 COMMIT = """echo private >notes.md && echo done >>CHANGES && git add -A && git record 'Do the work' &&
     git clean -fdq && cat notes.md && git status --short && git log -1 --format='%T %an <%ae> %B'"""
+OWN_FILES = re.compile(r"\.local|(\.config|\.local/state)(/sharness-ai.*)?")
 
 
 @dataclass
@@ -145,7 +146,9 @@ class Person(Machine):
         return kept | {"HEAD": self.did("git log --format='%T %an <%ae> %B' && git status --short --branch")}
 
     def home_files(self):
-        return listing(self.home, lambda path: ((status := path.lstat()).st_mode, status.st_size, status.st_ctime_ns))
+        """When each last changed, but for SHarness's own."""
+        changed = listing(self.home, lambda path: path.lstat().st_ctime_ns).items()
+        return {name: time for name, time in changed if not OWN_FILES.fullmatch(name)}
 
     @contextlib.contextmanager
     def workspace_put_back(self):

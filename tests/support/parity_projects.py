@@ -70,6 +70,8 @@ def npm(person):
 
 def pnpm(person):
     install_node(person, pnpm="bin/pnpm.cjs")
+    person.env["PNPM_HOME"] = str(person.path("~/.local/share/pnpm"))
+    person.put_on_path(person.env["PNPM_HOME"])
     volatile = ["node_modules/.modules.yaml", "node_modules/.pnpm-workspace-state*"]
     caches = ["~/.local/share/pnpm/store"]
     project = node_project(person, "pnpm", "pnpm install --frozen-lockfile", "pnpm add", caches, volatile)
