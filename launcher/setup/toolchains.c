@@ -264,9 +264,6 @@ void toolchains_find(const char *search_path, const char *workspace, const struc
     list_split(&entries, search_path, ':');
     for (size_t i = 0; i < entries.count; i++)
         add_entry(&search, entries.items[i]);
-    const json_t *off_path = json_object_get(rules, "off_path");
-    for (size_t i = 0; i < json_array_size(off_path); i++)
-        grant_beside(&search, json_array_get(off_path, i));
     drop_covered(&found->grants);
     list_free(&search.skipped);
     list_free(&search.stores);

@@ -432,7 +432,7 @@ def maven(person):
         <settings>
           <servers><server><id>corp</id><username>robin</username><password>{person.token}</password></server></servers>
           <mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>file:///usr/share/maven-repo</url></mirror></mirrors>
-          <profiles><profile><id>mine</id><properties><argLine>-Dwhose=mine</argLine></properties></profile></profiles>
+          <profiles><profile><id>mine</id><properties><whose>7</whose></properties></profile></profiles>
           <activeProfiles><activeProfile>mine</activeProfile></activeProfiles>
         </settings>
         """,
@@ -449,6 +449,7 @@ def maven(person):
           <groupId>test.corp</groupId><artifactId>app</artifactId><version>1.0</version>
           <properties>
             <maven.compiler.release>17</maven.compiler.release>
+            <argLine>-Dwhose=${{whose}}</argLine>
             <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
           </properties>
           <dependencies>
@@ -466,7 +467,7 @@ def maven(person):
         "lint": "javac -Xlint:all -Werror -d target/lint src/main/java/App.java",
     }
     volatile = ["target/surefire*", "target/maven-archiver/*", "target/*.jar"]
-    return Project(steps, "word: greet mine", ["~/.m2/repository"], volatile)
+    return Project(steps, "word: greet 7", ["~/.m2/repository"], volatile)
 
 
 def gradle(person):
@@ -479,7 +480,7 @@ def gradle(person):
     registry.scheme = "http"
     for name in ("junit4", "hamcrest"):
         registry.publish(f"/maven/debian/{name}/1/{name}-1.jar", Path(f"/usr/share/java/{name}.jar").read_bytes())
-    person.write("~/.gradle/gradle.properties", f"whose=mine\ncorpPassword={person.token}\norg.gradle.daemon=false\n")
+    person.write("~/.gradle/gradle.properties", f"whose=7\ncorpPassword={person.token}\norg.gradle.daemon=false\n")
     person.write(
         "~/.gradle/init.d/corp.gradle",
         f"""
@@ -509,7 +510,7 @@ def gradle(person):
     steps = {"install": "gradle -q testClasses", "test": "gradle build | tee -a /dev/stderr | grep word:"}
     volatile = [".gradle/*", "build/reports/*", "build/test-results/*", "build/tmp/*"]
     by_proxy = "gradle -q -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=${HTTP_PROXY##*:} testClasses"
-    return Project(steps, "word: greet mine", ["~/.gradle/caches/modules-2"], volatile, by_proxy)
+    return Project(steps, "word: greet 7", ["~/.gradle/caches/modules-2"], volatile, by_proxy)
 
 
 def c(person):
