@@ -358,7 +358,10 @@ def rustup(person, cargo_home="~/.cargo"):
 
 def rustup_outside_the_home(person):
     person.env |= {"RUSTUP_HOME": str(person.path("../opt/rustup")), "CARGO_HOME": str(person.path("../opt/cargo"))}
-    return rustup(person, "../opt/cargo")
+    project = rustup(person, "../opt/cargo")
+    # Inside, cargo's home is ~/.cargo, and what it builds records the paths of the sources there.
+    project.volatile.append("target/debug/*")
+    return project
 
 
 def go(person):
