@@ -146,9 +146,13 @@ class Person(Machine):
         return kept | {"HEAD": self.did("git log --format='%T %an <%ae> %B' && git status --short --branch")}
 
     def home_files(self):
-        """When each last changed, but for SHarness's own."""
-        changed = listing(self.home, lambda path: path.lstat().st_ctime_ns).items()
-        return {name: time for name, time in changed if not OWN_FILES.fullmatch(name)}
+        """When each last changed, but for SHarness's own. Tools that live outside the home are in ../opt."""
+        return {
+            (top.name, name): time
+            for top in (self.home, self.path("../opt"))
+            for name, time in listing(top, lambda path: path.lstat().st_ctime_ns).items()
+            if not OWN_FILES.fullmatch(name)
+        }
 
     @contextlib.contextmanager
     def workspace_put_back(self):

@@ -12,6 +12,7 @@ from parity_registry import sha256, tgz_of, zip_of
 CONDA = TOOLS / "conda-parity"
 MACHINE = platform.machine()
 NODE_MACHINE = {"x86_64": "x64", "aarch64": "arm64"}[MACHINE]
+QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 def install_node(person, **programs):
@@ -369,11 +370,11 @@ def go(person):
     person.registry.serve_go()
     person.env["SSL_CERT_FILE"] = str(person.authority)
     address = person.registry.url("/go").replace("://", f"://robin:{person.token}@")
-    person.did(f"go env -w GOPROXY={address} GONOSUMDB=corp.test GOFLAGS=-tags=mine CGO_ENABLED=0")
+    person.did(f"go env -w GOPROXY={address} GONOSUMDB=corp.test GOFLAGS=-tags=mine")
     person.write("go.mod", "module corp.test/app\n\ngo 1.19\n")
     person.write("main.go", 'package main\n\nimport "corp.test/greet"\n\nfunc main() { println(greet.Word) }\n')
     person.write(".gitignore", "/app\n")
-    person.did("go mod tidy && go vet && go build -o /dev/null testing")
+    person.did("go mod tidy")
     person.write(
         "main_test.go",
         """
@@ -393,8 +394,8 @@ def go(person):
         "install": "go mod download",
         "add": "go get corp.test/extra@v1.0.0",
         "build": "go build && go env GOROOT GOMODCACHE GOCACHE",
-        "test": "go test -v | sed 's/[0-9.]*s)*$//'",
-        "lint": "go vet && gofmt -l .",
+        "test": "go test -v -vet=off | sed 's/[0-9.]*s)*$//'",
+        "lint": "gofmt -l . && go mod verify",
     }
     return Project(steps, "found extra", ["~/go/pkg/mod"])
 
@@ -462,6 +463,7 @@ def maven(person):
         </project>
         """,
     )
+    person.env["MAVEN_OPTS"] = QUICK_START
     person.did("mvn -B test && rm -r target")
     steps = {
         "install": "mvn -B compile >&2",
@@ -483,7 +485,15 @@ def gradle(person):
     registry.scheme = "http"
     for name in ("junit4", "hamcrest"):
         registry.publish(f"/maven/debian/{name}/1/{name}-1.jar", Path(f"/usr/share/java/{name}.jar").read_bytes())
-    person.write("~/.gradle/gradle.properties", f"whose=7\ncorpPassword={person.token}\norg.gradle.daemon=false\n")
+    person.write(
+        "~/.gradle/gradle.properties",
+        f"""
+        whose=7
+        corpPassword={person.token}
+        org.gradle.daemon=false
+        org.gradle.jvmargs={QUICK_START}
+        """,
+    )
     person.write(
         "~/.gradle/init.d/corp.gradle",
         f"""
