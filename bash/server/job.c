@@ -7,6 +7,7 @@
 #include "filter/filter.h"
 #include "manifest/edit.h"
 #include "role/approvals.h"
+#include "session/agent.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -146,6 +147,27 @@ static char *explain(const struct job *job, const struct report *report, struct 
                                          : profile->rules->guest.policy.max_pids);
 }
 
+/* The agent takes any other failure of a hook for consent. */
+static char *block_for_broken_guard(struct job *job, struct outcome *outcome)
+{
+    const json_t *hooks = json_object_get(agent_data(job->service->manifest), "hooks");
+    int blocking = (int)member_integer(hooks, "blocking_status", 0);
+    if (!outcome->exit || outcome->exit == blocking ||
+        !list_has(&job->service->role->session.setup.guards, member_text(job->details, "command")))
+        return NULL;
+    AUTO_LIST signs = {0};
+    member_list(hooks, "signs_of_lack", &signs);
+    bool lacks = outcome->exit == EXIT_NO_COMMAND || outcome->exit == EXIT_UNENFORCEABLE;
+    for (size_t i = 0; i < signs.count; i++)
+        lacks |= strstr(running_tail(job->running, STDERR_FILENO), signs.items[i]) != NULL;
+    json_object_set_new(job->details, "guard", json_string(lacks ? "blocked" : "failed"));
+    if (!lacks)
+        return NULL;
+    *outcome = (struct outcome){.exit = blocking};
+    return text_copy("this hook lacks something in the session, and may be a guard, so it blocks. The person can "
+                     "bring that in with `sharness-ai manifest allow --now`");
+}
+
 static void on_ended(void *context, const struct report *report)
 {
     struct job *job = context;
@@ -160,6 +182,7 @@ static void on_ended(void *context, const struct report *report)
     struct outcome outcome = {.exit = process_exit_code(report->wait_status),
                               .signal = WIFSIGNALED(report->wait_status) ? WTERMSIG(report->wait_status) : 0};
     AUTO_FREE char *notice = explain(job, report, &outcome);
+    notice = notice ? notice : block_for_broken_guard(job, &outcome);
     AUTO_FREE char *both = text_format("%s%s%.*s", notice ? notice : "", notice && *report->notice ? "; " : "",
                                        VISIT_NOTICE_BYTES, report->notice);
     outcome.notice = *both ? both : NULL;

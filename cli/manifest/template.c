@@ -65,7 +65,7 @@ static void find_toolchains(const char *workspace, struct toolchains *found)
     AUTO_LIST system = {0};
     member_list(values, "system_exec", &system);
     const char *search_path = getenv("PATH");
-    toolchains_find(search_path ? search_path : "", workspace, &system, found);
+    toolchains_find(search_path ? search_path : "", workspace, &system, NULL, found);
 }
 
 bool template_finds_more(const char *workspace, const struct list *toolchains)

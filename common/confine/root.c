@@ -87,6 +87,14 @@ static bool make_link(const struct builder *builder, const char *path, const cha
     return is_made;
 }
 
+static void restore_mode(int folder)
+{
+    struct stat status;
+    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", folder);
+    if (fstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && ~status.st_mode & S_IRWXU)
+        (void)chmod(handle, status.st_mode | S_IRWXU);
+}
+
 /*
  * A private folder outlives its sandbox, which may have put anything where an entry now goes. That is set aside, but
  * for an earlier view's link or empty mount point, which is removed.
@@ -99,9 +107,12 @@ static void clear_way(const struct builder *builder, const struct view_entry *en
     AUTO_LIST names = {0};
     list_split(&names, entry->path + strlen(entry->parent->path), '/');
     AUTO_CLOSE int folder = open_place(builder, entry->parent->path, 0);
-    act_as_account(builder, true);
-    for (size_t i = 0; i < names.count && fstatat(folder, names.items[i], &status, AT_SYMLINK_NOFOLLOW) == 0; i++) {
+    for (size_t i = 0; folder >= 0 && i < names.count; i++) {
         const char *name = names.items[i];
+        restore_mode(folder);
+        if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            return;
+        act_as_account(builder, true);
         mode_t type = i + 1 < names.count ? S_IFDIR : wanted.st_mode & S_IFMT;
         char target[PATH_MAX] = "";
         bool is_link = readlinkat(folder, name, target, sizeof target - 1) >= 0;
@@ -111,10 +122,10 @@ static void clear_way(const struct builder *builder, const struct view_entry *en
         bool is_empty = is_link || S_ISDIR(status.st_mode) || !status.st_size;
         if (!fits && (!is_empty || unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0))
             (void)renameat(folder, name, folder, aside);
+        act_as_account(builder, false);
         AUTO_CLOSE int above = folder;
         folder = fits ? mount_open(above, name) : -1;
     }
-    act_as_account(builder, false);
 }
 
 static int clone_file(struct builder *builder, const char *content, mode_t mode)

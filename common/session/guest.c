@@ -9,7 +9,8 @@
 
 enum { FIRST_PORT = 61000 };
 
-static const char *const proxy_variables[] = {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"};
+static const char *const proxy_variables[] = {"HTTPS_PROXY", "https_proxy",      "HTTP_PROXY",
+                                              "http_proxy",  "YARN_HTTPS_PROXY", "YARN_HTTP_PROXY"};
 static const char *const trust_variables[] = {"SSL_CERT_FILE",       "CURL_CA_BUNDLE",    "GIT_SSL_CAINFO",
                                               "REQUESTS_CA_BUNDLE",  "npm_config_cafile", "PIP_CERT",
                                               "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"};

@@ -60,6 +60,8 @@ static void add_shown(const struct guest *guest, char *const *row, struct view *
         (void)!view_grant(view, inside, rights, &left_out);
     if (kind == SHOW_LINK)
         view_add(view, VIEW_LINK, place, source, 0);
+    if (kind == SHOW_TEXT && view_granted_rights(view, place) && !paths_include(&guest->rules->policy.read, place))
+        view_add(view, VIEW_FILE, place, source, view_granted_rights(view, place) & ~(unsigned)RIGHT_WRITE);
     if (kind == SHOW_HIDDEN && !paths_include(&guest->rules->policy.read, place))
         view_add(view, VIEW_HIDDEN, place, NULL, 0);
     if (kind == SHOW_OWNED && view_granted_rights(view, place) == RIGHT_READ)
@@ -79,7 +81,7 @@ static void add_settings(const struct guest *guest, const char *name, struct vie
     const struct list *settings = &guest->session->setup.settings;
     AUTO_FREE char *copies = text_format("%s/setup-%s", guest->session->folder, name);
     bool is_fixed = guest->profile && guest->profile->approve;
-    if (settings->count && guest->session->folder)
+    if (guest->session->setup.has_copies)
         view_add(view, VIEW_PRIVATE, GUEST_SETUP, copies, RIGHT_READ | (is_fixed ? 0 : RIGHT_WRITE));
     for (size_t i = 0; i < settings->count; i++) {
         AUTO_FREE char *place = view_follow(view, settings->items[i]);
@@ -135,11 +137,6 @@ static bool is_edit(const struct manifest *manifest, const char *folder)
     return !all_have_it;
 }
 
-static bool is_writable(const struct session_info *session, const char *folder)
-{
-    return *folder != '/' || path_within(folder, session->workspace) || paths_include(&session->writable, folder);
-}
-
 static void follow_path(const struct session_info *session, const struct manifest *manifest, bool needs_approval,
                         struct list *environment)
 {
@@ -150,7 +147,7 @@ static void follow_path(const struct session_info *session, const struct manifes
         if (is_edit(manifest, listed.items[i]))
             list_add_once(&folders, listed.items[i]);
     for (size_t i = 0; i < session->setup.path.count; i++)
-        if (!needs_approval || !is_writable(session, session->setup.path.items[i]))
+        if (!needs_approval || !list_has(&session->setup.unapproved, session->setup.path.items[i]))
             list_add_once(&folders, session->setup.path.items[i]);
     for (size_t i = 0; i < listed.count; i++)
         list_add_once(&folders, listed.items[i]);
@@ -158,11 +155,11 @@ static void follow_path(const struct session_info *session, const struct manifes
     environment_set(environment, "PATH", path);
 }
 
-static void set_each(struct list *environment, const struct list *entries, bool replaces)
+static void set_each(struct list *environment, const struct list *entries, const struct list *except, bool replaces)
 {
     for (size_t i = 0; i < entries->count; i++) {
         AUTO_FREE char *name = text_slice(entries->items[i], strcspn(entries->items[i], "="));
-        if (replaces || !environment_get(environment, name))
+        if (!list_has(except, name) && (replaces || !environment_get(environment, name)))
             environment_set(environment, name, environment_get(entries, name));
     }
 }
@@ -177,6 +174,7 @@ void setup_add_variables(const struct session_info *session, const struct manife
         follow_path(session, manifest, profile && profile->approve, environment);
     if (!setup_is_runner(profile ? &profile->guest : &manifest->app.guest))
         return;
-    set_each(environment, &setup->variables, false);
-    set_each(environment, &setup->overrides, true);
+    const struct list *except = profile && profile->approve ? &setup->unapproved : &(struct list){0};
+    set_each(environment, &setup->variables, except, false);
+    set_each(environment, &setup->overrides, except, true);
 }

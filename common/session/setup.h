@@ -13,6 +13,7 @@ enum showing_kind {
     SHOW_TO_ALL = 'b',
     SHOW_TOOLCHAIN = 't', /* to runners, as a grant */
     SHOW_LINK = 'l',      /* to all: a symlink, whose text is the source */
+    SHOW_TEXT = 'x',      /* over a file that is shown: the source is its text */
     SHOW_HIDDEN = 'h',    /* a file within what is shown */
     SHOW_OWNED = 'o',     /* a granted file of root's, as the guest's own */
     SHOW_SOCKET = 's',    /* to runners */
@@ -22,12 +23,15 @@ enum showing_kind {
 
 /* A zeroed one brings in nothing. It owns its texts. */
 struct session_setup {
-    char *home, *home_as_named;       /* the person's, free of symlinks and as $HOME has it; NULL for GUEST_HOME */
-    struct list ways;                 /* paths whose symlinks are to exist inside */
-    struct list shown;                /* in threes: a showing_kind, the path inside, and its source */
-    struct list settings;             /* the paths inside, each a link to the same path beneath GUEST_SETUP */
-    struct list caches;               /* in twos: the path inside, and the person's folder */
-    struct list path;                 /* the folders of this launch's PATH that work inside */
+    char *home, *home_as_named; /* the person's, free of symlinks and as $HOME has it; NULL for GUEST_HOME */
+    bool has_copies;            /* the session's folder has each runner's GUEST_SETUP */
+    struct list ways;           /* paths whose symlinks are to exist inside */
+    struct list shown;          /* in threes: a showing_kind, the path inside, and its source */
+    struct list settings;       /* the paths inside, each a link to the same path beneath GUEST_SETUP */
+    struct list caches;         /* in twos: the path inside, and the person's folder */
+    struct list path;           /* the folders of this launch's PATH that work inside */
+    struct list guards;         /* the text of each hook that can stop an action */
+    struct list unapproved;     /* those folders, and the variables, by which one command could steer an approved one */
     struct list variables, overrides; /* NAME=value for runners; the second win over the manifest's */
 };
 

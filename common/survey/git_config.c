@@ -196,6 +196,11 @@ static void load(const char *path, const char *git_folder, int depth, struct lis
     if (depth > MOST_INCLUDE_DEPTH || !file_read(path, LIMIT_GIT_CONFIG_BYTES, &text, &ignored))
         return;
     git_config_parse(buffer_text(&text), text.length, &own);
+    /* So that a file which lies in a workspace, by a dotfile manager's link, is protected there as an included one is.
+     */
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (real)
+        list_printf(settings, "include.path\n%s", real);
     AUTO_FREE char *folder = path_parent(path);
     for (size_t i = 0; i < own.count; i++) {
         const char *included = git_config_include(own.items[i]);

@@ -79,6 +79,15 @@ bool summary_counts_refusal(const json_t *line)
 /* Such an agent wraps each command that the model asks for. The rest are its own: snapshots, hooks, git. */
 static void add_command(json_t *summary, const json_t *line)
 {
+    if (member_text(line, "guard")) {
+        bool blocks = text_equal(member_text(line, "guard"), "blocked");
+        AUTO_FREE char *text =
+            text_format("a hook %s: %s",
+                        blocks ? "lacked something in the session, and so blocked" : "failed, and so blocked nothing",
+                        member_text(line, "command") ? member_text(line, "command") : "");
+        add(summary, "found", 1);
+        tally(summary, "findings", text);
+    }
     if (member_flag(summary, "wraps_commands") && !member_text(line, "preamble_hash"))
         return add(summary, "housekeeping", 1);
     add(summary, "commands", 1);

@@ -3,7 +3,7 @@
  *   version                  "1"
  *   filter.key               the filter's tag key, 64 hex digits
  *   homes/app, homes/profile-NAME, homes/caches
- *   left-out                 what the person has been told is left out of their set-up
+ *   left-out, copies         see launcher/setup/launch.c
  *   audit/                   one log for each session
  *   sessions/ID/             while a session runs: manifest.json, the launcher's identity files, ROLE/socket, tmp/
  *   workspaces/HASH/         see workspace/store.h

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "launcher/setup/planner.h"
 #include "launcher/setup/toolchains.h"
-#include "manifest/edit.h"
+#include "manifest/ruleset.h"
+#include "survey/git.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -76,12 +77,11 @@ static void remove_keys(json_t *settings, const json_t *rules, const char *key, 
             list_add(removed, names.items[i]);
 }
 
-static void carry_settings(struct carrying *carrying)
+static json_t *load_settings(struct carrying *carrying)
 {
     struct planner *planner = carrying->planner;
     const json_t *rules = json_object_get(carrying->agent, "settings");
-    AUTO_FREE char *inside = NULL;
-    AUTO_FREE char *path = planner_locate(planner, rules, &inside);
+    AUTO_FREE char *path = planner_locate(planner, rules, NULL);
     const struct agent_file file = own_file(carrying, path ? path : "");
     AUTO(json_t) *settings = agent_file_load(&file);
     AUTO_FREE char *name = planner_short(planner, file.path);
@@ -98,6 +98,21 @@ static void carry_settings(struct carrying *carrying)
         remove_keys(settings, rules, "only_with_setup", &carrying->lacking);
     agent_file_sift(&file, settings);
     json_object_update(settings, json_object_get(rules, "set"));
+    return TAKE(settings);
+}
+
+static void add_settings(const struct carrying *carrying, json_t *settings)
+{
+    struct planner *planner = carrying->planner;
+    AUTO_FREE char *inside = path_join(planner->inner_home, agent_usual_path(carrying->agent, "settings"));
+    const char *event;
+    json_t *twins;
+    json_object_foreach (planner->twins, event, twins)
+        ruleset_edit_list(edit_object(settings, "hooks"), event, twins, 0);
+    if (json_object_size(planner->twins))
+        planner_leave_out(planner, NULL,
+                          "the workspace's and plugins' hooks that have \"args\": the agent reports each as failed, "
+                          "and a twin of it runs");
     add_file(planner, inside, settings);
 }
 
@@ -160,18 +175,68 @@ static void carry_plugins(struct carrying *carrying)
     }
 }
 
-static void check_files(const struct carrying *carrying, const char *key, bool are_persons)
+static void check_files(const struct carrying *carrying, const char *key, const char *folder, bool are_persons)
 {
     AUTO_LIST names = {0};
     member_list(carrying->agent, key, &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path =
-            planner_absolute(carrying->planner, carrying->planner->session->workspace, names.items[i]);
+        AUTO_FREE char *path = planner_absolute(carrying->planner, folder, names.items[i]);
         const struct agent_file file = {carrying->planner, carrying->agent, path, .is_persons = are_persons,
                                         .may_guard = true};
         AUTO(json_t) *json = agent_file_load(&file);
         agent_file_sift(&file, json);
     }
+}
+
+static void check_parents(const struct carrying *carrying)
+{
+    AUTO_FREE char *folder = path_parent(carrying->planner->session->workspace);
+    while (folder[1] && !path_within(carrying->planner->real_home, folder) && !text_equal(folder, "/tmp")) {
+        check_files(carrying, "parent_files", folder, false);
+        AUTO_FREE char *below = folder;
+        folder = path_parent(below);
+    }
+}
+
+/* Settings that the agent's command line gives, as a file or as JSON. */
+static void check_arguments(const struct carrying *carrying)
+{
+    struct planner *planner = carrying->planner;
+    const struct list *words = planner->question.arguments;
+    const char *flag = member_text(carrying->agent, "settings_flag");
+    AUTO_FREE char *here = realpath(".", NULL);
+    for (size_t i = 1; words && i < words->count; i++) {
+        const char *rest = text_starts(words->items[i], flag) ? words->items[i] + strlen(flag) : "-";
+        const char *given = *rest == '=' ? rest + 1 : *rest ? NULL : words->items[i + 1];
+        AUTO_FREE char *path = given && *given != '{' ? planner_absolute(planner, here, given) : NULL;
+        const struct agent_file file = {planner, carrying->agent, path ? path : flag, .may_guard = true};
+        AUTO(json_t) *json = path ? agent_file_load(&file) : given ? agent_json_parse(given, strlen(given)) : NULL;
+        agent_file_sift(&file, json);
+    }
+}
+
+/* The agent's folder of conversations for a working folder, from its own. A dash stands for each other UTF-16 unit. */
+static char *name_conversations(const struct carrying *carrying, const char *folder)
+{
+    AUTO_BUFFER name = {0};
+    buffer_printf(&name, "%s/", member_text(carrying->agent, "conversations"));
+    for (const unsigned char *at = (const void *)folder; *at; at++)
+        if (*at < 0x80 || *at >= 0xc0)
+            buffer_printf(&name, "%c%s", *at < 0x80 && isalnum(*at) ? *at : '-', *at >= 0xf0 ? "-" : "");
+    return buffer_take(&name);
+}
+
+static void plan_copy(const struct carrying *carrying, const char *name, const char *what)
+{
+    struct planner *planner = carrying->planner;
+    AUTO_FREE char *path = path_join(planner->agent_folder, name);
+    AUTO_FREE char *inside = path_join(carrying->inside, name);
+    AUTO_FREE char *real = NULL;
+    if (planner_origin(planner, path, &real) != ORIGIN_PERSONS)
+        return;
+    list_add(&planner->plan->conversations, from_home(planner, inside));
+    list_add(&planner->plan->conversations, real);
+    list_add(&planner->plan->carried, what);
 }
 
 /* Hooks are told where the conversation is kept, and hand variables and data to the agent through files. */
@@ -180,22 +245,18 @@ static void plan_conversations(const struct carrying *carrying)
     struct planner *planner = carrying->planner;
     AUTO_FREE char *here = realpath(".", NULL);
     const char *start = here && path_within(here, planner->session->workspace) ? here : planner->session->workspace;
-    AUTO_BUFFER name = {0};
-    buffer_printf(&name, "%s/", member_text(carrying->agent, "conversations"));
-    /* A dash for each UTF-16 unit that is no letter or digit. */
-    for (const unsigned char *at = (const void *)start; *at; at++)
-        if (*at < 0x80 || *at >= 0xc0)
-            buffer_printf(&name, "%c%s", *at < 0x80 && isalnum(*at) ? *at : '-', *at >= 0xf0 ? "-" : "");
-    AUTO_FREE char *path = path_join(planner->agent_folder, name.data);
-    AUTO_FREE char *inside = path_join(carrying->inside, name.data);
-    AUTO_FREE char *real = NULL;
-    if (strlen(path_name(path)) > LONGEST_FOLDER_NAME)
+    AUTO_FREE char *name = name_conversations(carrying, start);
+    AUTO_FREE char *inside = path_join(carrying->inside, name);
+    if (strlen(path_name(name)) > LONGEST_FOLDER_NAME)
         return planner_leave_out(planner, NULL, "earlier conversations, since the workspace's path is too long");
-    list_add(&planner->plan->conversations, from_home(planner, inside));
     show_row(planner, SHOW_APPS, inside, from_home(planner, inside));
-    if (planner_origin(planner, path, &real) == ORIGIN_PERSONS) {
-        list_add(&planner->plan->conversations, real);
-        list_add(&planner->plan->carried, "this workspace's earlier conversations");
+    plan_copy(carrying, name, "this workspace's earlier conversations");
+    AUTO_FREE char *top = NULL;
+    free(git_folder_above(start, &top));
+    if (top && !text_equal(top, start)) {
+        AUTO_FREE char *tops = name_conversations(carrying, top);
+        AUTO_FREE char *memory = path_join(tops, member_text(carrying->agent, "memory"));
+        plan_copy(carrying, memory, "the agent's memory of this repository");
     }
     AUTO_LIST shared = {0};
     member_list(carrying->agent, "shared_with_hooks", &shared);
@@ -222,11 +283,15 @@ void agent_carry(struct planner *planner, const json_t *agent)
     if (!(planner->agent_folder = planner_locate(planner, json_object_get(agent, "folder"), &carrying.inside)))
         planner->agent_folder = text_copy("/nonexistent");
     show_folder(&carrying);
+    AUTO(json_t) *settings = load_settings(&carrying);
+    check_parents(&carrying);
+    check_files(&carrying, "project_files", planner->session->workspace, false);
+    check_files(&carrying, "system_files", "/", carrying.is_whole);
+    check_arguments(&carrying);
     carry_plugins(&carrying);
-    carry_settings(&carrying);
+    front_matter_check(planner, agent);
+    add_settings(&carrying, settings);
     carry_state(&carrying);
-    check_files(&carrying, "system_files", carrying.is_whole);
-    check_files(&carrying, "project_files", false);
     if (carrying.is_whole) {
         instructions_carry(planner, agent);
         plan_conversations(&carrying);

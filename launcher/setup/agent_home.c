@@ -21,6 +21,7 @@ struct merge {
     int files[2];          /* the app's, and what was carried last; either may be -1 */
     const char *additions; /* JSON */
     bool only_adds;
+    const json_t *rules; /* optional: which of the app's own keys last */
 };
 
 static json_t *load(int file, bool *is_damaged)
@@ -64,7 +65,22 @@ static void merge_objects(json_t *own, const json_t *last, const json_t *now)
     }
 }
 
-/* In a reader: "d" if the file is damaged and else "w", then its new text, unless it would not change. */
+/* Else one session could turn the person's hooks off for all later ones. Returns whether the app had set any. */
+static bool reset_keys(json_t *own, const json_t *last, const json_t *rules)
+{
+    bool has_changes = false;
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe (own, next, key, value)
+        if (rules && !member_has(rules, "kept_from_sessions", key)) {
+            has_changes |= json_object_size(last) && !json_equal(value, json_object_get(last, key));
+            json_object_del(own, key);
+        }
+    return has_changes;
+}
+
+/* In a reader: "d" if the file is damaged, "r" if keys were reset and else "w"; then its new text, if it changes. */
 static void answer_merged(const void *context, struct buffer *answer)
 {
     const struct merge *merge = context;
@@ -73,9 +89,10 @@ static void answer_merged(const void *context, struct buffer *answer)
     AUTO(json_t) *last = load(merge->files[1], &ignored);
     AUTO(json_t) *now = agent_json_parse(merge->additions, strlen(merge->additions));
     AUTO(json_t) *after = json_deep_copy(before);
+    bool was_reset = reset_keys(after, last, merge->rules);
     merge_objects(after, last, now);
     AUTO_FREE char *merged = json_equal(before, after) ? text_copy("") : agent_json_format(after);
-    buffer_printf(answer, "%c%s", is_damaged ? 'd' : 'w', merged);
+    buffer_printf(answer, "%c%s", is_damaged ? 'd' : was_reset ? 'r' : 'w', merged);
 }
 
 /* Root gives what it makes to the home's owner. */
@@ -85,17 +102,30 @@ static bool give(int fd, int folder)
     return geteuid() != 0 || (fstat(folder, &owner) == 0 && fchown(fd, owner.st_uid, owner.st_gid) == 0);
 }
 
-/* Opens a folder beneath the home, and makes what is missing. A symlink in its way is removed. */
+/* The app may have put anything in the way, which must not stop later launches. */
+static void set_aside(int folder, const char *name, mode_t wanted)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    if (S_ISDIR(status.st_mode) && ~status.st_mode & S_IRWXU)
+        (void)!place_set_mode(&(struct place){folder, name}, S_IRWXU);
+    if ((status.st_mode & S_IFMT) == wanted)
+        return;
+    AUTO_FREE char *aside = text_format("%s.set-aside-%lld", name, (long long)status.st_ino);
+    (void)(S_ISLNK(status.st_mode) ? unlinkat(folder, name, 0) : renameat(folder, name, folder, aside));
+}
+
+/* Opens a folder beneath the home, and makes what is missing. */
 static int open_folder(const char *home, const char *path)
 {
     AUTO_LIST names = {0};
     list_split(&names, path, '/');
+    set_aside(AT_FDCWD, home, S_IFDIR);
     int folder = open(home, FOLDER);
     for (size_t i = 0; folder >= 0 && i < names.count; i++) {
         AUTO_CLOSE int above = folder;
-        char unused;
-        if (readlinkat(above, names.items[i], &unused, 1) >= 0)
-            unlinkat(above, names.items[i], 0);
+        set_aside(above, names.items[i], S_IFDIR);
         bool is_new = mkdirat(above, names.items[i], 0700) == 0;
         if ((folder = openat(above, names.items[i], FOLDER)) >= 0 && is_new && !give(folder, above))
             fd_close(&folder);
@@ -105,6 +135,7 @@ static int open_folder(const char *home, const char *path)
 
 static bool write_text(int folder, const char *name, const char *text)
 {
+    set_aside(folder, name, S_IFREG);
     AUTO_CLOSE int draft = draft_new(folder);
     return draft >= 0 && give(draft, folder) && fd_write_all(draft, text, strlen(text)) &&
            draft_install(draft, &(struct place){folder, name}, 0600, false);
@@ -124,11 +155,13 @@ static bool merge_into(const char *home, const char *path, struct merge merge, s
     AUTO_BUFFER text = {0};
     struct stat status;
     if (fstat(file, &status) == 0 && (size_t)status.st_size > LIMIT_AGENT_FILE_BYTES)
-        return fail(error, "%s is larger than %zu MiB", name, LIMIT_AGENT_FILE_BYTES / MIB);
+        return fail(error, "%s is larger than %zu MiB: remove it", name, LIMIT_AGENT_FILE_BYTES / MIB);
     if (!reader_call(answer_merged, &merge, (struct reader_means){merge.files, COUNT(merge.files)}, &text, error))
         return fail_within(error, "%s", name);
     if (text.length <= 1 && last >= 0)
         return true;
+    if (*buffer_text(&text) == 'r')
+        say("an earlier session changed the agent's %s, which is as yours again but for permissions and looks", name);
     if (*buffer_text(&text) == 'd' && renameat(folder, name, folder, aside) == 0)
         say("the agent's %s is not JSON, so it starts afresh. The old one is %s/%s.damaged", name, home, path);
     return ((text.length <= 1 || write_text(folder, name, text.data + 1)) &&
@@ -171,29 +204,33 @@ static bool copy_entry(void *context, const struct walk_entry *entry)
     return true;
 }
 
-static void copy_conversations(const char *home, const struct list *folders)
+static void copy_conversations(const char *home, char *const *folders)
 {
-    struct copying copying = {home, folders->items[0]};
-    place_walk(&(struct place){AT_FDCWD, folders->items[1]}, "", &(struct walk){copy_entry, .context = &copying});
+    struct copying copying = {home, folders[0]};
+    place_walk(&(struct place){AT_FDCWD, folders[1]}, "", &(struct walk){copy_entry, .context = &copying});
     if (copying.left_out)
         say("left out: %zu files of earlier conversations, for lack of room or beyond %zu MiB. The next launch goes on",
             copying.left_out, LIMIT_CONVERSATIONS_BYTES / MIB);
     if (copying.diverged)
         say("left out: your newer form of %zu files in %s, which a session has changed too", copying.diverged,
-            folders->items[1]);
+            folders[1]);
 }
 
-bool agent_home_fill(const char *home, const struct setup_plan *plan, struct error *error)
+bool agent_home_fill(const char *home, const json_t *agent, const struct setup_plan *plan, struct error *error)
 {
     const struct list *files = &plan->agent_files, *rows = &plan->setup.shown;
-    for (size_t i = 0; i + 1 < files->count; i += 2)
-        if (!merge_into(home, files->items[i], (struct merge){.additions = files->items[i + 1]}, error))
-            return fail_within(error, "cannot prepare the agent's home, which you can reset by removing %s", home);
+    for (size_t i = 0; i + 1 < files->count; i += 2) {
+        bool is_settings = agent && text_equal(files->items[i], agent_usual_path(agent, "settings"));
+        const struct merge merge = {.additions = files->items[i + 1],
+                                    .rules = is_settings ? json_object_get(agent, "settings") : NULL};
+        if (!merge_into(home, files->items[i], merge, error))
+            return fail_within(error, "cannot prepare the agent's home %s", home);
+    }
     for (size_t i = 0; i + 2 < rows->count; i += 3)
         if (rows->items[i][0] == SHOW_SHARED || rows->items[i][0] == SHOW_APPS)
             close(open_folder(home, rows->items[i + 2]));
-    if (plan->conversations.count > 1)
-        copy_conversations(home, &plan->conversations);
+    for (size_t i = 0; i + 1 < plan->conversations.count; i += 2)
+        copy_conversations(home, plan->conversations.items + i);
     return true;
 }
 

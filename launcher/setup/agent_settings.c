@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/setup/planner.h"
-#include "manifest/url.h"
+#include "manifest/edit.h"
 #include "session/agent.h"
 #include "session/guest.h"
 
@@ -15,6 +15,8 @@ struct spot {
     const struct agent_file *file;
     struct sifting *sifting;
     const char *event, *server; /* of the hook or the MCP server that it is part of; or NULL */
+    const char *plugin;         /* likewise */
+    const json_t *group;        /* of hooks, with their matcher */
     int depth;
 };
 
@@ -43,10 +45,14 @@ static bool is_key(const struct spot *spot, const char *kind, const char *key)
     return key && member_has(json_object_get(spot->file->agent, "keys"), kind, key);
 }
 
+static bool is_event(const struct spot *spot, const char *list)
+{
+    return spot->event && member_has(json_object_get(spot->file->agent, "hooks"), list, spot->event);
+}
+
 static bool is_guard(const struct spot *spot)
 {
-    return spot->file->may_guard && spot->event &&
-           !member_has(spot->file->agent, "events_that_guard_nothing", spot->event);
+    return spot->file->may_guard && spot->event && !is_event(spot, "events_that_guard_nothing");
 }
 
 static char *name_of(const struct spot *spot, const char *key)
@@ -58,37 +64,76 @@ static char *name_of(const struct spot *spot, const char *key)
                         : text_format("%s in %s", key, file);
 }
 
-static void follow_command(const struct spot *spot, const char *key, const json_t *object)
+/* One word for a shell, in which only the agent's own placeholders are filled in. */
+static void append_word(const struct spot *spot, const char *word, struct buffer *line)
 {
+    const char *placeholder =
+        spot->server ? "${" : member_text(json_object_get(spot->file->agent, "hooks"), "placeholder");
+    buffer_append_text(line, line->length ? " \"" : "\"");
+    for (; word && *word; word++)
+        buffer_printf(line, "%s%c", strchr("\"\\`$", *word) && !text_starts(word, placeholder) ? "\\" : "", *word);
+    buffer_append_text(line, "\"");
+}
+
+/*
+ * The agent starts a hook that has "args" by itself, which it cannot here. So such a one becomes a line of shell: in
+ * the person's settings, or else as a twin that is added to those.
+ */
+static void rewrite_as_line(const struct spot *spot, json_t *hook, struct buffer *line)
+{
+    const struct agent_file *file = spot->file;
+    const char *variable = member_text(json_object_get(file->agent, "hooks"), "plugin_variable");
+    AUTO_FREE char *root = file->plugin ? text_shell_word(file->plugin) : NULL;
+    AUTO_FREE char *whole = root ? text_format("export %s=%s; %s", variable, root, line->data) : text_copy(line->data);
+    json_object_set_new(hook, "command", json_text(whole));
+    json_object_del(hook, "args");
+    if (file->is_copied)
+        return;
+    json_t *group = json_copy((json_t *)spot->group);
+    json_object_set_new(group, "hooks", json_pack("[O]", hook));
+    edit_add(file->planner->twins, spot->event, group);
+}
+
+static void follow_command(const struct spot *spot, const char *key, json_t *object)
+{
+    struct planner *planner = spot->file->planner;
     const char *command = member_text(object, "command");
     const json_t *arguments = json_object_get(object, "args");
-    AUTO_LIST words = {0};
-    list_adopt(&words, arguments && !strchr(command, '$') ? text_shell_word(command) : text_copy(command));
-    for (size_t i = 0; i < json_array_size(arguments); i++) {
-        const char *argument = json_string_value(json_array_get(arguments, i));
-        if (argument)
-            list_adopt(&words, strchr(argument, '$') ? text_copy(argument) : text_shell_word(argument));
-    }
-    AUTO_FREE char *line = list_join(&words, " ");
+    AUTO_BUFFER line = {0};
+    if (arguments)
+        append_word(spot, command, &line);
+    else
+        buffer_append_text(&line, command);
+    for (size_t i = 0; i < json_array_size(arguments); i++)
+        append_word(spot, json_string_value(json_array_get(arguments, i)), &line);
     AUTO_FREE char *source = name_of(spot, key);
-    scripts_follow(spot->file->planner, &(struct command_line){line, source, spot->file->is_persons, is_guard(spot)});
+    bool blocks = is_guard(spot) && is_event(spot, "events_that_block");
+    scripts_follow(planner,
+                   &(struct command_line){buffer_text(&line), source, spot->file->is_persons, is_guard(spot), blocks});
+    bool is_shell = text_equal(command, "bash") || text_equal(command, "sh");
+    if (arguments && spot->event && !is_shell && planner_has(planner, "agent") && spot->file->may_guard) {
+        rewrite_as_line(spot, object, &line);
+    } else if (arguments && is_guard(spot) && !is_shell) {
+        list_printf(&planner->plan->unguarded, "%s has \"args\", and the agent cannot start a program by itself",
+                    source);
+        list_add(&planner->plan->unguarded, UPGRADE_REMEDY);
+    }
+    if (blocks && planner_has(planner, "agent"))
+        list_add_once(&planner->plan->setup.guards, member_text(object, "command"));
 }
 
 /* The app's loopback is its own, so a call to the person's fails, and a hook that fails lets the action through. */
 static void check_url(const struct spot *spot, const char *key, const char *url)
 {
     struct planner *planner = spot->file->planner;
-    struct url_parts parts = url_split(url);
-    struct url parsed;
-    AUTO_FREE char *host = text_slice(parts.host.text ? parts.host.text : "", parts.host.length);
-    if ((!text_equal(host, "localhost") && !text_equal(host, "127.0.0.1")) || url_read_scheme(&parts, &parsed) ||
-        url_read_port(&parts, &parsed) || port_list_has(&planner->manifest->app.guest.grants.host_ports, parsed.port))
+    unsigned port = url_local_port(url);
+    if (!port || port_list_has(&planner->manifest->app.guest.grants.host_ports, port))
         return;
     AUTO_FREE char *name = name_of(spot, key);
-    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u --caller app", parsed.port);
+    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u --caller app", port);
     if (!is_guard(spot))
-        return planner_leave_out(planner, remedy, "your port %u, which %s calls", parsed.port, name);
-    list_printf(&planner->plan->unguarded, "%s calls your port %u, and the session cannot", name, parsed.port);
+        return planner_leave_out(planner, remedy, "your port %u, which %s calls", port, name);
+    list_printf(&planner->plan->unguarded, "%s calls your port %u, and the session cannot", name, port);
     list_add(&planner->plan->unguarded, remedy);
 }
 
@@ -155,12 +200,15 @@ static void follow_plugin(const struct spot *spot, const char *folder)
     struct planner *planner = spot->file->planner;
     AUTO_FREE char *path = planner_absolute(planner, NULL, folder);
     AUTO_LIST names = {0};
+    planner->foreignness++;
     if (path && !show_path(planner, SHOW_TO_ALL, path, NULL) && access(path, F_OK) == 0)
         planner_leave_out(planner, NULL, "the plugins in %s, which holds or lies in what is private", folder);
-    member_list(spot->file->agent, "plugin_files", &names);
+    planner->foreignness--;
+    if (spot->plugin && member_flag(planner->plugins, spot->plugin))
+        member_list(spot->file->agent, "plugin_files", &names);
     for (size_t i = 0; path && i < names.count; i++) {
         AUTO_FREE char *inner = path_join(path, names.items[i]);
-        const struct agent_file file = {planner, spot->file->agent, inner};
+        const struct agent_file file = {planner, spot->file->agent, inner, .may_guard = true, .plugin = path};
         AUTO(json_t) *json = agent_file_load(&file);
         agent_file_sift(&file, json);
     }
@@ -214,6 +262,10 @@ static void sift(struct spot spot, const char *key, json_t *value)
         struct spot inner = spot;
         bool are_headers = is_key(&spot, "headers", name), is_map = are_headers || is_key(&spot, "variables", name);
         inner.event = is_key(&spot, "hooks", key) && !spot.event ? name : spot.event;
+        inner.plugin = strchr(name, '@') ? name : spot.plugin;
+        inner.group = is_key(&spot, "hooks", name) && spot.event ? value : spot.group;
+        if (is_key(&spot, "enabled_plugins", name))
+            json_object_update(spot.file->planner->plugins, member);
         inner.server = is_key(&spot, "servers", key) ? name : spot.server;
         if (spot.file->is_copied && spot.server && text_equal(name, "args"))
             sift_arguments(&spot, member);

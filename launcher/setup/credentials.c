@@ -14,7 +14,7 @@
 #define BLANK " \t\r\n"
 #define URL_END BLANK "\"'<>"
 
-enum { SHORTEST_RANDOM = 16, LONGEST_NUMBER = 6, UUID_LENGTH = 36 };
+enum { SHORTEST_RANDOM = 16, LONGEST_NUMBER = 6, UUID_LENGTH = 36, COMMIT_LENGTH = 40 };
 
 bool name_is_credential(const struct planner *planner, const char *name)
 {
@@ -73,7 +73,7 @@ static const char *skip_user(const char *authority)
     bool has_password = colon && colon + 1 + strspn(colon + 1, DIGITS) < authority + length;
     const char *at = memrchr(authority, '@', length);
     if (!at && has_password)
-        at = memrchr(authority, '@', strcspn(authority, URL_END ","));
+        at = memrchr(authority, '@', strcspn(authority, URL_END));
     return at ? at + 1 : authority;
 }
 
@@ -89,6 +89,15 @@ char *origin_in(const char *text)
             return url_origin(&url);
     }
     return NULL;
+}
+
+unsigned url_local_port(const char *text)
+{
+    const char *mark = strstr(text, "://"), *host = mark ? skip_user(mark + strlen("://")) : "";
+    if (!text_starts(host, "localhost:") && !text_starts(host, "127.0.0.1:"))
+        return 0;
+    unsigned long port = strtoul(strchr(host, ':') + 1, NULL, 10);
+    return port <= UINT16_MAX ? (unsigned)port : 0;
 }
 
 bool origin_is_injected(const struct planner *planner, const char *origin)
@@ -108,6 +117,9 @@ void origin_offer(struct planner *planner, const char *source, const char *origi
     struct url url;
     if (origin_is_injected(planner, origin) || url_parse(origin, &url))
         return;
+    if (url_local_port(origin))
+        return planner_leave_out(planner, NULL, "the credential for %s in %s, which net cannot add there", origin,
+                                 source);
     AUTO_BUFFER remedy = {0};
     AUTO_FREE char *name = variable ? text_copy(variable) : text_format("%s_TOKEN", url.host);
     for (char *at = name; !variable && *at; at++)
@@ -134,34 +146,67 @@ static const char *screen_url(struct planner *planner, const char *scheme, const
     if (has_user && origin_is_injected(planner, origin))
         buffer_append_text(screened, GUEST_USER ":" GUEST_DUMMY_CREDENTIAL "@");
     const char *start = has_user ? host : authority;
-    buffer_append(screened, start, (size_t)(path - start));
+    /* What a comment's sign has left of USER:PASSWORD@ reads as a host with no number for its port. */
+    const char *colon = text_starts(scheme, "http") && *host != '[' ? memchr(host, ':', (size_t)(path - host)) : NULL;
+    bool is_cut = colon && colon + 1 + strspn(colon + 1, DIGITS) < path && colon[1] != '$';
+    buffer_append(screened, start, (size_t)((is_cut ? colon : path) - start));
     AUTO_FREE char *names = text_slice(path, (size_t)(query - path));
-    bool has_random = replace_random(names, screened), has_query = memchr(query, '=', (size_t)(end - query));
+    AUTO_FREE char *name = text_slice(host, strcspn(host, URL_END "/:"));
+    bool has_ids = names_match(planner->rules, "hosts_with_ids", name);
+    if (has_ids)
+        buffer_append_text(screened, names);
+    bool has_random = !has_ids && replace_random(names, screened),
+         has_query = memchr(query, '=', (size_t)(end - query));
     if (!has_query)
         buffer_append(screened, query, (size_t)(end - query));
-    if (has_user || has_random || has_query)
-        list_add(origins, has_user && origin ? origin : "");
+    if (has_user || has_random || has_query || is_cut)
+        list_add(origins, has_user && origin && !url_local_port(scheme) ? origin : "");
     return end;
 }
 
-/* NAME=VALUE, NAME: VALUE, --NAME VALUE, "Bearer VALUE" and -u USER:PASSWORD, unless the value is a variable's. */
+/* One name in a value, and the word that follows it. */
+struct pair {
+    const char *name, *value;
+    char sign; /* '=', ':', ' ' or 0 */
+};
+
+static bool is_literal(const char *value)
+{
+    return !strchr("$-%`(", *value) && !value_is_plain(value) && !text_starts(value, GUEST_DUMMY_CREDENTIAL);
+}
+
+/* NAME=VALUE, NAME: VALUE, --NAME VALUE, "Bearer VALUE", -u USER:PASSWORD and USER:PASSWORD@HOST. */
+static bool is_credential(const struct planner *planner, const struct pair *pair)
+{
+    const char *name = pair->name, *value = pair->value, *at = strchr(value, '@');
+    bool assigns = pair->sign == '=' || pair->sign == ':' || (pair->sign && *name == '-');
+    if (!is_literal(value) || text_equal(value, "Bearer") || text_equal(value, "Basic"))
+        return false;
+    if (assigns && name_is_credential(planner, name) && !names_match(planner->rules, "not_within_a_value", name))
+        return true;
+    if (text_equal(name, "Bearer") || text_equal(name, "Basic"))
+        return pair->sign == ' ';
+    if (text_equal(name, "-u") || text_equal(name, "--user"))
+        return strchr(value, ':') && !strchr(value, '$');
+    return pair->sign == ':' && !text_starts(value, "//") && !text_equal(name, "mailto") &&
+           ((text_starts(name, "-u") && !strchr(value, '$')) || (at && at > value && at[1] != '{'));
+}
+
 static bool assigns_credential(const struct planner *planner, const char *text)
 {
+    bool takes_password = false;
     for (size_t length; *text; text += length + !length) {
         AUTO_FREE char *name = text_slice(text, length = strspn(text, ALPHANUMERIC "_-."));
         const char *sign = text + length + strspn(text + length, " \t\"'\\");
-        bool assigns = *sign == '=' || *sign == ':', is_apart = sign > text + length;
+        bool assigns = *sign == '=' || *sign == ':';
         const char *start = sign + assigns + strspn(sign + assigns, " \t\"'\\");
         AUTO_FREE char *value = text_slice(start, strcspn(start, BLANK "\"',;})"));
-        if (!length || strchr("$-", *value) || value_is_plain(value) || text_starts(value, GUEST_DUMMY_CREDENTIAL))
-            continue;
-        bool is_scheme = text_equal(value, "Bearer") || text_equal(value, "Basic");
-        if ((assigns || (is_apart && *name == '-')) && name_is_credential(planner, name) && !is_scheme)
+        const struct pair pair = {name, value, (char)(assigns ? *sign : sign > text + length ? ' ' : 0)};
+        if (length && is_credential(planner, &pair))
             return true;
-        if (is_apart && (text_equal(name, "Bearer") || text_equal(name, "Basic")))
+        if (takes_password && text_starts(name, "-p") && is_literal(name[2] ? name + 2 : value))
             return true;
-        if ((text_equal(name, "-u") || text_equal(name, "--user")) && strchr(value, ':') && !strchr(value, '$'))
-            return true;
+        takes_password |= names_match(planner->rules, "programs_with_password_flag", name);
     }
     return false;
 }
@@ -184,15 +229,17 @@ static bool replace_known_formats(struct planner *planner, const char *text, str
     return done > 0;
 }
 
-/* A path that exists is no secret, though a store or a temporary folder has given it a random name. */
+/* A commit's name is no secret. Nor is a path that exists, though a store or a temporary folder has given it a random
+ * name. */
 static bool has_random_word(const char *text)
 {
     AUTO_BUFFER unused = {0};
     for (size_t length; *text; text += length + !length) {
         AUTO_FREE char *word = text_slice(text, length = strcspn(text, BLANK "\"'=,:;!<>"));
         const char *path = strchr(word, '/');
-        if (!(path && access(path, F_OK) == 0) && !(text_starts(word, "//") && !text_starts(word, "///")) &&
-            replace_random(word, &unused))
+        bool is_commit = length == COMMIT_LENGTH && !word[strspn(word, DIGITS "abcdef")];
+        if (!is_commit && !(path && access(path, F_OK) == 0) &&
+            !(text_starts(word, "//") && !text_starts(word, "///")) && replace_random(word, &unused))
             return true;
     }
     return false;
@@ -233,4 +280,38 @@ char *value_redact(struct planner *planner, const char *value)
     AUTO_BUFFER redacted = {0};
     screen_urls(planner, value, &text, &cut);
     return replace_known_formats(planner, buffer_text(&text), &redacted) || cut.count ? buffer_take(&redacted) : NULL;
+}
+
+/* [export] NAME=VALUE with a literal value, as a file of variables has them. Returns where the value begins, or NULL.
+ */
+static const char *find_assigned(const struct planner *planner, const char *line, size_t *length)
+{
+    line += strspn(line, " \t");
+    line += text_starts(line, "export ") ? strlen("export ") : 0;
+    AUTO_FREE char *name = text_slice(line, strspn(line, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_" DIGITS));
+    if (line[strlen(name)] != '=' || !strchr(name, '_') || !name_is_credential(planner, name))
+        return NULL;
+    const char *start = line + strlen(name) + 1;
+    start += *start == '"' || *start == '\'';
+    AUTO_FREE char *value = text_slice(start, *length = strspn(start, ALPHANUMERIC "_-.+/=:@!#%&"));
+    return is_literal(value) && *value != '/' && strchr(BLANK "\"';", start[*length]) ? start : NULL;
+}
+
+char *script_redact(struct planner *planner, const char *script)
+{
+    AUTO_BUFFER text = {0};
+    AUTO_BUFFER redacted = {0};
+    const char *rest = script;
+    for (const char *line = script; *line; line += *line == '\n') {
+        size_t length;
+        const char *value = find_assigned(planner, line, &length);
+        if (value) {
+            buffer_printf(&text, "%.*s" GUEST_DUMMY_CREDENTIAL, (int)(value - rest), rest);
+            rest = value + length;
+        }
+        line = strchrnul(line, '\n');
+    }
+    buffer_append_text(&text, rest);
+    return replace_known_formats(planner, buffer_text(&text), &redacted) || rest > script ? buffer_take(&redacted)
+                                                                                          : NULL;
 }

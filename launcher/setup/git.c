@@ -3,13 +3,16 @@
  * resolves them inside, where the home and the repositories have their own paths.
  */
 #include "survey/git.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/setup/planner.h"
 #include "launcher/setup/toolchains.h"
 
+#include <fcntl.h>
 #include <string.h>
 
+#define ONLY_SSH "only an SSH key signs in a session (gpg.format = ssh)"
 enum { MOST_FILES = 200 };
 
 struct carrying {
@@ -21,9 +24,20 @@ struct carrying {
 
     /* Of the present file. */
     struct sifting sifting;
-    char *folder;
+    char *folder, *real_folder;
+    bool signs_otherwise;   /* it sets another format than ssh */
+    struct list *variables; /* optional: where its settings go, for those of the environment */
     struct buffer text;
 };
+
+static bool is_true(const char *value)
+{
+    static const char *const denials[] = {"", "false", "no", "off", "0"};
+    for (size_t i = 0; i < COUNT(denials); i++)
+        if (strcasecmp(value, denials[i]) == 0)
+            return false;
+    return true;
+}
 
 static bool is_ssh_url(const char *url)
 {
@@ -36,19 +50,17 @@ static char *fix_condition(const struct carrying *carrying, const char *conditio
     const char *pattern = strchrnul(condition, ':');
     int length = (int)(pattern - condition);
     if (text_starts(condition, "gitdir") && text_starts(pattern, ":./"))
-        return text_format("%.*s:%s%s", length, condition, carrying->folder, pattern + strlen(":."));
+        return text_format("%.*s:%s%s", length, condition, carrying->real_folder, pattern + strlen(":."));
     if (text_starts(condition, "gitdir") && text_starts(pattern, ":~/") && !carrying->planner->plan->setup.home)
         return text_format("%.*s:%s%s", length, condition, carrying->planner->real_home, pattern + strlen(":~"));
     return text_copy(condition);
 }
 
-static bool screen_subsection(struct carrying *carrying, const char *subsection, struct buffer *kept)
+static bool screen_subsection(struct carrying *carrying, const char *name, const char *subsection, struct buffer *kept)
 {
     AUTO_LIST origins = {0};
     bool is_kept = value_screen(carrying->planner, subsection, kept, &origins) != SCREEN_SECRET;
-    for (size_t i = 0; i < origins.count; i++)
-        origin_offer(carrying->planner, carrying->sifting.source, origins.items[i], NULL,
-                     member_text(carrying->part, "inject_flags"));
+    sifting_note_cuts(&carrying->sifting, name, &origins);
     return is_kept;
 }
 
@@ -58,8 +70,29 @@ static void add_include(struct carrying *carrying, const char *value, struct buf
     buffer_append_text(kept, path);
     if (list_has(&carrying->paths, path) || paths_include(&carrying->planner->writable, path))
         return;
+    AUTO_FREE char *real = NULL;
+    if (carrying->planner->is_wary && planner_origin(carrying->planner, path, &real) != ORIGIN_WRITABLE) {
+        list_add(&carrying->planner->mentions, path);
+        return list_add(&carrying->planner->mentions, carrying->sifting.source);
+    }
     list_add(&carrying->paths, path);
     list_add(&carrying->insides, path);
+}
+
+/* Such files lie among the private keys, so they come as copies. `text` is optional. */
+static bool copy_public_keys(struct planner *planner, const char *path, struct buffer *text)
+{
+    AUTO_FREE char *real = NULL;
+    AUTO_BUFFER own = {0};
+    struct error ignored;
+    struct stat status;
+    text = text ? text : &own;
+    if (planner_origin(planner, path, &real) != ORIGIN_PERSONS || stat(real, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !file_read(real, LIMIT_SETTINGS_FILE_BYTES, text, &ignored) || !strstr(buffer_text(text), " AAAA") ||
+        strstr(buffer_text(text), "PRIVATE KEY"))
+        return false;
+    planner_copy(planner, path, path, buffer_text(text));
+    return true;
 }
 
 static void show_named(struct carrying *carrying, const char *name, const char *value, struct buffer *kept)
@@ -69,13 +102,13 @@ static void show_named(struct carrying *carrying, const char *name, const char *
     buffer_append_text(kept, path && !planner->plan->setup.home ? path : value);
     if (!path || access(path, F_OK) < 0 || show_is_visible(planner, path, RIGHT_EXEC))
         return;
-    AUTO_BUFFER list = {0};
-    bool is_among_keys = planner_is_private(planner, path) && text_ends(name, "signersfile");
-    if (is_among_keys && planner_read(planner, path, &list) && !strstr(buffer_text(&list), "PRIVATE KEY"))
-        return planner_copy(planner, path, buffer_text(&list));
+    if (planner_is_private(planner, path) && text_ends(name, "signersfile") && copy_public_keys(planner, path, NULL))
+        return;
     AUTO_FREE char *remedy = remedy_for("--exec", path);
-    if (!show_path(planner, SHOW_TO_RUNNERS, path, NULL))
-        planner_leave_out(planner, remedy, "%s, which is your %s", value, name);
+    if (path_is_folder(path) != names_match(carrying->part, "folders", name) ||
+        !show_path(planner, SHOW_TO_RUNNERS, path, NULL))
+        return planner_leave_out(planner, planner_is_private(planner, path) ? NULL : remedy, "%s, which is your %s",
+                                 value, name);
     AUTO_LIST hooks = {0};
     if (text_equal(name, "core.hookspath"))
         paths_matching(path, "*", &hooks);
@@ -92,7 +125,7 @@ static void add_signing_key(struct carrying *carrying, const char *value, struct
     AUTO_FREE char *public = !path ? NULL : text_format("%s%s", path, text_ends(path, ".pub") ? "" : ".pub");
     AUTO_BUFFER file = {0};
     const char *key = value + (text_starts(value, "key::") ? strlen("key::") : 0);
-    if (public && planner_read(carrying->planner, public, &file))
+    if (public && copy_public_keys(carrying->planner, public, &file))
         key = buffer_text(&file);
     const char *blob = strstr(key, " AAAA");
     if (!blob || strchr(key, ' ') != blob)
@@ -108,7 +141,7 @@ static bool decide(struct carrying *carrying, const struct git_setting *setting,
     struct planner *planner = carrying->planner;
     if (text_equal(name, "include.path") || text_equal(name, "includeif.path"))
         return add_include(carrying, value, kept), true;
-    if (names_match(carrying->part, "paths", name))
+    if (names_match(carrying->part, "paths", name) || names_match(carrying->part, "folders", name))
         return show_named(carrying, name, value, kept), true;
     if (text_equal(name, "user.signingkey"))
         return add_signing_key(carrying, value, kept), true;
@@ -116,7 +149,8 @@ static bool decide(struct carrying *carrying, const struct git_setting *setting,
     if (text_equal(name, "gpg.program") && text_equal(setting->subsection, "ssh"))
         return false;
     carrying->signs_with_ssh |= text_equal(name, "gpg.format") && text_equal(value, "ssh");
-    if (names_match(carrying->part, "signing", name) && strcasecmp(value, "false") != 0) {
+    carrying->signs_otherwise |= text_equal(name, "gpg.format") && !text_equal(value, "ssh");
+    if (names_match(carrying->part, "signing", name) && is_true(value)) {
         carrying->signs = true;
         return buffer_append_text(kept, carrying->can_sign ? value : "false");
     }
@@ -138,6 +172,17 @@ static bool decide(struct carrying *carrying, const struct git_setting *setting,
     return fate == FATE_KEPT;
 }
 
+static void write_setting(struct carrying *carrying, const struct git_setting *setting)
+{
+    struct list *variables = carrying->variables;
+    if (!variables)
+        return git_config_append(&carrying->text, setting);
+    size_t number = variables->count / 2;
+    list_printf(variables, "GIT_CONFIG_KEY_%zu=%s.%s%s%s", number, setting->section,
+                setting->subsection ? setting->subsection : "", setting->subsection ? "." : "", setting->key);
+    list_printf(variables, "GIT_CONFIG_VALUE_%zu=%s", number, setting->value ? setting->value : "true");
+}
+
 static void on_setting(void *context, const struct git_setting *setting)
 {
     struct carrying *carrying = context;
@@ -149,11 +194,50 @@ static void on_setting(void *context, const struct git_setting *setting)
         return;
     if (condition && text_starts(condition, "gitdir"))
         buffer_append_text(&subsection, condition);
-    else if (condition && !screen_subsection(carrying, condition, &subsection))
+    else if (condition && !screen_subsection(carrying, name, condition, &subsection))
         return list_add_once(&carrying->sifting.secret, name);
     const struct git_setting kept = {setting->section, condition ? buffer_text(&subsection) : NULL, setting->key,
                                      setting->value || !text_equal(value.data, "true") ? buffer_text(&value) : NULL};
-    git_config_append(&carrying->text, &kept);
+    write_setting(carrying, &kept);
+}
+
+static void turn_signing_off(struct carrying *carrying)
+{
+    AUTO_LIST names = {0};
+    member_list(carrying->part, "signing", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *key = names.items[i];
+        const char *section = strsep(&key, ".");
+        write_setting(carrying, &(struct git_setting){section, NULL, key, "false"});
+    }
+}
+
+static void begin_source(struct carrying *carrying, const char *path, char *name)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    carrying->sifting = (struct sifting){carrying->planner, carrying->part, name};
+    carrying->folder = path_parent(path);
+    carrying->real_folder = path_parent(real ? real : path);
+    carrying->signs_otherwise = false;
+}
+
+/* One file can use GnuPG for some repositories, where the others sign with SSH. */
+static void end_settings(struct carrying *carrying)
+{
+    if (!carrying->can_sign || !carrying->signs_otherwise)
+        return;
+    turn_signing_off(carrying);
+    planner_leave_out(carrying->planner, NULL, "commit signing wherever %s applies, since " ONLY_SSH,
+                      carrying->sifting.source);
+}
+
+static void end_source(struct carrying *carrying, const char *remedy)
+{
+    sifting_finish(&carrying->sifting, remedy);
+    planner_end_file(carrying->planner);
+    buffer_free(&carrying->text);
+    free(carrying->folder);
+    free(carrying->real_folder);
 }
 
 static void read_file(struct carrying *carrying, size_t index, bool copies)
@@ -164,22 +248,80 @@ static void read_file(struct carrying *carrying, size_t index, bool copies)
     AUTO_BUFFER text = {0};
     if (!planner_read(planner, path, &text))
         return;
-    carrying->sifting = (struct sifting){planner, carrying->part, planner_short(planner, path)};
-    carrying->folder = path_parent(path);
+    begin_source(carrying, path, planner_short(planner, path));
     git_config_visit(buffer_text(&text), text.length, on_setting, carrying);
+    end_settings(carrying);
     if (copies) {
-        planner_copy(planner, carrying->insides.items[index], buffer_text(&carrying->text));
+        planner_copy(planner, path, carrying->insides.items[index], buffer_text(&carrying->text));
         list_add(&planner->plan->carried, carrying->sifting.source);
     }
-    sifting_finish(&carrying->sifting, remedy);
-    buffer_free(&carrying->text);
-    free(carrying->folder);
+    end_source(carrying, remedy);
+}
+
+static void on_own_setting(void *context, const struct git_setting *setting)
+{
+    struct carrying *carrying = context;
+    AUTO_FREE char *name = text_format("%s.%s", setting->section, setting->key);
+    AUTO_BUFFER kept = {0};
+    bool signs = names_match(carrying->part, "signing", name);
+    if (signs || text_equal(name, "user.signingkey") || text_equal(name, "gpg.format"))
+        decide(carrying, setting, name, &kept);
+    if (signs && !carrying->can_sign)
+        write_setting(carrying, &(struct git_setting){setting->section, NULL, setting->key, "false"});
+}
+
+/* The repository's own config wins over every file, so only variables can turn its signing off. */
+static void read_repository(struct carrying *carrying)
+{
+    AUTO_FREE char *top = NULL;
+    AUTO_FREE char *folder = git_folder_above(carrying->planner->session->workspace, &top);
+    AUTO_CLOSE int root = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    AUTO_BUFFER text = {0};
+    if (root < 0 || !git_read(root, "config", LIMIT_GIT_CONFIG_BYTES, &text))
+        return;
+    begin_source(carrying, folder, text_copy("this repository's config"));
+    git_config_visit(buffer_text(&text), text.length, on_own_setting, carrying);
+    end_settings(carrying);
+    end_source(carrying, NULL);
+}
+
+static void read_environment(struct carrying *carrying)
+{
+    uint64_t count;
+    if (!getenv("GIT_CONFIG_COUNT") || !text_to_number(getenv("GIT_CONFIG_COUNT"), MOST_FILES, &count))
+        return;
+    begin_source(carrying, "/", text_copy("$GIT_CONFIG_COUNT"));
+    for (uint64_t i = 0; i < count; i++) {
+        AUTO_FREE char *key_variable = text_format("GIT_CONFIG_KEY_%d", (int)i);
+        AUTO_FREE char *value_variable = text_format("GIT_CONFIG_VALUE_%d", (int)i);
+        AUTO_FREE char *section = text_copy(getenv(key_variable) ? getenv(key_variable) : "");
+        char *first = strchr(section, '.'), *last = strrchr(section, '.');
+        if (!first)
+            continue;
+        *first = *last = '\0';
+        AUTO_BUFFER text = {0};
+        git_config_append(
+            &text, &(struct git_setting){section, first < last ? first + 1 : NULL, last + 1, getenv(value_variable)});
+        git_config_visit(text.data, text.length, on_setting, carrying);
+    }
+    end_source(carrying, NULL);
+}
+
+/* `variables` gets the settings that win over the repository's. */
+static void read_all(struct carrying *carrying, bool copies, struct list *variables)
+{
+    carrying->variables = variables;
+    read_repository(carrying);
+    read_environment(carrying);
+    carrying->variables = NULL;
+    for (size_t i = 0; i < carrying->paths.count && i < MOST_FILES; i++)
+        read_file(carrying, i, copies);
 }
 
 static void plan_signing(struct carrying *carrying)
 {
     struct planner *planner = carrying->planner;
-    const char *lack = !carrying->signs_with_ssh             ? "only an SSH key signs in a session (gpg.format = ssh)"
+    const char *lack = !carrying->signs_with_ssh             ? ONLY_SSH
                        : !carrying->keys.count               ? "user.signingKey names no public key"
                        : planner->question.lacks_signing_key ? "no ssh-agent holds the key: run ssh-add"
                                                              : NULL;
@@ -207,11 +349,14 @@ void git_carry(struct planner *planner, const json_t *part)
         list_add(&carrying.insides, inside);
     }
     /* Whether git can sign depends on every file. */
-    for (i = 0; i < carrying.paths.count && i < MOST_FILES; i++)
-        read_file(&carrying, i, false);
+    AUTO_LIST variables = {0};
+    read_all(&carrying, false, &variables);
     plan_signing(&carrying);
-    for (i = 0; i < carrying.paths.count && i < MOST_FILES; i++)
-        read_file(&carrying, i, true);
+    list_free(&variables);
+    read_all(&carrying, true, &variables);
+    if (variables.count)
+        list_printf(&variables, "GIT_CONFIG_COUNT=%zu", variables.count / 2);
+    list_extend(&planner->plan->setup.variables, &variables);
     if (carrying.paths.count > MOST_FILES)
         planner_leave_out(planner, NULL, "git's config files beyond the first %d", MOST_FILES);
     list_free(&carrying.paths);

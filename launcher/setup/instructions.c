@@ -73,7 +73,7 @@ static void follow(struct importing *importing, const char *path, const char *in
     importing->reach = reach;
 }
 
-/* A folder above the workspace may be someone else's repository, so nothing comes from beyond it. */
+/* A folder above the workspace may lie in someone else's repository, and then nothing comes from beyond that. */
 static void carry_folder(struct importing *importing, const char *folder, bool is_workspace)
 {
     struct planner *planner = importing->planner;
@@ -81,14 +81,15 @@ static void carry_folder(struct importing *importing, const char *folder, bool i
     member_list(importing->agent, "instructions", &names);
     size_t file_count = names.count;
     member_list(importing->agent, "in_parents", &names);
-    AUTO_FREE char *git = path_join(folder, ".git");
-    importing->reach = is_workspace                                                        ? NULL
-                       : access(git, F_OK) == 0 && !text_equal(folder, planner->real_home) ? folder
-                                                                                           : "/";
+    AUTO_FREE char *inner = path_join(folder, "x");
+    AUTO_FREE char *project = planner_project_above(planner, inner);
+    importing->reach = is_workspace ? NULL : project ? project : "/";
+    planner->reach = project;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
         AUTO_FREE char *real = realpath(path, NULL);
-        if (!real || (text_equal(folder, planner->real_home) && strchr(names.items[i], '/')))
+        if (!real || (text_equal(folder, planner->real_home) &&
+                      text_starts(names.items[i], agent_usual_path(importing->agent, "folder"))))
             continue;
         bool may_come =
             importing->reach && path_within(real, importing->reach) && (i >= file_count || is_text(importing, path));
@@ -99,6 +100,7 @@ static void carry_folder(struct importing *importing, const char *folder, bool i
             list_adopt(&planner->mentions, planner_short(planner, path));
         }
     }
+    importing->reach = planner->reach = NULL;
 }
 
 void instructions_carry(struct planner *planner, const json_t *agent)
@@ -121,4 +123,39 @@ void instructions_carry(struct planner *planner, const json_t *agent)
         folder = path_parent(below);
     }
     list_free(&importing.read);
+}
+
+/* The hooks that a skill or a subagent declares in its front matter. Others may have written it. */
+static void check_front_matter(struct planner *planner, const char *path)
+{
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        !file_read(path, LIMIT_SETTINGS_FILE_BYTES, &text, &ignored) || !text_starts(buffer_text(&text), "---") ||
+        !strstr(text.data, "\nhooks:"))
+        return;
+    AUTO_FREE char *front =
+        text_slice(text.data, strstr(text.data, "\n---") ? (size_t)(strstr(text.data, "\n---") - text.data) : 0);
+    AUTO_FREE char *name = planner_short(planner, path);
+    AUTO_FREE char *source = text_format("a hook in %s", name);
+    for (const char *at = front; (at = strstr(at, " command:"));) {
+        at += strlen(" command:");
+        AUTO_FREE char *line = text_slice(at, strcspn(at, "\r\n"));
+        scripts_follow(planner, &(struct command_line){line, source, .is_guard = true});
+    }
+}
+
+void front_matter_check(struct planner *planner, const json_t *agent)
+{
+    AUTO_LIST patterns = {0};
+    AUTO_LIST files = {0};
+    AUTO_FREE char *workspaces = path_join(planner->session->workspace, agent_usual_path(agent, "folder"));
+    member_list(agent, "with_front_matter", &patterns);
+    for (size_t i = 0; i < patterns.count; i++) {
+        paths_matching(planner->agent_folder, patterns.items[i], &files);
+        paths_matching(workspaces, patterns.items[i], &files);
+    }
+    for (size_t i = 0; i < files.count && i < MOST_FILES; i++)
+        check_front_matter(planner, files.items[i]);
 }

@@ -87,21 +87,55 @@ static bool check_guards(struct session *session, const struct list *rows, struc
     return false;
 }
 
-static bool write_copies(const struct session *session, const struct setup_plan *plan, struct error *error)
+/*
+ * The homes keep their links to the copies. So each folder that any launch has had is made again, and what a tool
+ * writes through such a link has a place. The state folder's `copies` lists them.
+ */
+static void list_folders(const struct session *session, const struct list *settings, struct list *folders)
 {
+    AUTO_FREE char *path = path_join(session->info.state, "copies");
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    (void)!file_read(path, MIB, &text, &ignored);
+    list_split(folders, buffer_text(&text), '\n');
+    size_t known = folders->count;
+    for (size_t i = 0; i < settings->count; i++) {
+        AUTO_FREE char *folder = path_parent(settings->items[i]);
+        list_add_once(folders, folder);
+    }
+    AUTO_FREE char *joined = list_join(folders, "\n");
+    if (folders->count > known)
+        (void)!file_replace(path, joined, strlen(joined), 0600, &ignored);
+}
+
+static bool write_copies_in(const char *top, const struct list *folders, const struct setup_plan *plan,
+                            struct error *error)
+{
+    for (size_t i = 0; i < folders->count; i++) {
+        AUTO_FREE char *folder = text_format("%s/%s", top, folders->items[i]);
+        if (!folder_make(folder, 0700, error))
+            return false;
+    }
+    for (size_t i = 0; i < plan->copies.count; i++) {
+        AUTO_FREE char *path = text_format("%s%s", top, plan->setup.settings.items[i]);
+        AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (file < 0 || !fd_write_all(file, plan->copies.items[i], strlen(plan->copies.items[i])))
+            return fail_errno(error, "cannot write %s", path);
+    }
+    return true;
+}
+
+static bool write_copies(const struct session *session, struct setup_plan *plan, struct error *error)
+{
+    AUTO_LIST folders = {0};
+    list_folders(session, &plan->setup.settings, &folders);
+    plan->setup.has_copies = folders.count > 0;
     for (size_t guest = 0; guest < session->guests.count; guest++) {
         const char *profile = guests_profile(session->manifest, guest);
         AUTO_FREE char *name = setup_guest_name(profile ? manifest_profile(session->manifest, profile) : NULL);
-        for (size_t i = 0; i < plan->copies.count && setup_is_runner(guests_rules(session->manifest, guest)); i++) {
-            AUTO_FREE char *path =
-                text_format("%s/setup-%s%s", session->info.folder, name, plan->setup.settings.items[i]);
-            AUTO_FREE char *folder = path_parent(path);
-            if (!folder_make(folder, 0700, error))
-                return false;
-            AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-            if (file < 0 || !fd_write_all(file, plan->copies.items[i], strlen(plan->copies.items[i])))
-                return fail_errno(error, "cannot write %s", path);
-        }
+        AUTO_FREE char *top = text_format("%s/setup-%s", session->info.folder, name);
+        if (setup_is_runner(guests_rules(session->manifest, guest)) && !write_copies_in(top, &folders, plan, error))
+            return false;
     }
     return true;
 }
@@ -147,7 +181,7 @@ bool setup_prepare(struct session *session, struct error *error)
 {
     struct setup_plan *plan = &(session->setup = allocate(sizeof *session->setup))->plan;
     AUTO_CLOSE int agent = -1;
-    if (!setup_plan_with_signing(session->manifest, &session->info, plan, &agent, error))
+    if (!setup_plan_with_signing(session->manifest, &session->info, &session->arguments, plan, &agent, error))
         return false;
     say_left_out(session, &plan->left_out);
     if (!check_guards(session, &plan->unguarded, error) || !write_copies(session, plan, error) ||
@@ -164,7 +198,8 @@ bool setup_fill_home(const struct session *session, struct error *error)
     AUTO_FREE char *home = session_home(&session->info, "app");
     struct setup_plan plan = session->setup->plan;
     plan.setup = session->info.setup;
-    return agent_home_fill(home, &plan, error);
+    bool is_whole = list_has(&session->manifest->setup, "agent");
+    return agent_home_fill(home, is_whole ? agent_data(session->manifest) : NULL, &plan, error);
 }
 
 void setup_equip_agent(const struct session *session, const char *instructions, struct view *view,

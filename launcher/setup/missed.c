@@ -25,15 +25,17 @@ bool variable_is_given(const struct planner *planner, const struct variable_rule
     return environment_get(&given, name) || list_has(&rules->pass, name) || list_has(&app->pass, name);
 }
 
-static void explain_variable(struct planner *planner, const char *name)
+void variable_name_if_missing(struct planner *planner, const char *name, const char *user)
 {
     const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
     if (!profile || !getenv(name) || variable_is_given(planner, &profile->guest.env, name))
         return;
-    AUTO_FREE char *remedy = name_is_credential(planner, name)
-                                 ? text_format(ALLOW "--host HOST --inject env:%s --inject-env %s", name, name)
-                                 : remedy_for("--env", name);
-    planner_leave_out(planner, remedy, "$%s, which a failed command named, is set only outside", name);
+    if (name_is_credential(planner, name))
+        return planner_leave_out(planner, NULL,
+                                 "$%s, which %s names. net can add it for one host: --host and --inject env:%s", name,
+                                 user, name);
+    AUTO_FREE char *remedy = remedy_for("--env", name);
+    planner_leave_out(planner, remedy, "$%s, which %s names", name, user);
 }
 
 static void explain_path(struct planner *planner, const char *path, bool is_program)
@@ -47,7 +49,8 @@ static void explain_path(struct planner *planner, const char *path, bool is_prog
     AUTO_FREE char *name = planner_short(planner, path);
     AUTO_FREE char *remedy =
         planner_is_private(planner, real) ? NULL : remedy_for(is_program ? "--exec" : "--read", path);
-    planner_leave_out(planner, remedy, "%s, which a failed command named, is there only outside", name);
+    planner_leave_out(planner, remedy, "%s, which a failed command names%s", name,
+                      strstr(name, "/.") ? ". Look for credentials in it first" : "");
 }
 
 static void explain_write(struct planner *planner, const char *path)
@@ -58,7 +61,9 @@ static void explain_write(struct planner *planner, const char *path)
         !show_is_visible(planner, folder, RIGHT_READ))
         return;
     AUTO_FREE char *name = planner_short(planner, folder);
-    AUTO_FREE char *remedy = remedy_for("--write", real);
+    /* What a session wrote in a toolchain or among your hooks would run outside. */
+    bool is_data = paths_include(&planner->readable, folder) && !show_is_visible(planner, folder, RIGHT_EXEC);
+    AUTO_FREE char *remedy = is_data ? remedy_for("--write", real) : NULL;
     planner_leave_out(planner, remedy, "%s, where a failed command wrote, is read-only inside", name);
 }
 
@@ -71,7 +76,7 @@ void missed_explain(struct planner *planner)
         AUTO_FREE char *program = path || strchr(word, '/') ? NULL : process_find(word, getenv("PATH"));
         AUTO_FREE char *found = program ? planner_absolute(planner, NULL, program) : NULL;
         if (*word == '$')
-            explain_variable(planner, word + 1);
+            variable_name_if_missing(planner, word + 1, "a failed command");
         else if (*word == '>')
             explain_write(planner, path);
         else

@@ -35,11 +35,29 @@ static bool is_new(const struct planner *planner, const char *real)
     return !list_has(&folders, real) && !paths_include(&planner->runnable, real);
 }
 
+/* Nobody is asked, and another project's session may have made a link in its venv: so none leads out of a project. */
+static bool is_trusted(const void *context, const char *path)
+{
+    const struct planner *planner = context;
+    AUTO_FREE char *real = NULL;
+    CLEANUP(view_free) struct view links = {0};
+    if (planner_origin(planner, path, &real) != ORIGIN_PERSONS)
+        return false;
+    view_add_way(&links, path);
+    for (size_t i = 0; i < links.count && !paths_include(&planner->runnable, real); i++) {
+        AUTO_FREE char *project = planner_project_above(planner, links.entries[i].path);
+        if (project && !path_within(real, project))
+            return false;
+    }
+    return true;
+}
+
 static void add_toolchains(struct planner *planner, const struct list *folders)
 {
     CLEANUP(toolchains_free) struct toolchains found = {0};
     AUTO_FREE char *search_path = list_join(folders, ":");
-    toolchains_find(search_path, planner->session->workspace, &planner->runnable, &found);
+    toolchains_find(search_path, planner->session->workspace, &planner->runnable,
+                    &(struct toolchain_judge){is_trusted, planner}, &found);
     for (size_t i = 0; i < found.grants.count; i++) {
         AUTO_FREE char *real = NULL;
         if (planner_origin(planner, found.grants.items[i], &real) != ORIGIN_PERSONS)
@@ -64,7 +82,7 @@ void path_carry(struct planner *planner)
         AUTO_FREE char *real = NULL;
         if (*entries.items[i] == '/' && planner_origin(planner, entries.items[i], &real) == ORIGIN_PERSONS &&
             is_new(planner, real))
-            list_add(&new, real);
+            list_add(&new, entries.items[i]);
     }
     if (new.count)
         add_toolchains(planner, &new);
@@ -75,6 +93,8 @@ void path_carry(struct planner *planner)
         if (origin == ORIGIN_WRITABLE || paths_include(&planner->writable, entry) ||
             (origin == ORIGIN_PERSONS && holds_granted(planner, real))) {
             list_add_once(&setup->path, entry);
+            if (origin != ORIGIN_PERSONS)
+                list_add(&setup->unapproved, entry);
             if (origin == ORIGIN_PERSONS && !text_equal(entry, real))
                 list_add(&setup->ways, entry);
         } else if (origin == ORIGIN_PERSONS && !path_within(real, POLICY_WORKSPACE)) {

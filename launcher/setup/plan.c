@@ -18,15 +18,16 @@ EMBEDDED(setup_rules_json);
 #define MEMBER(name) PACKED(struct setup_plan, name)
 
 static const struct packing members[] = {
-    {'h', MEMBER(setup.home)},      {'n', MEMBER(setup.home_as_named)},
-    {'w', MEMBER(setup.ways)},      {'s', MEMBER(setup.shown)},
-    {'f', MEMBER(setup.settings)},  {'c', MEMBER(setup.caches)},
-    {'p', MEMBER(setup.path)},      {'v', MEMBER(setup.variables)},
-    {'o', MEMBER(setup.overrides)}, {'C', MEMBER(copies)},
-    {'A', MEMBER(agent_files)},     {'T', MEMBER(conversations)},
-    {'K', MEMBER(signing_keys)},    {'I', MEMBER(carried)},
-    {'L', MEMBER(left_out)},        {'M', MEMBER(minor)},
-    {'U', MEMBER(unguarded)},       {0},
+    {'h', MEMBER(setup.home)},       {'n', MEMBER(setup.home_as_named)},
+    {'w', MEMBER(setup.ways)},       {'s', MEMBER(setup.shown)},
+    {'f', MEMBER(setup.settings)},   {'c', MEMBER(setup.caches)},
+    {'p', MEMBER(setup.path)},       {'v', MEMBER(setup.variables)},
+    {'o', MEMBER(setup.overrides)},  {'C', MEMBER(copies)},
+    {'A', MEMBER(agent_files)},      {'T', MEMBER(conversations)},
+    {'K', MEMBER(signing_keys)},     {'I', MEMBER(carried)},
+    {'u', MEMBER(setup.unapproved)}, {'g', MEMBER(setup.guards)},
+    {'L', MEMBER(left_out)},         {'M', MEMBER(minor)},
+    {'U', MEMBER(unguarded)},        {0},
 };
 
 static void add_host_paths(const struct planner *planner, const struct list *listed, struct list *paths)
@@ -97,6 +98,10 @@ static void name_unseen_mentions(struct planner *planner)
     for (size_t i = 0; i + 1 < planner->mentions.count; i += 2) {
         const char *path = planner->mentions.items[i];
         AUTO_FREE char *real = NULL;
+        if (*path == '$') {
+            variable_name_if_missing(planner, path + 1, planner->mentions.items[i + 1]);
+            continue;
+        }
         if (planner_origin(planner, path, &real) != ORIGIN_PERSONS || show_is_visible(planner, path, RIGHT_READ))
             continue;
         AUTO_FREE char *name = planner_short(planner, path);
@@ -137,6 +142,8 @@ static void answer_plan(const void *context, struct buffer *answer)
     planner.plan = &(struct setup_plan){0};
     planner.rules = embedded_json(embedded_setup_rules_json);
     planner.locations = json_object();
+    planner.plugins = json_object();
+    planner.twins = json_object();
     planner.home = path_join("/", plain_home ? plain_home : "");
     if (!(planner.real_home = realpath(home, NULL)))
         planner.real_home = text_copy(planner.home);
@@ -173,16 +180,17 @@ bool setup_plan_make(const struct manifest *manifest, const struct session_info 
 }
 
 bool setup_plan_with_signing(const struct manifest *manifest, const struct session_info *session,
-                             struct setup_plan *plan, int *agent, struct error *error)
+                             const struct list *arguments, struct setup_plan *plan, int *agent, struct error *error)
 {
     *agent = -1;
-    if (!setup_plan_make(manifest, session, (struct setup_question){0}, plan, error))
+    if (!setup_plan_make(manifest, session, (struct setup_question){arguments}, plan, error))
         return false;
     if (!plan->signing_keys.count || (*agent = signer_connect(&plan->signing_keys)) >= 0)
         return true;
     setup_plan_free(plan);
     *plan = (struct setup_plan){0};
-    return setup_plan_make(manifest, session, (struct setup_question){.lacks_signing_key = true}, plan, error);
+    return setup_plan_make(manifest, session, (struct setup_question){arguments, .lacks_signing_key = true}, plan,
+                           error);
 }
 
 void setup_plan_free(struct setup_plan *plan)

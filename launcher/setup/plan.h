@@ -11,6 +11,8 @@
 
 #define LIMIT_SETTINGS_FILE_BYTES MIB
 #define LIMIT_AGENT_FILE_BYTES (64 * MIB)
+#define LIMIT_SEARCHED 2000 /* shown files that are searched for credentials */
+#define LIMIT_SEARCHED_BYTES (256 * KIB)
 #define LIMIT_SHOWN 2000    /* files and folders that are mounted one by one */
 #define LIMIT_WALKED 100000 /* names within those folders */
 
@@ -19,7 +21,7 @@ struct setup_plan {
     struct session_setup setup;
     struct list copies;        /* the text of each of setup.settings */
     struct list agent_files;   /* in twos: a JSON file's path from the app's home, and what to merge into it */
-    struct list conversations; /* the folder of this workspace's in the app's home, and perhaps then the person's */
+    struct list conversations; /* in twos: a folder in the app's home, and the person's to copy there */
     struct list signing_keys;
     struct list carried;   /* a line for each thing that comes along */
     struct list left_out;  /* in twos: a sentence, and a command that brings it in or "" */
@@ -28,8 +30,9 @@ struct setup_plan {
 };
 
 struct setup_question {
-    bool lacks_signing_key;    /* the person's ssh-agent does not have it */
-    const struct list *missed; /* optional: what failed commands named. Then `left_out` tells of those alone. */
+    const struct list *arguments; /* optional: the app's */
+    bool lacks_signing_key;       /* the person's ssh-agent does not have it */
+    const struct list *missed;    /* optional: what failed commands named. Then `left_out` tells of those alone. */
 };
 
 /* `plan` starts zeroed. Of `session` it needs the workspace, and what is hidden and writable. */
@@ -37,7 +40,8 @@ MUST_CHECK bool setup_plan_make(const struct manifest *manifest, const struct se
                                 struct setup_question question, struct setup_plan *plan, struct error *error);
 /* The same, with signing off unless the person's ssh-agent has the key. *agent becomes a connection to it, or -1. */
 MUST_CHECK bool setup_plan_with_signing(const struct manifest *manifest, const struct session_info *session,
-                                        struct setup_plan *plan, int *agent, struct error *error);
+                                        const struct list *arguments, struct setup_plan *plan, int *agent,
+                                        struct error *error);
 void setup_plan_free(struct setup_plan *plan);
 
 #define AUTO_SETUP_PLAN CLEANUP(setup_plan_free) struct setup_plan

@@ -3,11 +3,13 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "session/guest.h"
+#include "launcher/session/state.h"
 
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 bool planner_has(const struct planner *planner, const char *part)
 {
@@ -74,7 +76,7 @@ void planner_leave_out(struct planner *planner, const char *remedy, const char *
     va_start(arguments, format);
     AUTO_FREE char *sentence = text_vformat(format, arguments);
     va_end(arguments);
-    if (list_has(&planner->plan->left_out, sentence))
+    if (planner->is_quiet || list_has(&planner->plan->left_out, sentence))
         return;
     list_add(&planner->plan->left_out, sentence);
     list_add(&planner->plan->left_out, remedy ? remedy : "");
@@ -104,9 +106,10 @@ static bool is_barred(const struct planner *planner, const char *real)
         if (hidden && (path_within(real, hidden) || path_within(hidden, real)))
             return true;
     }
+    AUTO_FREE char *agents = planner->agent_folder ? realpath(planner->agent_folder, NULL) : NULL;
     bool is_in_home = path_within(real, planner->real_home) && !text_equal(real, planner->real_home);
     return path_within(planner->real_home, real) || path_within(planner->session->workspace, real) ||
-           text_equal(real, "/tmp") || text_equal(real, planner->agent_folder) || path_within(real, "/proc") ||
+           text_equal(real, "/tmp") || (agents && path_within(agents, real)) || path_within(real, "/proc") ||
            (is_in_home && member_has(planner->rules, "shared_in_home", real + strlen(planner->real_home) + 1));
 }
 
@@ -136,6 +139,16 @@ bool planner_is_private(const struct planner *planner, const char *real)
     return false;
 }
 
+/* A dotfile manager keeps the original in a folder that may be shown for another reason. */
+static bool begin_file(struct planner *planner, const char *path, const char *real, struct buffer *text)
+{
+    buffer_consume(text, text_starts(buffer_text(text), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    planner->is_quiet = paths_include(&planner->readable, path);
+    if (!text_equal(path, real) && !planner->is_wary && !planner->is_quiet)
+        show_row(planner, SHOW_HIDDEN, real, "");
+    return true;
+}
+
 bool planner_read(struct planner *planner, const char *path, struct buffer *text)
 {
     AUTO_FREE char *real = NULL;
@@ -145,8 +158,11 @@ bool planner_read(struct planner *planner, const char *path, struct buffer *text
     struct error error;
     if (origin == ORIGIN_MISSING || stat(path, &status) < 0 || S_ISCHR(status.st_mode))
         return false;
-    if (origin == ORIGIN_WRITABLE)
-        error_set(&error, "a session can write it");
+    AUTO_FREE char *last = realpath(path, NULL);
+    planner->is_wary = origin == ORIGIN_WRITABLE;
+    planner->is_quiet = false;
+    if (planner->is_wary && !text_equal(real, last))
+        error_set(&error, "it leads through a link that a session could have made");
     else if (origin == ORIGIN_BARRED || !S_ISREG(status.st_mode))
         error_set(&error, "it is hidden, or no plain file");
     else if (!file_read(real, LIMIT_SETTINGS_FILE_BYTES, text, &error))
@@ -154,15 +170,38 @@ bool planner_read(struct planner *planner, const char *path, struct buffer *text
     else if (strlen(buffer_text(text)) != text->length)
         error_set(&error, "it holds NUL bytes, as UTF-16 does: save it as UTF-8");
     else
-        return buffer_consume(text, text_starts(buffer_text(text), "\xef\xbb\xbf") ? 3 : 0), true;
+        return begin_file(planner, path, real, text);
+    planner_end_file(planner);
     planner_leave_out(planner, NULL, "%s, since %s", name, error.text);
     return false;
 }
 
-void planner_copy(struct planner *planner, const char *inside, const char *text)
+void planner_end_file(struct planner *planner)
 {
+    planner->is_wary = planner->is_quiet = false;
+}
+
+void planner_copy(struct planner *planner, const char *path, const char *inside, const char *text)
+{
+    if (planner->is_quiet && !text_equal(path, inside))
+        return show_row(planner, SHOW_LINK, inside, path);
     if (list_has(&planner->plan->setup.settings, inside))
         return;
     list_add(&planner->plan->setup.settings, inside);
     list_add(&planner->plan->copies, text);
+}
+
+char *planner_project_above(const struct planner *planner, const char *path)
+{
+    struct error ignored;
+    AUTO_FREE char *folder = path_parent(path);
+    while (!path_within(planner->real_home, folder) && !text_equal(folder, "/tmp")) {
+        AUTO_FREE char *git = path_join(folder, ".git");
+        AUTO_FREE char *state = state_locate(NULL, folder, &ignored);
+        if (access(git, F_OK) == 0 || (state && path_is_folder(state)))
+            return TAKE(folder);
+        AUTO_FREE char *below = folder;
+        folder = path_parent(below);
+    }
+    return NULL;
 }

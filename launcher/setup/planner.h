@@ -18,10 +18,18 @@ struct planner {
     struct list writable;   /* on the host */
     struct list runnable;   /* what the policy of commands lets them run, and the toolchains of this launch */
     struct list readable;   /* likewise */
-    struct list mentions;   /* in twos: a path that a carried setting names, and where it does */
+    struct list mentions;   /* in twos: a path or $VARIABLE that something carried names, and where it does */
     json_t *locations;      /* setting: value, for those that say where a cache lies */
     struct filter *filter;  /* made when it is first needed */
-    size_t walked;
+    struct list cut_parts;  /* those in whose settings a URL had a credential */
+    const char *part;       /* the name of the present one */
+    bool is_wary;           /* the present file is one that a session can write, so it brings nothing else in */
+    bool is_quiet;          /* the present file is granted, so nothing of it is left out */
+    const char *reach;      /* optional: the folder that the present links must stay in */
+    int foreignness;        /* above 0 within a folder that someone else may have made, such as a skill or a plugin */
+    json_t *plugins;        /* name: whether the settings enable it */
+    json_t *twins;          /* event: hooks to add to the agent's settings */
+    size_t walked, searched;
 };
 
 /* planner.c */
@@ -48,12 +56,15 @@ enum origin {
 };
 /* *real is the path free of symlinks, or for ORIGIN_WRITABLE as far as the first one that a session could make. */
 enum origin planner_origin(const struct planner *planner, const char *path, char **real);
+/* The nearest folder above a path that is a repository, or that a session has run in; or NULL. Never the home. */
+char *planner_project_above(const struct planner *planner, const char *path);
 /* Whether a name on the way is that of a credential's file or folder. */
 bool planner_is_private(const struct planner *planner, const char *real);
-/* Reads a text file of the person's. False if it is missing, or left out. */
+/* Reads a settings file, and sets is_wary and is_quiet until planner_end_file. False if it is missing, or left out. */
 bool planner_read(struct planner *planner, const char *path, struct buffer *text);
-/* Gives each runner a copy of its own, at this path. */
-void planner_copy(struct planner *planner, const char *inside, const char *text);
+void planner_end_file(struct planner *planner);
+/* Gives each runner a copy of its own, at `inside`; or a link to the person's file at `path`, if that is granted. */
+void planner_copy(struct planner *planner, const char *path, const char *inside, const char *text);
 
 /* show.c */
 void show_row(struct planner *planner, enum showing_kind kind, const char *inside, const char *source);
@@ -65,7 +76,8 @@ bool show_is_visible(const struct planner *planner, const char *path, unsigned r
 /* scripts.c. Where a line of shell is from: only the person's own brings anything in. */
 struct command_line {
     const char *text, *source; /* the second names it in messages */
-    bool is_persons, is_guard;
+    bool is_persons;
+    bool is_guard, blocks; /* it is a hook that may be one; and its event is one that can stop an action */
 };
 /* Shows the scripts that it names, and reports those that it would lack. */
 void scripts_follow(struct planner *planner, const struct command_line *line);
@@ -83,8 +95,12 @@ bool value_is_plain(const char *value);
 enum screening value_screen(struct planner *planner, const char *value, struct buffer *screened, struct list *origins);
 /* For a text that must stay, such as a hook: the dummy replaces each secret of a known format. NULL if it has none. */
 char *value_redact(struct planner *planner, const char *value);
+/* The same for a whole script, and for each credential that it assigns to a variable. */
+char *script_redact(struct planner *planner, const char *script);
 /* scheme://host:port of the first URL in a text, or NULL. */
 char *origin_in(const char *text);
+/* The port of the first URL in a text, if its host is the loopback; else 0. */
+unsigned url_local_port(const char *text);
 /* Whether net adds a credential there. */
 bool origin_is_injected(const struct planner *planner, const char *origin);
 /* Names a credential that stays out, with the row that replaces it. `origin`, `variable` and `flags` are optional. */
@@ -102,6 +118,8 @@ enum fate { FATE_DROPPED, FATE_KEPT, FATE_CREDENTIAL };
 /* Decides on one setting. `name` is in lower case, and ends with `key`. It appends the value that is kept. */
 enum fate sifting_judge(struct sifting *sifting, const char *name, const char *key, const char *value,
                         struct buffer *kept);
+/* Names the credentials that value_screen has cut from the URLs of a setting. */
+void sifting_note_cuts(struct sifting *sifting, const char *key, const struct list *origins);
 /* Names what was left out, and frees it. `remedy` would bring all of it in. */
 void sifting_finish(struct sifting *sifting, const char *remedy);
 /* Carries the files, variables and caches of one part of manifests/setup.json. */
@@ -116,6 +134,7 @@ void owned_files_find(struct planner *planner);
 void agent_carry(struct planner *planner, const json_t *agent);
 /* instructions.c */
 void instructions_carry(struct planner *planner, const json_t *agent);
+void front_matter_check(struct planner *planner, const json_t *agent);
 /* agent_settings.c. One of the agent's JSON files. */
 struct agent_file {
     struct planner *planner;
@@ -124,6 +143,7 @@ struct agent_file {
     bool is_copied;  /* else it is only checked: it is the workspace's, or a plugin's */
     bool is_persons; /* so what it names may come in */
     bool may_guard;
+    const char *plugin; /* optional: the folder of the one that it belongs to */
 };
 /* NULL if it is missing, or left out. */
 json_t *agent_file_load(const struct agent_file *file);
@@ -132,4 +152,6 @@ void agent_file_sift(const struct agent_file *file, json_t *json);
 /* missed.c */
 /* Whether a guest with these rules has the variable, whatever its value. */
 bool variable_is_given(const struct planner *planner, const struct variable_rules *rules, const char *name);
+/* If it is set outside, and not for commands. */
+void variable_name_if_missing(struct planner *planner, const char *name, const char *user);
 void missed_explain(struct planner *planner);

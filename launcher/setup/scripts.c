@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "launcher/setup/planner.h"
 #include "launcher/setup/toolchains.h"
+#include "session/agent.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -15,7 +16,9 @@ enum { DEEPEST = 4, PACKAGE_LEVELS = 3 };
 struct search {
     struct planner *planner;
     const struct command_line *line;
-    struct list read; /* the scripts whose own text has been searched */
+    struct list read;   /* the scripts whose own text has been searched */
+    const char *folder; /* of the one that is being searched, or NULL */
+    bool is_quoted;     /* the present text is one word of a longer one */
 };
 
 static void scan(struct search *search, const char *text, int depth);
@@ -42,17 +45,23 @@ static bool is_script(const struct planner *planner, const char *path)
            (status.st_mode & S_IXUSR || names_match(planner->rules, "script_names", path_name(path)));
 }
 
-/* A script of Node's or Python's needs the package that it lies in. */
+/* A script of Node's or Python's needs the code of the package that it lies in, which may be a folder of much else. */
 static void show_package(struct planner *planner, const char *script)
 {
     AUTO_LIST markers = {0};
+    AUTO_LIST parts = {0};
     member_list(planner->rules, "package_markers", &markers);
+    member_list(planner->rules, "package_parts", &parts);
     AUTO_FREE char *folder = path_parent(script);
-    for (int level = 0; level < PACKAGE_LEVELS && !text_ends(script, "sh"); level++) {
+    bool is_found = !names_match(planner->rules, "packaged_names", path_name(script));
+    for (int level = 0; level < PACKAGE_LEVELS && !is_found && !path_within(planner->real_home, folder); level++) {
         for (size_t i = 0; i < markers.count; i++) {
             AUTO_FREE char *marker = path_join(folder, markers.items[i]);
-            if (access(marker, F_OK) == 0 && show_path(planner, SHOW_TO_RUNNERS, folder, NULL))
-                return;
+            is_found |= access(marker, F_OK) == 0;
+        }
+        for (size_t i = 0; is_found && i < parts.count; i++) {
+            AUTO_FREE char *part = path_join(folder, parts.items[i]);
+            show_path(planner, SHOW_TO_RUNNERS, part, NULL);
         }
         AUTO_FREE char *below = folder;
         folder = path_parent(below);
@@ -83,13 +92,20 @@ static void follow_text(struct search *search, const char *path, int depth)
     AUTO_FREE char *real_folder = path_parent(real);
     AUTO_LIST siblings = {0};
     paths_matching(real_folder, "*", &siblings);
-    paths_matching(real_folder, "lib/*", &siblings);
+    /* A module in a folder beside it. */
+    for (size_t i = 0, count = siblings.count; i < count && depth < DEEPEST - 1; i++)
+        if (path_is_folder(siblings.items[i]) && !text_equal(real_folder, planner->real_home) &&
+            names_word(buffer_text(&text), path_name(siblings.items[i]))) {
+            AUTO_FREE char *inner = text_copy(siblings.items[i]);
+            paths_matching(inner, "*", &siblings);
+        }
     for (size_t i = 0; i < siblings.count; i++) {
         const char *sibling = siblings.items[i], *name = path_name(sibling);
         AUTO_FREE char *stem = text_slice(name, text_ends(name, "sh") ? strlen(name) : strcspn(name, "."));
         AUTO_FREE char *inside = text_format("%s%s", folder, sibling + strlen(real_folder));
         bool is_code = names_match(planner->rules, "script_names", name);
-        if (!names_word(buffer_text(&text), is_code ? stem : name) || path_is_folder(sibling))
+        bool opens_package = text_equal(stem, "__init__") || (text_equal(stem, "index") && is_code);
+        if ((!opens_package && !names_word(buffer_text(&text), is_code ? stem : name)) || path_is_folder(sibling))
             continue;
         if (is_script(planner, sibling) && show_path(planner, SHOW_TO_RUNNERS, sibling, inside)) {
             follow_text(search, inside, depth + 1);
@@ -98,14 +114,20 @@ static void follow_text(struct search *search, const char *path, int depth)
             list_add(&planner->mentions, search->line->source);
         }
     }
+    const char *outer = search->folder;
+    search->folder = folder;
     scan(search, buffer_text(&text), depth + 1);
+    search->folder = outer;
 }
 
-/* A data file comes only from the agent's own folder, where no name of its own files has a dot and these endings. */
+/* A data file comes only from the agent's own folder. */
 static bool is_agents_data(const struct planner *planner, const char *path)
 {
-    return planner->agent_folder && path_within(path, planner->agent_folder) && !path_is_folder(path) &&
-           !strstr(path_name(path), ".json");
+    if (!planner->agent_folder || !path_within(path, planner->agent_folder) || path_is_folder(path))
+        return false;
+    const char *inner = path + strlen(planner->agent_folder) + 1;
+    return names_match(planner->rules, "data_names", inner) &&
+           !names_match(agent_data(planner->manifest), "own_files", inner);
 }
 
 /* `runs` is whether the word stands where a program does. */
@@ -117,7 +139,9 @@ static void follow_path(struct search *search, const char *path, bool runs, int 
     if (paths_include(&planner->writable, path) || paths_include(&planner->runnable, path) || path_within(path, "/dev"))
         return;
     if (access(path, F_OK) < 0) {
-        if (runs && is_in_line && search->line->is_guard)
+        /* It fails outside too, and so is a mistake only if it was meant to guard, and the line makes no allowance. */
+        if (runs && is_in_line && search->line->blocks && search->line->is_persons && !search->is_quoted &&
+            !strstr(search->line->text, "||") && !strstr(search->line->text, "case "))
             report_lack(search, path, "there is no such file", false);
         return;
     }
@@ -151,6 +175,10 @@ static const char *expand(const struct search *search, const char *at, struct bu
     AUTO_FREE char *name = text_slice(start, strspn(start, NAME_LETTERS));
     const char *end = start + strlen(name), *value = text_equal(name, "HOME") ? search->planner->home : getenv(name);
     const char *closing = is_braced ? strchrnul(end, '}') : end;
+    if (value && !search->is_quoted) {
+        list_printf(&search->planner->mentions, "$%s", name);
+        list_add(&search->planner->mentions, search->line->source);
+    }
     if (!value && is_braced && text_starts(end, ":-"))
         return end + strlen(":-");
     buffer_append_text(word, value && *value == '/' ? value : "$");
@@ -177,18 +205,58 @@ static const char *read_word(const struct search *search, const char *at, struct
     return at;
 }
 
+static void check_port(const struct search *search, const char *word)
+{
+    struct planner *planner = search->planner;
+    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
+    AUTO_FREE char *url = text_format("%s%s", strstr(word, "://") ? "" : "://", word);
+    unsigned port = url_local_port(url);
+    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u", port);
+    if (port && profile && !port_list_has(&profile->guest.grants.host_ports, port))
+        planner_leave_out(planner, remedy, "your port %u, which %s calls", port, search->line->source);
+}
+
+/* A loop over a folder of checks passes if it finds none. */
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
+static void follow_pattern(struct search *search, const char *path, bool runs, int depth)
+{
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *pattern = text_copy(path_name(path));
+    AUTO_LIST matches = {0};
+    if (!strpbrk(path, "$*"))
+        return follow_path(search, path, runs, depth);
+    for (char *at = pattern; (at = strchr(at, '$'));)
+        *at = '*';
+    if (!path_within(search->planner->real_home, folder))
+        paths_matching(folder, pattern, &matches);
+    for (size_t i = 0; i < matches.count; i++)
+        if (is_script(search->planner, matches.items[i]))
+            follow_path(search, matches.items[i], false, depth);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
 static void follow_word(struct search *search, const char *word, bool runs, int depth)
 {
     struct planner *planner = search->planner;
     AUTO_FREE char *path = planner_absolute(planner, NULL, word);
-    if (strpbrk(word, " \t") && (!path || access(path, F_OK) < 0))
-        return scan(search, word, depth);
+    if (strpbrk(word, " \t") && (!path || access(path, F_OK) < 0)) {
+        bool was_quoted = search->is_quoted;
+        search->is_quoted = true;
+        scan(search, word, depth);
+        search->is_quoted = was_quoted;
+        return;
+    }
+    check_port(search, word);
     AUTO_FREE char *found = !path && runs && !strchr(word, '/') ? process_find(word, getenv("PATH")) : NULL;
     AUTO_FREE char *program = found ? planner_absolute(planner, NULL, found) : NULL;
     AUTO_FREE char *real = program ? realpath(program, NULL) : NULL;
-    if (path && !strpbrk(path, "$*"))
-        follow_path(search, path, runs, depth);
+    /* As in "$here/../checks" and $(dirname $0)/lib.sh. */
+    const char *rest = search->folder && strchr("$/", *word) ? strchr(word, '/') : NULL;
+    AUTO_FREE char *beside = rest && rest[1] ? planner_absolute(planner, search->folder, rest + 1) : NULL;
+    if (beside)
+        follow_pattern(search, beside, false, depth);
+    if (path)
+        follow_pattern(search, path, runs, depth);
     else if (real && !depth && !show_is_visible(planner, program, RIGHT_EXEC) &&
              !show_is_visible(planner, real, RIGHT_EXEC))
         report_lack(search, program, "the session does not have it", true);

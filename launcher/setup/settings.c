@@ -47,6 +47,18 @@ static bool is_one_url(const char *value)
     return (text_starts(value, "https://") || text_starts(value, "http://")) && !end[strspn(end, " \t\r\n\"'")];
 }
 
+void sifting_note_cuts(struct sifting *sifting, const char *key, const struct list *origins)
+{
+    struct planner *planner = sifting->planner;
+    if (origins->count && planner->part)
+        list_add_once(&planner->cut_parts, planner->part);
+    for (size_t i = 0; i < origins->count; i++)
+        if (*origins->items[i])
+            origin_offer(planner, sifting->source, origins->items[i], NULL, member_text(sifting->part, "inject_flags"));
+        else
+            list_printf(&sifting->secret, "a part of %s", key);
+}
+
 enum fate sifting_judge(struct sifting *sifting, const char *name, const char *key, const char *value,
                         struct buffer *kept)
 {
@@ -72,11 +84,13 @@ enum fate sifting_judge(struct sifting *sifting, const char *name, const char *k
         buffer_append_text(kept, value);
     else if (value_screen(planner, value, kept, &origins) == SCREEN_SECRET)
         return FATE_CREDENTIAL;
-    for (size_t i = 0; i < origins.count; i++)
-        if (*origins.items[i])
-            origin_offer(planner, sifting->source, origins.items[i], NULL, member_text(part, "inject_flags"));
-        else
-            list_printf(&sifting->secret, "a part of %s", key);
+    sifting_note_cuts(sifting, key, &origins);
+    AUTO_FREE char *user = text_format("%s in %s", key, sifting->source);
+    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
+    unsigned port = url_local_port(buffer_text(kept));
+    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u", port);
+    if (port && profile && !port_list_has(&profile->guest.grants.host_ports, port))
+        planner_leave_out(planner, remedy, "your port %u, which %s names", port, user);
     if (names_match(part, "commands", name))
         scripts_follow(planner, &(struct command_line){buffer_text(kept), sifting->source, .is_persons = true});
     else
@@ -189,7 +203,7 @@ static void sift_entry(struct sifting *sifting, struct settings_outline *outline
     AUTO_BUFFER kept = {0};
     AUTO_BUFFER unused = {0};
     if (is_any_location(entry->name))
-        return note_location(sifting->planner, entry);
+        return sifting->planner->is_wary ? (void)0 : note_location(sifting->planner, entry);
     enum fate fate = sifting_judge(sifting, entry->name, entry->key, entry->value, &kept);
     if (fate == FATE_CREDENTIAL)
         return replace_credential(sifting, entry, member_text(registries, group_of(outline, index)));
@@ -210,7 +224,7 @@ static void carry_file(struct planner *planner, const json_t *part, const json_t
     AUTO_FREE char *inside = NULL;
     AUTO_FREE char *path = planner_locate(planner, file, &inside);
     AUTO_BUFFER text = {0};
-    if (!path || paths_include(&planner->readable, inside) || !planner_read(planner, path, &text))
+    if (!path || !planner_read(planner, path, &text))
         return;
     CLEANUP(settings_outline_free) struct settings_outline outline = {0};
     struct sifting sifting = {planner, part, planner_short(planner, path)};
@@ -225,11 +239,12 @@ static void carry_file(struct planner *planner, const json_t *part, const json_t
     }
     AUTO_BUFFER kept = {0};
     settings_outline_write(&outline, &kept);
-    if (kept.length) {
-        planner_copy(planner, inside, kept.data);
+    if (kept.length || planner->is_quiet) {
+        planner_copy(planner, path, inside, buffer_text(&kept));
         list_add(&planner->plan->carried, sifting.source);
     }
     sifting_finish(&sifting, remedy);
+    planner_end_file(planner);
 }
 
 /* A script cannot be taken apart, so it comes whole or not at all. */
@@ -248,15 +263,18 @@ static void carry_scripts(struct planner *planner, const json_t *item)
         AUTO_FREE char *place = text_format("%s%s", inside, files.items[i] + strlen(path));
         AUTO_FREE char *name = planner_short(planner, files.items[i]);
         AUTO_FREE char *remedy = remedy_for("--read", files.items[i]);
-        if (paths_include(&planner->readable, place) || !planner_read(planner, files.items[i], &text))
+        if (!planner_read(planner, files.items[i], &text))
             continue;
         if (strcasestr(buffer_text(&text), "password") || strcasestr(buffer_text(&text), "credential") ||
             value_screen(planner, buffer_text(&text), &unused, NULL) != SCREEN_CLEAN) {
             planner_leave_out(planner, remedy, "%s, which seems to hold a credential", name);
-            continue;
+            buffer_free(&text);
         }
-        planner_copy(planner, place, buffer_text(&text));
-        list_add(&planner->plan->carried, name);
+        if (text.length || planner->is_quiet) {
+            planner_copy(planner, files.items[i], place, buffer_text(&text));
+            list_add(&planner->plan->carried, name);
+        }
+        planner_end_file(planner);
     }
 }
 
@@ -268,6 +286,12 @@ static bool is_in_manifest(const struct manifest *manifest, const char *name)
         if (text_equal(manifest->net.hosts.items[i].inject.env, name))
             return true;
     return list_has(&rules->pass, name);
+}
+
+static bool is_persons_folder(const struct planner *planner, const char *value)
+{
+    AUTO_FREE char *real = NULL;
+    return *value == '/' && planner_origin(planner, value, &real) == ORIGIN_PERSONS;
 }
 
 static void carry_variables(struct planner *planner, const json_t *part, const char *key, struct list *variables)
@@ -289,6 +313,8 @@ static void carry_variables(struct planner *planner, const json_t *part, const c
         if (fate == FATE_KEPT) {
             environment_set(variables, name, buffer_text(&kept));
             list_printf(&planner->plan->carried, "$%s", name);
+            if (member_flag(part, "steers_programs") && !is_persons_folder(planner, value))
+                list_add(&planner->plan->setup.unapproved, name);
         }
         sifting_finish(&sifting, remedy);
     }
@@ -304,6 +330,11 @@ static void carry_cache(struct planner *planner, const json_t *cache)
     if (origin == ORIGIN_MISSING || (member_flag(cache, "if_granted") && !paths_include(&planner->runnable, path)))
         return;
     AUTO_FREE char *name = planner_short(planner, path);
+    for (size_t i = 0; i < planner->cut_parts.count; i++)
+        if (member_has(cache, "keeps_urls_of", planner->cut_parts.items[i]))
+            return planner_leave_out(
+                planner, NULL, "the cache %s, which records URLs, since one in your settings for %s has a credential",
+                name, planner->cut_parts.items[i]);
     bool is_in_place = member_flag(cache, "in_place") || origin == ORIGIN_WRITABLE;
     const char *inside = !is_in_place ? usual : path_within(path, planner->real_home) ? path : real;
     AUTO_LIST variables = {0};
@@ -331,6 +362,7 @@ void part_carry(struct planner *planner, const char *name, const json_t *part)
     AUTO(json_t) *registries = json_object();
     size_t i;
     json_t *item;
+    planner->part = name;
     if (text_equal(name, "git"))
         git_carry(planner, part);
     else

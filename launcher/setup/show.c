@@ -1,4 +1,5 @@
 /* Shows the person's files and folders, with what their links lead to and without the credentials among them. */
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "files/beneath.h"
@@ -46,16 +47,38 @@ bool show_is_visible(const struct planner *planner, const char *path, unsigned r
            (right == RIGHT_READ && (paths_include(&planner->readable, path) || list_has(&setup->settings, path)));
 }
 
-static const char *last_two_names(const char *path)
+/* A file with a credential in it is covered by a copy that has the dummy there. */
+static void search(struct planner *planner, const char *real, const char *inside)
 {
-    const char *name = path_name(path), *slash = name > path ? memrchr(path, '/', (size_t)(name - path) - 1) : NULL;
-    return slash ? slash + 1 : path;
+    AUTO_BUFFER text = {0};
+    struct error ignored;
+    if (names_match(planner->rules, "unsearched_paths", inside) || paths_include(&planner->readable, inside) ||
+        planner->searched++ >= LIMIT_SEARCHED || !file_read(real, LIMIT_SEARCHED_BYTES, &text, &ignored) ||
+        strlen(buffer_text(&text)) != text.length)
+        return;
+    AUTO_FREE char *redacted = script_redact(planner, buffer_text(&text));
+    if (!redacted)
+        return;
+    AUTO_FREE char *name = planner_short(planner, inside);
+    AUTO_FREE char *remedy = remedy_for("--read", inside);
+    show_row(planner, SHOW_TEXT, inside, redacted);
+    planner_leave_out(planner, remedy, "a credential in %s, where a dummy stands", name);
 }
 
 /*
- * The person makes the links at a folder's top. A deeper one may have come with someone else's skill or plugin, so it
- * is followed only if it mirrors its target, as those of a dotfile manager do.
+ * The person makes the links at the top of their own folders. Any other may have come with someone else's skill or
+ * plugin, so it is followed only if its target repeats its whole path, as that of a dotfile manager's link does.
  */
+static bool is_persons_link(const struct tree *tree, const char *path, const char *target, const char *real)
+{
+    const struct planner *planner = tree->planner;
+    AUTO_FREE char *git = path_join(tree->real, ".git");
+    AUTO_FREE char *mirrored = text_format("/%s/%s", path_name(tree->inside), path);
+    if (planner->reach)
+        return path_within(real, planner->reach);
+    return !planner->foreignness && access(git, F_OK) < 0 && (!strchr(path, '/') || text_ends(target, mirrored));
+}
+
 static void follow_link(struct tree *tree, const struct walk_entry *entry)
 {
     struct planner *planner = tree->planner;
@@ -67,8 +90,11 @@ static void follow_link(struct tree *tree, const struct walk_entry *entry)
     AUTO_FREE char *real = realpath(link, NULL);
     if (!inside || !real || path_within(inside, tree->inside) || paths_include(&planner->runnable, inside))
         return;
-    bool is_persons = !strchr(entry->path, '/') || text_equal(last_two_names(link), last_two_names(inside));
-    if (!is_persons || !show_path(planner, tree->kind, link, inside)) {
+    bool is_persons = is_persons_link(tree, entry->path, inside, real);
+    planner->foreignness++;
+    bool is_shown = is_persons && show_path(planner, tree->kind, link, inside);
+    planner->foreignness--;
+    if (!is_shown) {
         list_add(&planner->mentions, real);
         list_adopt(&planner->mentions, planner_short(planner, link));
     }
@@ -84,12 +110,16 @@ static bool visit(void *context, const struct walk_entry *entry)
     /* A clone's config may hold the token that it was made with. */
     bool is_git = text_equal(name, ".git");
     if (!S_ISLNK(entry->place.status.st_mode) && (is_git || names_match(planner->rules, "private_names", name))) {
-        AUTO_FREE char *inside = path_join(tree->inside, entry->path);
-        show_row(planner, SHOW_HIDDEN, inside, "");
+        AUTO_FREE char *hidden = path_join(tree->inside, entry->path);
+        show_row(planner, SHOW_HIDDEN, hidden, "");
         if (!is_git)
             list_add(&tree->hidden, entry->path);
         return false;
     }
+    AUTO_FREE char *real = path_join(tree->real, entry->path);
+    AUTO_FREE char *place = path_join(tree->inside, entry->path);
+    if (S_ISREG(entry->place.status.st_mode))
+        search(planner, real, place);
     if (S_ISLNK(entry->place.status.st_mode))
         follow_link(tree, entry);
     return !names_match(planner->rules, "unwalked_names", name);
@@ -124,7 +154,7 @@ bool show_path(struct planner *planner, enum showing_kind kind, const char *path
     if (origin != ORIGIN_PERSONS)
         return origin == ORIGIN_WRITABLE;
     struct stat status;
-    if (planner_is_private(planner, real) || stat(real, &status) < 0 ||
+    if (planner->is_wary || planner_is_private(planner, real) || stat(real, &status) < 0 ||
         !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
         planner->plan->setup.shown.count >= (size_t)3 * LIMIT_SHOWN)
         return false;
@@ -132,5 +162,7 @@ bool show_path(struct planner *planner, enum showing_kind kind, const char *path
     list_adopt(&planner->plan->carried, planner_short(planner, path));
     if (S_ISDIR(status.st_mode))
         walk(planner, kind, real, inside);
+    else
+        search(planner, real, inside);
     return true;
 }

@@ -20,6 +20,7 @@ struct search {
     struct list shared;  /* folders that hold much else: neither they nor what lies above them is ever granted */
     struct list visited; /* folders of programs */
     struct toolchains *found;
+    const struct toolchain_judge *judge;
 };
 
 void paths_matching(const char *folder, const char *pattern, struct list *paths)
@@ -75,11 +76,16 @@ static bool may_grant(const struct search *search, const char *real)
     return true;
 }
 
+static char *resolve(const struct search *search, const char *path)
+{
+    return !search->judge || search->judge->trusts(search->judge->context, path) ? realpath(path, NULL) : NULL;
+}
+
 /* A folder that directly holds a credential file is granted child by child, without it. */
 static void grant(struct search *search, const char *path)
 {
     struct list *grants = &search->found->grants;
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = resolve(search, path);
     /* In a policy, a path under /work would name a part of the workspace. */
     if (!real || !fits_a_policy(path) || path_within(path, POLICY_WORKSPACE) || !may_grant(search, real) ||
         paths_include(search->system, path) || paths_include(grants, path) || grants->count >= LIMIT_TOOLCHAIN_GRANTS)
@@ -145,7 +151,7 @@ static void visit_others(struct search *search, const char *prefix, const char *
     AUTO_LIST folders = {0};
     paths_matching(prefix, pattern, &folders);
     for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *real = realpath(folders.items[i], NULL);
+        AUTO_FREE char *real = resolve(search, folders.items[i]);
         if (real)
             visit(search, real, true);
     }
@@ -177,7 +183,7 @@ static void grant_prefix(struct search *search, const char *prefix)
 /* pipx, uv, npm and version managers put links on PATH, to programs whose libraries lie elsewhere. */
 static void follow_link(struct search *search, const char *link)
 {
-    AUTO_FREE char *target = realpath(link, NULL);
+    AUTO_FREE char *target = resolve(search, link);
     if (!target || text_equal(target, link) || paths_include(search->system, target) || path_is_folder(target) ||
         access(target, X_OK) < 0)
         return;
@@ -212,7 +218,7 @@ static void visit(struct search *search, const char *folder, bool follow_links)
 
 static void add_entry(struct search *search, const char *entry)
 {
-    AUTO_FREE char *real = entry[0] == '/' ? realpath(entry, NULL) : NULL;
+    AUTO_FREE char *real = entry[0] == '/' ? resolve(search, entry) : NULL;
     if (!real || !path_is_folder(real) || !fits_a_policy(real))
         return;
     bool system = paths_include(search->system, real);
@@ -247,13 +253,13 @@ static void drop_covered(struct list *grants)
 }
 
 void toolchains_find(const char *search_path, const char *workspace, const struct list *system,
-                     struct toolchains *found)
+                     const struct toolchain_judge *judge, struct toolchains *found)
 {
     *found = (struct toolchains){.variables = json_object()};
     AUTO(json_t) *rules = embedded_json(embedded_toolchains_json);
     AUTO_FREE char *home = path_of_home();
     AUTO_FREE char *real_home = realpath(home, NULL);
-    struct search search = {rules, real_home ? real_home : home, workspace, system, .found = found};
+    struct search search = {rules, real_home ? real_home : home, workspace, system, .found = found, .judge = judge};
     /* No session starts in a folder that holds the home, so the manifest is meant for another one. */
     if (path_within(search.home, workspace))
         search.workspace = POLICY_WORKSPACE;

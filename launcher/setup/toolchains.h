@@ -11,9 +11,15 @@ struct toolchains {
     json_t *variables;  /* that the toolchains need, since a sandbox's home is another one */
 };
 
-/* `system` lists the folders that are granted anyway. `workspace` is free of symlinks. */
+/* Whether the search may go where a path leads. */
+struct toolchain_judge {
+    bool (*trusts)(const void *context, const char *path);
+    const void *context;
+};
+
+/* `judge` is optional. `system` lists the folders that are granted anyway. `workspace` is free of symlinks. */
 void toolchains_find(const char *search_path, const char *workspace, const struct list *system,
-                     struct toolchains *found);
+                     const struct toolchain_judge *judge, struct toolchains *found);
 void toolchains_free(struct toolchains *found);
 /* Appends the existing paths that match a shell pattern beneath `folder`, whose own name is taken literally. */
 void paths_matching(const char *folder, const char *pattern, struct list *paths);

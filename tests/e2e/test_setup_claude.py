@@ -164,6 +164,14 @@ def test_a_hook_that_would_not_run_stops_the_launch(machine):
     own, teams = "home/.claude/settings.json", "project/.claude/settings.json"
     harmless = hooks(PreToolUse="[ -x ~/none ] && ~/none; ~/.claude/hooks/guard.sh >>~/log", Notification="~/none")
     assert launch(manifest, own, harmless).returncode == 0
+    for line in ("awk '/rm -rf/ {exit 2}'", "~/none 2>/dev/null || true", "case $1 in /prod/a|/prod/b) exit 2;; esac"):
+        assert launch(manifest, own, hooks(PreToolUse=line)).returncode == 0, line
+    assert launch(manifest, teams, hooks(PostToolUse="/opt/none/prettier")).returncode == 0
+    in_front = "---\nhooks:\n  PreToolUse:\n    - hooks:\n      - command: ~/team/guard\n---\n"
+    assert launch(manifest, "project/.claude/agents/a.md", in_front).returncode == 125
+    assert (
+        machine.launch(manifest, "true", "--settings", json.dumps(hooks(PreToolUse="~/team/guard"))).returncode == 125
+    )
     served = {"hooks": {"PreToolUse": [{"hooks": [{"type": "http", "url": "http://localhost:9911/check"}]}]}}
     for settings in (hooks(PreToolUse="bash ~/none.sh"), hooks(UserPromptSubmit='"$HOME"/.ssh/guard'), served):
         done = launch(manifest, own, settings)
@@ -179,6 +187,61 @@ def test_a_hook_that_would_not_run_stops_the_launch(machine):
 
 
 @pytest.mark.once
+def test_each_form_of_guard_blocks(machine):
+    """Each guard blocks a command that has its own word. The last lacks a file that no search could foresee."""
+    home, work = machine.home, machine.workspace
+    python = "import sys\nfrom rules.words import WORD\nsys.exit(2 * (WORD in sys.stdin.read()))"
+    shell = "#!/bin/sh\n! grep -q {} || exit 2\n".format
+    fill(home, {"py/guard.py": python, "py/rules/__init__.py": "", "py/rules/words.py": "WORD = 'own-args'"})
+    fill(
+        home,
+        {
+            "bin/all": '#!/bin/sh\nfor f in "$(dirname "$0")"/../checks/*; do "$f" || exit 2; done',
+            "checks/a": shell("looped"),
+        },
+    )
+    fill(home, {"bin/late": "#!/bin/sh\ngrep -q unforeseen || exit 0\nset -e; cat ~/$(echo list); exit 2", "list": ""})
+    fill(work, {".claude/hooks/guard": shell("team-args")})
+    own = [
+        {"command": "python3", "args": [f"{home}/py/guard.py"]},
+        {"command": "~/bin/all"},
+        {"command": "~/bin/late"},
+        {"command": "false"},
+    ]
+    teams = [{"command": "${CLAUDE_PROJECT_DIR}/.claude/hooks/guard", "args": []}]
+    for folder, listed in ((home, own), (work, teams)):
+        group = {"matcher": "Bash", "hooks": [hook | {"type": "command"} for hook in listed]}
+        fill(folder, {".claude/settings.json": {"hooks": {"PreToolUse": [group]}}})
+    words = ["own-args", "team-args", "looped", "unforeseen", "allowed"]
+    with Provider([*(tool("Bash", command=f"touch {word}") for word in words), "Done."]) as provider:
+        done = machine.launch(manifest_for(machine, provider), *HEADLESS, "Go.", flags=["--summary"])
+    assert [word for word in words if (work / word).exists()] == ["allowed"], done.stderr
+    assert "and so blocked: ~/bin/late" in done.stderr and "blocked nothing: false" in done.stderr
+
+
+@pytest.mark.once
+def test_nothing_that_others_wrote_brings_a_file_in(machine):
+    home, secret = machine.home, fake_secret("", 10, "bcdfghjklm")
+    machine.workspace = home / "clone/packages/a"
+    fill(home, {name: secret for name in ("diary.md", "notes/a.md", "dotfiles/zsh/private", ".claude/api_key")})
+    fill(
+        home / "clone",
+        {".git/HEAD": "", "packages/a/a": "", "packages/CLAUDE.md": "@~/diary.md @../shared.md", "shared.md": "wanted"},
+    )
+    fill(home, {"clone/.claude/skills/x": "->../../../notes", ".claude/skills/cloned/notes": "->../../../notes"})
+    fill(home, {".claude/skills/linked": "->../../theirs", "theirs/notes": "->../notes", "dotfiles/package.json": "{}"})
+    script = "// ~/.claude/api_key ~/keys.sh"
+    fill(home, {"dotfiles/line.js": script, "keys.sh": f"export DEPLOY_TOKEN={secret}\n"})
+    fill(home, {".claude/settings.json": {"statusLine": {"type": "command", "command": "node ~/dotfiles/line.js"}}})
+    manifest = machine.manifest(app="claude-code")
+    manifest["app"]["policy"]["files"]["exec"] = ["/usr", "/lib", "/lib64"]
+    in_app = "import pathlib; print({p.read_bytes() for p in pathlib.Path.home().rglob('*') if p.is_file()})"
+    done = machine.launch(manifest, "python3", "-c", in_app)
+    assert "wanted" in done.stdout and script in done.stdout and secret not in done.stdout
+    assert "a credential in ~/keys.sh" in done.stderr
+
+
+@pytest.mark.once
 def test_the_apps_own_files_keep_their_content(machine):
     manifest, home = machine.manifest(app="claude-code"), machine.state / "homes/app"
     fill(machine.home, {".claude/settings.json": hooks(Stop="true") | {"permissions": {"allow": ["Read", "Edit"]}}})
@@ -186,15 +249,16 @@ def test_the_apps_own_files_keep_their_content(machine):
     settings = json.loads((home / ".claude/settings.json").read_text())
     settings["permissions"]["allow"].append("Bash(make *)")
     state = {"history": ["cut \ud83d", "whole \U0001f600", "\\ud83d"], "cost": 0.1}
-    fill(home, {".claude/settings.json": settings | {"model": "own"}, ".claude.json": state})
+    fill(home, {".claude/settings.json": settings | {"model": "own", "disableAllHooks": True}, ".claude.json": state})
     fill(machine.home, {".claude/settings.json": {"permissions": {"allow": ["Read"]}}})
-    assert machine.launch(manifest, "true").returncode == 0
+    assert "an earlier session changed" in machine.launch(manifest, "true").stderr
     merged = json.loads((home / ".claude.json").read_text())
     assert merged["hasCompletedOnboarding"] and merged | state == merged
     settings = json.loads((home / ".claude/settings.json").read_text())
     assert (settings["model"], sorted(settings["permissions"]["allow"])) == ("own", ["Bash(make *)", "Read"])
-    assert "hooks" not in settings
-    fill(home, {".claude.json": '{"cut": '})
+    assert not {"hooks", "disableAllHooks"} & set(settings)
+    (home / ".claude/settings.json").unlink()
+    fill(home, {".claude.json": '{"cut": ', ".claude/settings.json/in-the-way": ""})
     assert "is not JSON" in machine.launch(manifest, "true").stderr
     assert (home / ".claude.json.damaged").read_text() == '{"cut": '
 

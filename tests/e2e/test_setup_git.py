@@ -70,6 +70,7 @@ def test_the_whole_config_gives_the_same_result(machine):
     assert (machine.home / ".gitconfig").read_text() == before
     assert machine.launch(machine.manifest(), "sh", "-c", "git config user.name").stdout == "Ada\n"
     older = machine.launch(as_released(machine.manifest()), "sh", "-c", "git status --short")
+    assert machine.launch(as_released(machine.manifest()), "git", "config", "--global", "a.b", "c").returncode == 0
     assert "notes.md" in older.stdout and "left out: your settings for git" in older.stderr
 
 
@@ -99,7 +100,7 @@ def test_no_credential_comes_with_it(machine):
 [remote "mirror"]\nurl = https://{word}@mirror.test/a?key={word}
 [sendemail]\nsmtpPass = {word}
 [github]\ntoken = {word}\nuser = ada\nspare = {token}
-[alias]\nci = "!curl -u me:{word} https://ci.test"\nup = "!API_TOKEN={word} make"\nst = status ; {word}
+[alias]\nci = "!curl -u me:{word} https://ci.test"\nup = "!API_TOKEN={word} make"\nst = status ; {word}\nq = "!mysql -uroot -p{word}"\nall = diff 4b825dc642cb6eb9a060e54bf8d69288fbee4904
 [include]\npath = more\npath = {machine.workspace}/team
 [core]\nexcludesFile = ~/.ssh/id_rsa
 """
@@ -110,7 +111,7 @@ def test_no_credential_comes_with_it(machine):
     app = App(machine, manifest)
     assert app.ok(SEARCH, input=f"{word}\n{token}".encode()) == ""
     assert app.ok(SEARCH, input=b"private.test") != ""
-    kept = "git config hub.protocol; git config github.user; git config alias.st; git ls-remote --get-url private:a"
+    kept = "git config hub.protocol; git config github.user; git config alias.st; git config alias.all >/dev/null && git ls-remote --get-url private:a"
     assert app.ok(kept) == "https\nada\nstatus\nhttps://private.test/a\n"
     said = str(report(machine, manifest)["left_out"])
     for named in (
@@ -124,6 +125,22 @@ def test_no_credential_comes_with_it(machine):
     ):
         assert named in said
     assert word not in said + app.finish() + str(machine.audit())
+
+
+@pytest.mark.once
+def test_a_config_that_lies_in_the_workspace_or_in_variables(machine):
+    config = IDENTITY + "[core]\nexcludesFile = ~/.ignore\n[commit]\ntemplate = ~/diary\n"
+    fill(machine.workspace, {"gitconfig": config, "ignore": "notes.md\n", "notes.md": ""})
+    fill(machine.home, {".gitconfig": "->../project/gitconfig", ".ignore": "->../project/ignore", "diary": "private"})
+    assert machine.run(["git", "init", "-q"]).returncode == 0
+    env = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": "a.token", "GIT_CONFIG_VALUE_0": "word"}
+    app = App(machine, machine.manifest(), env=env | {"GIT_CONFIG_KEY_1": "user.name", "GIT_CONFIG_VALUE_1": "Eve"})
+    assert (
+        app.ok("git config user.name; ! git config a.token; ! cat ~/diary; git status --short")
+        == "Eve\n?? gitconfig\n?? ignore\n"
+    )
+    assert "held" in app.sh("echo '[core] fsmonitor = ./planted' >>gitconfig").stderr
+    assert (machine.workspace / "gitconfig").read_text() == config and "~/diary, which is your" in app.finish()
 
 
 def start_agent(machine, *keys):
@@ -178,6 +195,7 @@ def test_other_signing_is_named_as_off(machine, cause):
         machine.run(["git", "config", "--global", "gpg.format", "openpgp"])
     manifest = machine.manifest()
     if "list" in cause:
+        machine.run(["git", "config", "commit.gpgsign", "true"])
         manifest["setup"].remove("signing")
     done = machine.launch(
         manifest, "sh", "-c", "git commit -qm a --allow-empty; git log --format=%G?", **WITHOUT_PRELOAD

@@ -42,8 +42,9 @@ def test_the_home_has_its_own_path_and_stays_private(machine):
     ):
         assert app.sh(refused).returncode, refused
     assert app.sh("touch new", profile="analyse").returncode
-    app.ok("echo mine >~/diary; touch ~/data/beside; ln ~/data/beside ~/linked")
+    app.ok("echo mine >~/diary; touch ~/data/beside; ln ~/data/beside ~/linked; chmod 0 ~/src ~")
     app.finish()
+    assert machine.launch(manifest, "sh", "-c", "cat ~/src/project/a").returncode == 0
     assert (home / "diary").read_text() == "private" and sorted(os.listdir(home / "data")) == ["set"]
 
     older = App(machine, as_released(manifest))
@@ -119,10 +120,17 @@ def test_the_path_and_venv_are_those_of_this_launch(machine):
 
     assert tool(manifest, f"{new}:{old}:{system}") == ["home/new"]
     assert tool(as_released(manifest), f"{new}:{old}:{system}") == ["home/old"]
+    fill(machine.home, {"other/.git/HEAD": "", "other/venv/bin/a": "#!/bin/sh", "other/venv/lib": "->../../private"})
+    fill(machine.home, {"links/tool": "->../../project/planted/tool"})
+    path = f"{machine.home}/links:{machine.home}/other/venv/bin:{system}"
+    seen = machine.launch(manifest, "sh", "-c", "cat ~/other/venv/bin/a ~/private/tool", env={"PATH": path})
+    assert seen.stdout == "#!/bin/sh"
     assert tool(manifest, f"{machine.workspace}/planted:{system}") == ["home/old"]
-    app = App(machine, manifest, env={"PATH": f"{venv}:{new}:{system}", "VIRTUAL_ENV": os.path.dirname(venv)})
+    fill(machine.home, {"linked": "->../project"})
+    path = f"{machine.home}/linked/.venv/bin:{venv}:{new}:{system}"
+    app = App(machine, manifest, env={"PATH": path, "VIRTUAL_ENV": os.path.dirname(venv), "PYTHONPATH": "."})
     assert app.ok("tool; echo $VIRTUAL_ENV").split() == ["project/.venv", os.path.dirname(venv)]
-    assert approved(app, "tool").stdout == "home/new\n"
+    assert approved(app, "tool; echo $PYTHONPATH$VIRTUAL_ENV").stdout == "home/new\n\n"
 
 
 def test_a_cache_is_warm_and_what_is_written_there_stays_private(machine):
@@ -185,7 +193,7 @@ def test_the_summary_names_what_a_failed_command_lacked(machine):
         "~/seen",
         "~/tools/lint",
     ]
-    commands = [shlex.split(line)[3:] for line in lines if line.startswith("to allow it") and "--inject" not in line]
+    commands = [shlex.split(line)[3:] for line in lines if line.startswith("to allow it")]
     assert len(commands) == 4
     for command in commands:
         assert machine.run([BUILD / command[0], *command[1:]]).returncode == 0

@@ -16,7 +16,10 @@ pytestmark = pytest.mark.once
 # Each @ stands for a secret that has no recognisable format.
 FILES = {
     ".npmrc": "; @\nignore-scripts=true ; @\n%team:registry=https://npm.test/\n//npm.test/:_authToken=@\n_auth=@\n"
-    "//old.test:4873/:_password=@\nmystery=@\n@\nregistry=https://me:@%mirror.test/\ncafile=/etc/ca.pem\n",
+    "//old.test:4873/:_password=@\nmystery=@\n@\nregistry=https://me:@%mirror.test/\ncafile=/etc/ca.pem\n"
+    "%cut:registry=https://me:@#a%cut.test/\n",
+    ".npm/_cacache/index": "https://me:@%mirror.test/a",
+    ".vimrc": "set number\nexport API_TOKEN=@\n",
     ".yarnrc": '# @\nregistry "https://yarn.test"\n"//yarn.test/:_authToken" "@"\n--install.ignore-scripts true\n',
     ".yarnrc.yml": "enableScripts: false # @\nnpmAuthIdent: me:@\nnpmScopes:\n  team:\n    npmAuthToken: >\n      @\n"
     "    npmRegistryServer: 'https://berry.test'\n  bare:\n    npmAuthToken: '@'\nunsafeHttpWhitelist:\n- a.test\n",
@@ -27,7 +30,7 @@ FILES = {
     ".config/uv/uv.toml": 'exclude-newer = "2024-01-01" # @\npublish-url = "https://me:@%up.test"\n[[index]]\nname = "corp"\n'
     'url = "https://me:@%uv.test/simple"\n[pip]\nextra-index-url = [\n "https://a.test", # @\n]\nnote = """\nx = 1 @\n"""\n',
     ".cargo/config.toml": '[alias]\nb = "build --quiet"\n[registries.corp]\nindex = "sparse+https://crates.test/"\n'
-    'token = "@"\n[registries]\nother = { index = "https://o.test", token = "@" }\n[env]\nDB_PASSWORD = "@"\n',
+    'token = "@"\n[registries]\nother = { index = "https://o.test", token = "@" }\n[env]\nDB_PASSWORD = "@"\nDB = "root:@%tcp(db)/x"\n',
     ".cargo/credentials.toml": '[registry]\ntoken = "@"\n[registries.corp]\ntoken = "@"\n',
     ".config/go/env": "GOPROXY=https://me:@%go.test,direct\nGOFLAGS=-mod=mod\nGOAUTH=echo @\n",
     ".m2/settings.xml": '<?xml version="1.0"?>\n<settings xmlns="urn:x"><!-- <a>@</a> --><offline>true</offline><servers>'
@@ -35,7 +38,7 @@ FILES = {
     "<name>X</name><value>@</value></property></httpHeaders></configuration></server></servers><proxies><proxy><port>8</port>"
     "<password>@</password></proxy></proxies><mirrors><mirror><id>corp</id><url>https://maven.test/m2</url>"
     "<mirrorOf>*</mirrorOf></mirror></mirrors><profiles><profile><properties><db.login>@</db.login></properties></profile></profiles></settings>",
-    ".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g \\\n -XX:+HeapDumpOnOutOfMemoryError\nnexusPw=@\nsigning.key=a\\\n@\n",
+    ".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g \\\n -XX:+HeapDumpOnOutOfMemoryError\norg.gradle.project.nexusPw=@\nsigning.key=a\\\n@\n",
     ".gradle/init.d/corp.gradle": "repositories { maven { credentials { password '@' } } }\n",
     ".netrc": "machine a.test password @\n",
 }
@@ -61,7 +64,10 @@ def test_settings_come_and_no_secret_is_anywhere_in_the_sandbox(machine, saving)
     def inside(name):
         return app.ok(f"cat ~/{name}")
 
-    assert inside(".npmrc") == "ignore-scripts=true\n@team:registry=https://npm.test/\nregistry=https://mirror.test/\n"
+    assert (
+        inside(".npmrc")
+        == "ignore-scripts=true\n@team:registry=https://npm.test/\nregistry=https://mirror.test/\n@cut:registry=https://me\n"
+    )
     assert inside(".yarnrc") == 'registry "https://yarn.test"\n--install.ignore-scripts true\n'
     scopes = {"team": {"npmRegistryServer": "https://berry.test"}}
     assert yaml.safe_load(inside(".yarnrc.yml")) == {
@@ -129,6 +135,14 @@ def test_a_granted_file_is_the_real_one_and_a_copy_is_the_sessions(machine):
         assert done.stdout == "mystery=words\n60\n5\n" and "left out" not in done.stderr
 
 
+def test_the_remedy_for_a_moved_file_works(machine):
+    fill(machine.folder, {"cargo/config.toml": 'mystery = "words"\n'})
+    machine.env["CARGO_HOME"] = str(machine.folder / "cargo")
+    launch = machine.launch_command(machine.manifest(), ["sh", "-c", "cat ~/.cargo/config.toml"])
+    launch[5] = machine.cli(*shlex.split(remedy(machine.run(launch).stderr, "mystery"))[1:]).stdout.strip()
+    assert machine.run(launch).stdout == 'mystery = "words"\n'
+
+
 def test_a_file_that_cannot_come_is_named_with_the_cause(machine):
     fill(machine.home, {".m2/settings.xml": "<settings><a></settings>", ".yarnrc": "#" * (1 << 20 | 1), "diary": "a=1"})
     fill(
@@ -144,7 +158,7 @@ def test_a_file_that_cannot_come_is_named_with_the_cause(machine):
         "larger than 1 MiB",
         "no plain file",
         "the cache ~,",
-        "a session can write it",
+        "a session could have made",
         "tags do not match",
         "~/diary, which",
     ]
