@@ -81,7 +81,7 @@ static char *resolve(const struct search *search, const char *path)
     return !search->judge || search->judge->trusts(search->judge->context, path) ? realpath(path, NULL) : NULL;
 }
 
-/* A folder that directly holds a credential file is granted child by child, without it. */
+/* A folder that directly holds a credential file, or a tool's writable store, is granted child by child without it. */
 static void grant(struct search *search, const char *path)
 {
     struct list *grants = &search->found->grants;
@@ -92,14 +92,15 @@ static void grant(struct search *search, const char *path)
         return;
     AUTO_LIST children = {0};
     paths_matching(path, "*", &children);
-    bool mixed = false;
+    const char *store = member_text(json_object_get(search->rules, "writes_in"), path_name(path));
+    bool mixed = store && path_is_folder(path);
     for (size_t i = 0; i < children.count; i++)
         mixed = mixed || is_private(search, children.items[i]);
     for (size_t i = 0; mixed && i < children.count; i++) {
         struct stat status;
         bool loops =
             lstat(children.items[i], &status) < 0 || (S_ISLNK(status.st_mode) && path_is_folder(children.items[i]));
-        if (!loops && !is_private(search, children.items[i]))
+        if (!loops && !is_private(search, children.items[i]) && !text_equal(store, path_name(children.items[i])))
             grant(search, children.items[i]);
     }
     if (!mixed)

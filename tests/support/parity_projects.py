@@ -73,10 +73,11 @@ def pnpm(person):
     install_node(person, pnpm="bin/pnpm.cjs")
     person.env["PNPM_HOME"] = str(person.path("~/.local/share/pnpm"))
     person.put_on_path(person.env["PNPM_HOME"])
+    person.write("~/.local/share/pnpm/global-tool", "#!/bin/sh\npnpm store path\n").chmod(0o755)
     volatile = ["node_modules/.modules.yaml", "node_modules/.pnpm-workspace-state*"]
     caches = ["~/.local/share/pnpm/store"]
     project = node_project(person, "pnpm", "pnpm install --frozen-lockfile", "pnpm add", caches, volatile)
-    project.steps["store"] = "pnpm store path"
+    project.steps["store"] = "global-tool"
     return project
 
 
