@@ -8,17 +8,25 @@ from parity import Person, remove
 
 pytestmark = pytest.mark.ordinary_user
 
-QUICK = [projects.npm, projects.pnpm_installed_outside, projects.pip, projects.rustup, projects.go, projects.c]
+QUICK = [
+    projects.npm,
+    projects.pnpm_installed_outside,
+    projects.pip,
+    projects.rustup,
+    projects.rustup_outside_the_home,
+    projects.go,
+    projects.c,
+]
 SLOW = [
     projects.pnpm,
     projects.yarn,
     projects.yarn_4,
     projects.mise,
+    projects.mise_without_shims,
     projects.playwright,
     projects.uv,
     projects.conda,
     projects.cargo,
-    projects.rustup_outside_the_home,
     projects.go_in_the_home,
     projects.maven,
     projects.gradle,

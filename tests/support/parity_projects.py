@@ -156,6 +156,13 @@ def mise(person):
     return Project(steps, "mise/installs/node/22.0.0/bin/node greet")
 
 
+def mise_without_shims(person):
+    project = mise(person)
+    person.env["PATH"] = person.env["PATH"].partition(":")[2]
+    project.steps |= {"global": "mise exec -- node a.js", "test": "cd web; mise exec -- node ../a.js"}
+    return project
+
+
 def playwright(person):
     """Playwright installs Debian's Chromium from the registry, in place of its own build."""
     install_node(person)
