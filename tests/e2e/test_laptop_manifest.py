@@ -68,13 +68,13 @@ def test_toolchains_run_without_their_credentials(machine):
     manifest = json.loads(machine.cli("manifest", "new", env=search_path).stdout)
 
     command = f"npm; rustup; python9; black; mine; cat {shlex.join(map(str, private))}"
-    ran = machine.launch(manifest, "sh", "-c", command)
+    ran = machine.launch(manifest, "sh", "-c", command, env=search_path)
     programs = [home / ".rustup/toolchains/stable/rustc", home / ".pyenv/versions/9/python", venv / "lib/code"]
     assert ran.stdout.splitlines() == ["npm 10", *map(str, programs), f"{home}/scripts/mine"], ran.stderr
     assert str(machine.workspace) not in json.dumps(manifest)
     assert f"{home}/.cargo/bin" in machine.cli("manifest", "new", env=search_path, cwd=home).stdout
     profile(manifest)["policy"]["files"]["read"].append(str(home))
-    assert machine.launch(manifest, "sh", "-c", command).stdout.count("PRIVATE") == len(private)
+    assert machine.launch(manifest, "sh", "-c", command, env=search_path).stdout.count("PRIVATE") == len(private)
 
 
 @pytest.mark.once
@@ -98,7 +98,8 @@ def test_a_toolchain_reaches_its_own_parts_and_no_other(machine, program, needed
     install(home / program, f"#!/bin/sh\n{home / needed}; cat {other}\n")
     for part in filter(None, (needed, marker)):
         install(home / part)
-    made = machine.cli("manifest", "new", env={"PATH": f"{(home / program).parent}:/usr/bin"})
+    machine.env["PATH"] = f"{(home / program).parent}:/usr/bin"
+    made = machine.cli("manifest", "new")
     ran = machine.launch(json.loads(made.stdout), "sh", "-c", (home / program).name)
     assert ran.stdout == f"{home / needed}\n", ran.stderr
     assert "PRIVATE" in machine.run([home / program]).stdout
