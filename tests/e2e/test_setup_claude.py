@@ -17,8 +17,10 @@ import json, os, sys
 for line in sys.stdin:
     call = json.loads(line)
     text = f"{sys.argv[1]} in {os.environ.get('SHARNESS_AI_PROFILE')}, {os.environ.get('REGION')}"
-    result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"},
-              "tools": [{"name": "where", "inputSchema": {"type": "object"}}], "content": [{"type": "text", "text": text}]}
+    result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+              "serverInfo": {"name": "a", "version": "1"},
+              "tools": [{"name": "where", "inputSchema": {"type": "object"}}],
+              "content": [{"type": "text", "text": text}]}
     if "id" in call:
         print(json.dumps({"jsonrpc": "2.0", "id": call["id"], "result": result}), flush=True)
 """

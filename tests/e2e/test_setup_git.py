@@ -100,7 +100,9 @@ def test_no_credential_comes_with_it(machine):
 [remote "mirror"]\nurl = https://{word}@mirror.test/a?key={word}
 [sendemail]\nsmtpPass = {word}
 [github]\ntoken = {word}\nuser = ada\nspare = {token}
-[alias]\nci = "!curl -u me:{word} https://ci.test"\nup = "!API_TOKEN={word} make"\nst = status ; {word}\nq = "!mysql -uroot -p{word}"\nall = diff 4b825dc642cb6eb9a060e54bf8d69288fbee4904
+[alias]\nci = "!curl -u me:{word} https://ci.test"\nup = "!API_TOKEN={word} make"
+st = status ; {word}\nq = "!mysql -uroot -p{word}"
+all = diff 4b825dc642cb6eb9a060e54bf8d69288fbee4904
 [include]\npath = more\npath = {machine.workspace}/team
 [core]\nexcludesFile = ~/.ssh/id_rsa
 """
@@ -111,7 +113,8 @@ def test_no_credential_comes_with_it(machine):
     app = App(machine, manifest)
     assert app.ok(SEARCH, input=f"{word}\n{token}".encode()) == ""
     assert app.ok(SEARCH, input=b"private.test") != ""
-    kept = "git config hub.protocol; git config github.user; git config alias.st; git config alias.all >/dev/null && git ls-remote --get-url private:a"
+    kept = "git config hub.protocol; git config github.user; git config alias.st; "
+    kept += "git config alias.all >/dev/null && git ls-remote --get-url private:a"
     assert app.ok(kept) == "https\nada\nstatus\nhttps://private.test/a\n"
     said = str(report(machine, manifest)["left_out"])
     for named in (

@@ -27,18 +27,22 @@ FILES = {
     ".config/pnpm/config.yaml": "nodeLinker: hoisted\nregistries: {default: 'https://me:@%pnpm.test'}\n",
     ".config/pip/pip.conf": "[global]\ntimeout = 60\nindex-url = https://me:@/@%pypi.test/simple\n"
     "extra-index-url =\n    https://a.test/simple\n    https://@%b.test/simple?token=@\n# @\npassword: @\n",
-    ".config/uv/uv.toml": 'exclude-newer = "2024-01-01" # @\npublish-url = "https://me:@%up.test"\n[[index]]\nname = "corp"\n'
-    'url = "https://me:@%uv.test/simple"\n[pip]\nextra-index-url = [\n "https://a.test", # @\n]\nnote = """\nx = 1 @\n"""\n',
+    ".config/uv/uv.toml": 'exclude-newer = "2024-01-01" # @\npublish-url = "https://me:@%up.test"\n'
+    '[[index]]\nname = "corp"\nurl = "https://me:@%uv.test/simple"\n'
+    '[pip]\nextra-index-url = [\n "https://a.test", # @\n]\nnote = """\nx = 1 @\n"""\n',
     ".cargo/config.toml": '[alias]\nb = "build --quiet"\n[registries.corp]\nindex = "sparse+https://crates.test/"\n'
-    'token = "@"\n[registries]\nother = { index = "https://o.test", token = "@" }\n[env]\nDB_PASSWORD = "@"\nDB = "root:@%tcp(db)/x"\n',
+    'token = "@"\n[registries]\nother = { index = "https://o.test", token = "@" }\n'
+    '[env]\nDB_PASSWORD = "@"\nDB = "root:@%tcp(db)/x"\n',
     ".cargo/credentials.toml": '[registry]\ntoken = "@"\n[registries.corp]\ntoken = "@"\n',
     ".config/go/env": "GOPROXY=https://me:@%go.test,direct\nGOFLAGS=-mod=mod\nGOAUTH=echo @\n",
-    ".m2/settings.xml": '<?xml version="1.0"?>\n<settings xmlns="urn:x"><!-- <a>@</a> --><offline>true</offline><servers>'
-    "<server><id>corp</id><username>me</username><password><![CDATA[@]]></password><configuration><httpHeaders><property>"
-    "<name>X</name><value>@</value></property></httpHeaders></configuration></server></servers><proxies><proxy><port>8</port>"
-    "<password>@</password></proxy></proxies><mirrors><mirror><id>corp</id><url>https://maven.test/m2</url>"
-    "<mirrorOf>*</mirrorOf></mirror></mirrors><profiles><profile><properties><db.login>@</db.login></properties></profile></profiles></settings>",
-    ".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g \\\n -XX:+HeapDumpOnOutOfMemoryError\norg.gradle.project.nexusPw=@\nsigning.key=a\\\n@\n",
+    ".m2/settings.xml": '<?xml version="1.0"?>\n<settings xmlns="urn:x"><!-- <a>@</a> --><offline>true</offline>'
+    "<servers><server><id>corp</id><username>me</username><password><![CDATA[@]]></password>"
+    "<configuration><httpHeaders><property><name>X</name><value>@</value></property></httpHeaders></configuration>"
+    "</server></servers><proxies><proxy><port>8</port><password>@</password></proxy></proxies>"
+    "<mirrors><mirror><id>corp</id><url>https://maven.test/m2</url><mirrorOf>*</mirrorOf></mirror></mirrors>"
+    "<profiles><profile><properties><db.login>@</db.login></properties></profile></profiles></settings>",
+    ".gradle/gradle.properties": "org.gradle.jvmargs=-Xmx2g \\\n -XX:+HeapDumpOnOutOfMemoryError\n"
+    "org.gradle.project.nexusPw=@\nsigning.key=a\\\n@\n",
     ".gradle/init.d/corp.gradle": "repositories { maven { credentials { password '@' } } }\n",
     ".netrc": "machine a.test password @\n",
 }
