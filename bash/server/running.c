@@ -212,7 +212,8 @@ static void adopt_streams(struct running *running, const int *fds, size_t count)
     else if (running->input_ends)
         close_event(&running->writable);
     running->started = true;
-    buffer_free(&running->invocation);
+    if (running->invocation_sent == running->invocation.length)
+        buffer_free(&running->invocation);
     for (size_t i = 0; i < running->held_count; i++)
         running_order(running, running->held[i]);
     channels_prepare(running->options.profile);
@@ -271,6 +272,9 @@ static void send_invocation(evutil_socket_t socket, short what, void *context)
             return;
         running->invocation_sent += (size_t)sent;
     }
+    /* Until then it may have to be sent again. */
+    if (running->started)
+        buffer_free(&running->invocation);
 }
 
 static void disconnect(struct running *running)

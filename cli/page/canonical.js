@@ -112,7 +112,7 @@ const policyShape = objectOf(
 /* Its outline only: `manifest check` knows the rest. */
 const manifestShape = objectOf(
   { pbp_manifest: integer(1, 1), id, edges: listOf(anything), app: anything, components: anything },
-  { notes: freeText, filter: anything, ask: listOf(anything) },
+  { notes: freeText, filter: anything, ask: listOf(anything), setup: listOf(anything) },
 );
 
 /* Resolves to {kind, form, hash}, or rejects with the reason why the text has no hash. */

@@ -6,7 +6,7 @@ syscall_filters = custom_target(output: 'syscall_filters.c', command: syscall_ru
 
 confine = declare_dependency(
   link_with: static_library(
-    'confine', 'account.c', 'caps.c', 'landlock.c', 'mounts.c', 'reader.c', 'root.c', 'sandbox.c', 'view.c',
+    'confine', 'account.c', 'caps.c', 'home.c', 'landlock.c', 'mounts.c', 'reader.c', 'root.c', 'sandbox.c', 'view.c',
     'view_grants.c',
     syscall_filters, dependencies: manifest,
   ),

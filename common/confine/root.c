@@ -3,38 +3,23 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "confine/builder.h"
 #include "confine/mounts.h"
-#include "confine/view.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
-#define SECOND_HOME "/.sharness/pinned"
-
-struct builder {
-    const struct view *view;
-    const struct account *account;
-    bool as_root;
-    int root;
-    unsigned files_made;
-    bool has_second_home;
-};
-
-static uint64_t attributes_for(unsigned rights)
+uint64_t builder_attributes(unsigned rights)
 {
     return MOUNT_ATTR_NOSUID | (rights & RIGHT_WRITE ? 0 : MOUNT_ATTR_RDONLY) |
            (rights & RIGHT_EXEC ? 0 : MOUNT_ATTR_NOEXEC) | (rights & RIGHT_DEVICE ? 0 : MOUNT_ATTR_NODEV);
 }
 
-/* Root makes names as the account, so that those in a private /tmp or home stay the guest's to use. */
-static void act_as_account(const struct builder *builder, bool begins)
+void builder_act_as_account(const struct builder *builder, bool begins)
 {
     if (!builder->as_root)
         return;
@@ -44,13 +29,12 @@ static void act_as_account(const struct builder *builder, bool begins)
 
 static void make_name(const struct builder *builder, int folder, const char *name, mode_t type)
 {
-    act_as_account(builder, true);
+    builder_act_as_account(builder, true);
     (void)(S_ISDIR(type) ? mkdirat(folder, name, 0755) : mknodat(folder, name, S_IFREG | 0644, 0));
-    act_as_account(builder, false);
+    builder_act_as_account(builder, false);
 }
 
-/* Opens a path of the view. With a `type`, it makes what is missing; nothing is ever made in a host folder. */
-static int open_place(const struct builder *builder, const char *path, mode_t type)
+int builder_open(const struct builder *builder, const char *path, mode_t type)
 {
     int place = mount_open(builder->root, path[1] ? path + 1 : ".");
     if (place >= 0 || errno != ENOENT || !type)
@@ -68,64 +52,23 @@ static int open_place(const struct builder *builder, const char *path, mode_t ty
     return place;
 }
 
-static bool place_tree(const struct builder *builder, int tree, const char *path, bool may_create)
+bool builder_attach(const struct builder *builder, int tree, const char *path, bool may_create)
 {
     struct stat status;
     if (tree < 0 || fstat(tree, &status) < 0)
         return false;
-    AUTO_CLOSE int place = open_place(builder, path, may_create ? status.st_mode : 0);
+    AUTO_CLOSE int place = builder_open(builder, path, may_create ? status.st_mode : 0);
     return place >= 0 && mount_attach(tree, place);
 }
 
-static bool make_link(const struct builder *builder, const char *path, const char *target)
+bool builder_link(const struct builder *builder, const char *path, const char *target)
 {
     AUTO_FREE char *parent = path_parent(path);
-    AUTO_CLOSE int folder = open_place(builder, parent, S_IFDIR);
-    act_as_account(builder, true);
+    AUTO_CLOSE int folder = builder_open(builder, parent, S_IFDIR);
+    builder_act_as_account(builder, true);
     bool is_made = folder >= 0 && (symlinkat(target, folder, path_name(path)) == 0 || errno == EEXIST);
-    act_as_account(builder, false);
+    builder_act_as_account(builder, false);
     return is_made;
-}
-
-static void restore_mode(int folder)
-{
-    struct stat status;
-    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", folder);
-    if (fstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && ~status.st_mode & S_IRWXU)
-        (void)chmod(handle, status.st_mode | S_IRWXU);
-}
-
-/*
- * A private folder outlives its sandbox, which may have put anything where an entry now goes. That is set aside, but
- * for an earlier view's link or empty mount point, which is removed.
- */
-static void clear_way(const struct builder *builder, const struct view_entry *entry)
-{
-    struct stat status, wanted = {.st_mode = S_IFLNK};
-    if (entry->kind != VIEW_LINK && fstat(entry->fd, &wanted) < 0)
-        return;
-    AUTO_LIST names = {0};
-    list_split(&names, entry->path + strlen(entry->parent->path), '/');
-    AUTO_CLOSE int folder = open_place(builder, entry->parent->path, 0);
-    for (size_t i = 0; folder >= 0 && i < names.count; i++) {
-        const char *name = names.items[i];
-        restore_mode(folder);
-        if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-            return;
-        act_as_account(builder, true);
-        mode_t type = i + 1 < names.count ? S_IFDIR : wanted.st_mode & S_IFMT;
-        char target[PATH_MAX] = "";
-        bool is_link = readlinkat(folder, name, target, sizeof target - 1) >= 0;
-        bool fits =
-            type == S_IFLNK ? text_equal(target, entry->source) : !is_link && S_ISDIR(status.st_mode) == S_ISDIR(type);
-        AUTO_FREE char *aside = text_format("%.200s.set-aside-%lld", name, (long long)status.st_ino);
-        bool is_empty = is_link || S_ISDIR(status.st_mode) || !status.st_size;
-        if (!fits && (!is_empty || unlinkat(folder, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) < 0))
-            (void)renameat(folder, name, folder, aside);
-        act_as_account(builder, false);
-        AUTO_CLOSE int above = folder;
-        folder = fits ? mount_open(above, name) : -1;
-    }
 }
 
 static int clone_file(struct builder *builder, const char *content, mode_t mode)
@@ -187,15 +130,14 @@ static int clone_source(const struct builder *builder, const struct view_entry *
     return tree;
 }
 
-/* A mount point cannot be renamed, so each folder between a writable mount and a guarded path becomes one. */
-static bool pin_parents(const struct builder *builder, const char *prefix, const struct view_entry *entry)
+bool builder_pin_parents(const struct builder *builder, const char *prefix, const struct view_entry *entry)
 {
     if (!entry->parent || !(entry->parent->rights & RIGHT_WRITE))
         return true;
     const char *slash = entry->path + strlen(entry->parent->path);
     while (*slash && (slash = strchr(slash + 1, '/'))) {
         AUTO_FREE char *path = text_format("%s%.*s", prefix, (int)(slash - entry->path), entry->path);
-        AUTO_CLOSE int folder = open_place(builder, path, 0);
+        AUTO_CLOSE int folder = builder_open(builder, path, 0);
         struct statx status;
         if (folder < 0 || statx(folder, "", AT_EMPTY_PATH, 0, &status) < 0)
             return false;
@@ -204,23 +146,6 @@ static bool pin_parents(const struct builder *builder, const char *prefix, const
             return false;
     }
     return true;
-}
-
-/*
- * Else a command could move a grant in the home away, and put its own files there. A mount point anywhere in the
- * namespace holds, so these lie in a second, read-only mount of the home, and a rename across them gives no EXDEV.
- */
-static bool pin_in_home(struct builder *builder, const struct view_entry *entry)
-{
-    if (!builder->has_second_home) {
-        AUTO_FREE char *path = text_format(SECOND_HOME "%s", entry->parent->path);
-        AUTO_CLOSE int tree = open_tree(entry->parent->fd, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
-        if (tree < 0 || !mount_restrict(tree, INERT | MOUNT_ATTR_RDONLY, MS_PRIVATE) ||
-            !place_tree(builder, tree, path, true))
-            return false;
-        builder->has_second_home = true;
-    }
-    return pin_parents(builder, SECOND_HOME, entry);
 }
 
 static int copy_file(struct builder *builder, int source)
@@ -235,12 +160,12 @@ static bool build_guard(struct builder *builder, const struct view_entry *entry)
 {
     if (!entry->parent || entry->parent->kind != VIEW_GRANT)
         return true;
-    AUTO_CLOSE int place = open_place(builder, entry->path, 0);
+    AUTO_CLOSE int place = builder_open(builder, entry->path, 0);
     if (place < 0)
         return errno == ENOENT || errno == EACCES;
     fd_close(&place);
     struct stat status;
-    if (!pin_parents(builder, "", entry) || (place = open_place(builder, entry->path, 0)) < 0 ||
+    if (!builder_pin_parents(builder, "", entry) || (place = builder_open(builder, entry->path, 0)) < 0 ||
         fstat(place, &status) < 0)
         return false;
     AUTO_CLOSE int cover = entry->kind == VIEW_READONLY ? mount_clone(place)
@@ -255,18 +180,26 @@ static bool lies_beside(const char *mount, const char *path)
     return path_within(path, session_mounts);
 }
 
+bool builder_place(struct builder *builder, const struct view_entry *entry)
+{
+    bool in_host_folder = entry->parent && entry->parent->kind == VIEW_GRANT;
+    /* A link is a convenience: one that has no room is left out. */
+    if (entry->kind == VIEW_LINK) {
+        (void)builder_link(builder, entry->path, entry->source);
+        return true;
+    }
+    return builder_attach(builder, entry->fd, entry->path, !in_host_folder) ||
+           (errno == ENOENT && in_host_folder && entry->kind != VIEW_GRANT);
+}
+
 static bool build_entry(struct builder *builder, struct view_entry *entry)
 {
     const struct view *view = builder->view;
-    bool in_host_folder = entry->parent && entry->parent->kind == VIEW_GRANT;
     bool in_home = entry->parent && entry->parent->kind == VIEW_PRIVATE && text_equal(entry->parent->path, view->home);
+    bool (*place)(struct builder *, const struct view_entry *) = in_home ? view->place_in_home : builder_place;
     switch (entry->kind) {
     case VIEW_LINK:
-        if (in_home)
-            clear_way(builder, entry);
-        /* A link is a convenience: one that has no room is left out. */
-        (void)make_link(builder, entry->path, entry->source);
-        return true;
+        return place(builder, entry);
     case VIEW_READONLY:
     case VIEW_HIDDEN:
         return build_guard(builder, entry);
@@ -295,13 +228,9 @@ static bool build_entry(struct builder *builder, struct view_entry *entry)
     /* Covers that the session later adds to its workspace arrive here too. No other host mount does. */
     bool follows = (view->workspace_source && lies_beside(view->workspace_source, entry->source)) ||
                    list_matches(&view->folder_sources, lies_beside, entry->source);
-    if (entry->fd < 0 || !mount_restrict(entry->fd, attributes_for(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
+    if (entry->fd < 0 || !mount_restrict(entry->fd, builder_attributes(entry->rights), follows ? MS_SLAVE : MS_PRIVATE))
         return false;
-    if (in_home)
-        clear_way(builder, entry);
-    if (!place_tree(builder, entry->fd, entry->path, !in_host_folder))
-        return errno == ENOENT && in_host_folder && entry->kind != VIEW_GRANT;
-    return !in_home || pin_in_home(builder, entry);
+    return place(builder, entry);
 }
 
 static bool build_devices(const struct builder *builder)
@@ -315,16 +244,16 @@ static bool build_devices(const struct builder *builder)
                                            {"/dev/ptmx", "pts/ptmx"}};
     for (size_t i = 0; i < COUNT(nodes); i++) {
         AUTO_CLOSE int node = open_tree(AT_FDCWD, nodes[i], OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-        if (node < 0 || !mount_restrict(node, attributes_for(RIGHT_DEVICE), MS_PRIVATE) ||
-            !place_tree(builder, node, nodes[i], true))
+        if (node < 0 || !mount_restrict(node, builder_attributes(RIGHT_DEVICE), MS_PRIVATE) ||
+            !builder_attach(builder, node, nodes[i], true))
             return false;
     }
     for (size_t i = 0; i < COUNT(links); i++)
-        if (!make_link(builder, links[i][0], links[i][1]))
+        if (!builder_link(builder, links[i][0], links[i][1]))
             return false;
     AUTO_CLOSE int terminals = mount_create("devpts", (const char *[]){"ptmxmode", "0666", "mode", "0600", NULL},
                                             MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-    return place_tree(builder, terminals, "/dev/pts", true);
+    return builder_attach(builder, terminals, "/dev/pts", true);
 }
 
 /* Before the new root covers the old: from then on this counts as a chroot, where idmaps cannot be made. */
@@ -352,9 +281,9 @@ static bool build(struct builder *builder, struct view *view, struct error *erro
     if ((builder->root = mount_create("tmpfs", (const char *[]){"mode", "0755", "uid", uid, NULL}, INERT)) < 0 ||
         !mount_attach(builder->root, old_root))
         return fail_errno(error, "cannot use mount namespaces (" NAMESPACE_REMEDY ")");
-    AUTO_CLOSE int files = open_place(builder, "/.sharness/files", S_IFDIR);
+    AUTO_CLOSE int files = builder_open(builder, "/.sharness/files", S_IFDIR);
     AUTO_CLOSE int proc = mount_create("proc", NULL, INERT);
-    if (!place_tree(builder, proc, "/proc", true))
+    if (!builder_attach(builder, proc, "/proc", true))
         return fail_errno(error,
                           "cannot mount a private /proc, which a container must allow (see `sharness-ai doctor`)");
     if (files < 0 || !build_devices(builder))
@@ -377,35 +306,4 @@ bool view_enter(struct view *view, const struct account *account, struct error *
     umask(mask);
     fd_close(&builder.root);
     return built;
-}
-
-/* No command has used the old folder, so it holds only links and the ways to mounts. */
-static bool restore(const struct builder *builder, int old, const char *inner, const char *path)
-{
-    char target[PATH_MAX] = "";
-    if (readlinkat(old, inner, target, sizeof target - 1) > 0)
-        return make_link(builder, path, target);
-    AUTO_CLOSE int source = mount_open(old, inner);
-    AUTO_CLOSE int tree = source < 0 ? -1 : mount_clone(source);
-    return source < 0 || place_tree(builder, tree, path, true);
-}
-
-bool view_empty(struct view *view, struct view_entry *folder)
-{
-    AUTO_CLOSE int root = mount_open(AT_FDCWD, "/");
-    AUTO_CLOSE int old = mount_open(AT_FDCWD, folder->path);
-    const struct builder builder = {.view = view, .root = root};
-    fd_close(&folder->fd);
-    folder->fd = mount_create("tmpfs", (const char *[]){"mode", "0700", NULL}, attributes_for(folder->rights));
-    if (folder->fd < 0 || !mount_attach(folder->fd, old))
-        return false;
-    const char *restored = NULL;
-    for (const struct view_entry *entry = folder + 1; entry < view->entries + view->count; entry++) {
-        if (!path_within(entry->path, folder->path) || text_equal(entry->path, folder->path) ||
-            entry->kind >= VIEW_READONLY || (restored && path_within(entry->path, restored)))
-            continue;
-        if (!restore(&builder, old, entry->path + strlen(folder->path) + 1, restored = entry->path))
-            return false;
-    }
-    return true;
 }

@@ -176,16 +176,6 @@ pid_t sandbox_renew(struct error *error)
     return fork_prepared(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC, mount_proc, NULL, error);
 }
 
-bool sandbox_empty(struct sandbox *sandbox, const char *path)
-{
-    for (size_t i = 0; i < sandbox->view.count; i++) {
-        struct view_entry *entry = &sandbox->view.entries[i];
-        if (entry->kind == VIEW_TMPFS && text_equal(entry->path, path))
-            return unshare(CLONE_NEWNS) == 0 && view_empty(&sandbox->view, entry);
-    }
-    return errno = ENOENT, false;
-}
-
 bool sandbox_namespaces_work(struct error *error)
 {
     AUTO_SANDBOX trial = {.account = account_unused()};

@@ -42,7 +42,8 @@ bool sandbox_namespaces_work(struct error *error);
 pid_t sandbox_fork(struct sandbox *sandbox, struct error *error);
 /* From the child of sandbox_fork, for a guest. Returns as sandbox_fork does. */
 pid_t sandbox_renew(struct error *error);
-/* From either child, before the lock: gives this process a new, empty folder for a VIEW_TMPFS entry. Sets errno. */
+/* From either child, before the lock: gives this process a new, empty folder for a VIEW_TMPFS entry, with the entries
+ * that lay within it. Sets errno. */
 MUST_CHECK bool sandbox_empty(struct sandbox *sandbox, const char *path);
 /* Afterwards only standard input, output and error and the descriptors that the caller opened are left. */
 MUST_CHECK bool sandbox_lock(struct sandbox *sandbox, struct error *error);

@@ -34,16 +34,19 @@ struct view_entry {
     int fd;                          /* set when the view is built: what Landlock's rule is attached to */
 };
 
+struct builder;
+
 /* A zeroed view is empty. /proc and the basic devices are in every view without being listed. */
 struct view {
     struct view_entry *entries;
     size_t count;
     /* Borrowed and optional: what /work stands for, and the mount to take it from if not the folder itself. */
     const char *workspace, *workspace_source;
-    const char *home;                    /* borrowed and optional: where a guest's private home lies */
-    struct list folders, folder_sources; /* see view_add_folder */
-    const struct list *writable;         /* borrowed and optional: the `write` paths of other sandboxes */
-    bool omits_refused;                  /* a path that is refused is reported and left out, and the rest is granted */
+    const char *home; /* borrowed and optional: where a guest's private home lies */
+    bool (*place_in_home)(struct builder *, const struct view_entry *); /* set with it, so that no role links that */
+    struct list folders, folder_sources;                                /* see view_add_folder */
+    const struct list *writable; /* borrowed and optional: the `write` paths of other sandboxes */
+    bool omits_refused;          /* a path that is refused is reported and left out, and the rest is granted */
 };
 
 void view_add(struct view *view, enum view_kind kind, const char *path, const char *source, unsigned rights);
@@ -93,5 +96,5 @@ void view_free(struct view *view);
 void view_settle(struct view *view);
 /* For sandbox.c. In a fresh mount and pid namespace: builds the view and makes it the root. */
 MUST_CHECK bool view_enter(struct view *view, const struct account *account, struct error *error);
-/* For sandbox.c. Mounts an empty folder on a VIEW_TMPFS entry, with all that lay within it. Sets errno. */
-MUST_CHECK bool view_empty(struct view *view, struct view_entry *folder);
+/* For `place_in_home`: clears what a sandbox has left in the entry's way, and keeps that way from being moved. */
+MUST_CHECK bool view_place_in_home(struct builder *builder, const struct view_entry *entry);

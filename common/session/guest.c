@@ -125,6 +125,7 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     view->omits_refused = session->narrows;
 
     view->home = setup_home(&session->setup);
+    view->place_in_home = view_place_in_home;
 
     unsigned rights = RIGHT_READ | RIGHT_WRITE | (paths_include(&guest->rules->policy.exec, "/tmp") ? RIGHT_EXEC : 0);
     view_add(view, guest->tmp ? VIEW_PRIVATE : VIEW_TMPFS, "/tmp", guest->tmp, rights | RIGHT_CONNECT);

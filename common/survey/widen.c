@@ -92,9 +92,9 @@ static void protect_other_names(struct scope *scope, const char *host_path)
 /* Settings that are known to name no program. */
 static bool is_plain_data(const char *name, const char *value)
 {
-    static const char *const patterns[] = {"user.*",   "branch.*",    "*url",          "*.fetch",  "*.push",
-                                           "*.active", "*file",       "core.worktree", "include*", "*.template",
-                                           "safe.*",   "*.insteadof", "core.hookspath"};
+    static const char *const patterns[] = {
+        "user.*",        "branch.*", "*url",       "*.fetch", "*.push",      "*.active",       "*file",
+        "core.worktree", "include*", "*.template", "safe.*",  "*.insteadof", "core.hookspath", "init.defaultbranch"};
     for (size_t i = 0; i < COUNT(patterns); i++)
         if (glob_name(patterns[i], name))
             return true;

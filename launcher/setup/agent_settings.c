@@ -94,6 +94,20 @@ static void rewrite_as_line(const struct spot *spot, json_t *hook, struct buffer
     edit_add(file->planner->twins, spot->event, group);
 }
 
+/* As sharness.bash will see it, whether or not the agent fills a plugin's folder in. */
+static void note_guard(const struct spot *spot, const char *command)
+{
+    const struct agent_file *file = spot->file;
+    AUTO_FREE char *placeholder =
+        text_format("${%s}", member_text(json_object_get(file->agent, "hooks"), "plugin_variable"));
+    AUTO_BUFFER filled = {0};
+    list_add_once(&file->planner->plan->setup.guards, command);
+    for (const char *at; file->plugin && (at = strstr(command, placeholder)); command = at + strlen(placeholder))
+        buffer_printf(&filled, "%.*s%s", (int)(at - command), command, file->plugin);
+    buffer_append_text(&filled, command);
+    list_add_once(&file->planner->plan->setup.guards, buffer_text(&filled));
+}
+
 static void follow_command(const struct spot *spot, const char *key, json_t *object)
 {
     struct planner *planner = spot->file->planner;
@@ -119,7 +133,7 @@ static void follow_command(const struct spot *spot, const char *key, json_t *obj
         list_add(&planner->plan->unguarded, UPGRADE_REMEDY);
     }
     if (blocks && planner_has(planner, "agent"))
-        list_add_once(&planner->plan->setup.guards, member_text(object, "command"));
+        note_guard(spot, member_text(object, "command"));
 }
 
 /* The app's loopback is its own, so a call to the person's fails, and a hook that fails lets the action through. */
@@ -254,8 +268,6 @@ static void sift(struct spot spot, const char *key, json_t *value)
         return (void)(json_is_object(value) ? json_object_clear(value) : json_array_clear(value));
     json_array_foreach (value, i, member)
         sift(spot, key, member);
-    if (member_text(value, "command"))
-        follow_command(&spot, key, value);
     if (member_text(value, "url") && (spot.event || spot.server))
         check_url(&spot, key, member_text(value, "url"));
     json_object_foreach (value, name, member) {
@@ -278,6 +290,8 @@ static void sift(struct spot spot, const char *key, json_t *value)
                 check_references(&spot, json_string_value(json_object_iter_value(at)));
         sift_map(&spot, value, member, are_headers);
     }
+    if (member_text(value, "command"))
+        follow_command(&spot, key, value);
 }
 
 void agent_file_sift(const struct agent_file *file, json_t *json)

@@ -188,6 +188,8 @@ bool setup_prepare(struct session *session, struct error *error)
         (agent >= 0 && !start_signer(session, agent, error)))
         return false;
     note_workspace_name(session, &plan->setup.ways);
+    list_extend(&plan->setup.ways, &session->info.setup.ways);
+    list_free(&session->info.setup.ways);
     session->info.setup = plan->setup;
     plan->setup = (struct session_setup){0};
     return !session->failure && audit_log_flush(session->log, error);

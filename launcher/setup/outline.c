@@ -137,7 +137,7 @@ static void read_lines(struct settings_outline *outline, const struct syntax *sy
         struct entry_text *last = outline->count ? &outline->entries[outline->count - 1] : NULL;
         if (!*key || text_equal(key, "---"))
             continue;
-        if (last && last->value && goes_on(syntax, last, line.data)) {
+        if (last && last->value && goes_on(syntax, last, buffer_text(&line))) {
             AUTO_FREE char *start = last->value;
             last->value = text_format("%s\n%s", start, line.data);
         } else if (*key == '[' && text_ends(key, "]") && syntax->value != GOES_ON_NESTED) {
@@ -147,7 +147,8 @@ static void read_lines(struct settings_outline *outline, const struct syntax *sy
             const char *sign = key + key_length(syntax, key), *value = sign + indent_of(sign);
             value += *value && strchr(syntax->signs, *value);
             value += indent_of(value);
-            parent = syntax->value == GOES_ON_NESTED ? parent_by_indent(outline, line.data) : parent;
+            if (last && syntax->value == GOES_ON_NESTED)
+                parent = parent_by_indent(outline, buffer_text(&line));
             add(outline, parent, key, (size_t)(sign - key), text_slice(line.data, (size_t)(value - line.data)));
             set_value(outline, text_copy(value), text_copy("\n"));
         }

@@ -104,6 +104,18 @@ void path_carry(struct planner *planner)
     }
 }
 
+void toolchain_files_search(struct planner *planner)
+{
+    for (size_t i = 0; i < planner->runnable.count; i++) {
+        const char *folder = planner->runnable.items[i];
+        const char *name = member_text(json_object_get(planner->rules, "searched_in_toolchains"), path_name(folder));
+        AUTO_FREE char *path = name ? path_join(folder, name) : NULL;
+        struct stat status;
+        if (path && lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+            show_search(planner, path, path);
+    }
+}
+
 struct owned_search {
     struct planner *planner;
     const char *folder;

@@ -162,6 +162,7 @@ static void answer_plan(const void *context, struct buffer *answer)
             part_carry(&planner, name, part);
     if (!json_object_get(planner.manifest->json, "setup"))
         name_what_upgrade_brings(&planner);
+    toolchain_files_search(&planner);
     owned_files_find(&planner);
     name_unseen_mentions(&planner);
     if (planner.question.missed)

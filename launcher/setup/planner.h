@@ -70,6 +70,8 @@ void planner_copy(struct planner *planner, const char *path, const char *inside,
 void show_row(struct planner *planner, enum showing_kind kind, const char *inside, const char *source);
 /* Shows a file or folder read-only, with what its links lead to. `inside` is NULL for its own path. */
 bool show_path(struct planner *planner, enum showing_kind kind, const char *path, const char *inside);
+/* Covers a file that has a credential in it with a copy that has the dummy there. */
+void show_search(struct planner *planner, const char *real, const char *inside);
 /* Whether commands have this host path at its own place, with RIGHT_READ or RIGHT_EXEC. */
 bool show_is_visible(const struct planner *planner, const char *path, unsigned right);
 
@@ -129,6 +131,8 @@ void part_carry(struct planner *planner, const char *name, const json_t *part);
 void git_carry(struct planner *planner, const json_t *part);
 /* path.c */
 void path_carry(struct planner *planner);
+/* For the files in which a toolchain keeps the person's variables. */
+void toolchain_files_search(struct planner *planner);
 void owned_files_find(struct planner *planner);
 /* agent.c */
 void agent_carry(struct planner *planner, const json_t *agent);

@@ -151,7 +151,6 @@ static void follow_path(struct search *search, const char *path, bool runs, int 
         list_add(&planner->mentions, path);
         return list_add(&planner->mentions, search->line->source);
     }
-    /* What is sourced may hold nothing but tokens. */
     bool may_come = search->line->is_persons && is_script(planner, path);
     if (may_come)
         show_package(planner, path);

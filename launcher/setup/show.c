@@ -47,8 +47,7 @@ bool show_is_visible(const struct planner *planner, const char *path, unsigned r
            (right == RIGHT_READ && (paths_include(&planner->readable, path) || list_has(&setup->settings, path)));
 }
 
-/* A file with a credential in it is covered by a copy that has the dummy there. */
-static void search(struct planner *planner, const char *real, const char *inside)
+void show_search(struct planner *planner, const char *real, const char *inside)
 {
     AUTO_BUFFER text = {0};
     struct error ignored;
@@ -119,7 +118,7 @@ static bool visit(void *context, const struct walk_entry *entry)
     AUTO_FREE char *real = path_join(tree->real, entry->path);
     AUTO_FREE char *place = path_join(tree->inside, entry->path);
     if (S_ISREG(entry->place.status.st_mode))
-        search(planner, real, place);
+        show_search(planner, real, place);
     if (S_ISLNK(entry->place.status.st_mode))
         follow_link(tree, entry);
     return !names_match(planner->rules, "unwalked_names", name);
@@ -163,6 +162,6 @@ bool show_path(struct planner *planner, enum showing_kind kind, const char *path
     if (S_ISDIR(status.st_mode))
         walk(planner, kind, real, inside);
     else
-        search(planner, real, inside);
+        show_search(planner, real, inside);
     return true;
 }

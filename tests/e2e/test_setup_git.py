@@ -18,6 +18,8 @@ CONFIG = r"""
 [alias]
     last = log -1 "\"--format=%an; %ae\"\t--date=raw"  # a comment
     hello = "!f() { ~/bin/hello; }; f"
+[feature]
+    manyFiles = true
 [filter "upper"]
     clean = ~/bin/upper
 [url "https://code.test/"]
@@ -64,6 +66,7 @@ def test_the_whole_config_gives_the_same_result(machine):
     assert all(word in outside.stdout for word in ("TEXT", "blocked", "work@test", "cased@"))
     app = App(machine, machine.manifest())
     assert app.ok(WORK) == outside.stdout and (machine.workspace / "notes.md").exists()
+    assert machine.run(["git", "log", "--format=%s"]).stdout == "first\n"
     before = (machine.home / ".gitconfig").read_text()
     assert app.ok("git config --global user.name Eve; git config user.name; ! ls ~/dotfiles/diary") == "Eve\n"
     assert app.ok("git config user.name", profile="build") == "Ada\n" and "left out" not in app.finish()
@@ -76,6 +79,8 @@ def test_the_whole_config_gives_the_same_result(machine):
 
 def test_the_default_ignore_file_and_lfs(machine):
     fill(machine.home, {".gitconfig": IDENTITY, ".config/git/ignore": "notes.md\n"})
+    fill(machine.home, {".config/git/config": "[init]\ndefaultBranch = main\n"})
+    fill(machine.workspace, {"main": "a program"})
     assert (
         machine.run(
             ["sh", "-c", "git lfs install && git init -q && git lfs track '*.bin' && echo n >notes.md"]
@@ -83,6 +88,7 @@ def test_the_default_ignore_file_and_lfs(machine):
         == 0
     )
     app = App(machine, machine.manifest())
+    assert app.sh("echo built >main").stderr == "" and (machine.workspace / "main").read_text() == "built\n"
     app.ok("echo large >a.bin; git add -A; git commit -qm a; rm a.bin; git checkout -q a.bin; git clean -fdq")
     assert app.ok("git show :a.bin | head -c 7; cat a.bin notes.md; git ls-files notes.md") == "versionlarge\nn\n"
 
@@ -154,15 +160,21 @@ def start_agent(machine, *keys):
     assert not keys or machine.run(["ssh-add", *keys]).returncode == 0
 
 
-def make_keys(machine):
-    """Git is set to sign with the first. ssh's tools need a user who has a name."""
+def outside(machine, script):
+    """ssh's tools need a user who has a name."""
     fill(machine.folder, {"passwd": f"ada:x:{os.geteuid()}:{os.getegid()}::{machine.home}:/bin/sh\n", "group": ""})
-    machine.env |= {"LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_PASSWD": str(machine.folder / "passwd")}
-    machine.env["NSS_WRAPPER_GROUP"] = str(machine.folder / "group")
+    env = {f"NSS_WRAPPER_{name.upper()}": str(machine.folder / name) for name in ("passwd", "group")}
+    done = machine.run(["sh", "-c", script], env=env | {"LD_PRELOAD": "libnss_wrapper.so"})
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def make_keys(machine):
+    """Git is set to sign with the first."""
     keys = [machine.home / ".ssh" / name for name in ("id_ed25519", "other")]
     keys[0].parent.mkdir()
     for key in keys:
-        assert machine.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key]).returncode == 0
+        outside(machine, f"ssh-keygen -qt ed25519 -N '' -f {key}")
     signing = 'signingKey = ~/.ssh/id_ed25519\n[commit]\ngpgsign\n[gpg]\nformat = ssh\n[gpg "ssh"]\n'
     fill(machine.home, {".gitconfig": IDENTITY + signing + "allowedSignersFile = ~/.ssh/signers\n"})
     fill(machine.home, {".ssh/signers": "ada@home.test " + keys[0].with_suffix(".pub").read_text()})
@@ -170,20 +182,18 @@ def make_keys(machine):
     return keys
 
 
-WITHOUT_PRELOAD = {"env": {"LD_PRELOAD": ""}}
-
-
 def test_a_commit_is_signed_and_nothing_else(machine):
     keys = make_keys(machine)
     start_agent(machine, *keys)
     fill(machine.workspace, {f"{key.name}.pub": key.with_suffix(".pub").read_text() for key in keys})
     manifest = machine.manifest()
-    app = App(machine, manifest, **WITHOUT_PRELOAD)
+    app = App(machine, manifest)
     assert app.ok("git commit -qm signed --allow-empty; git log --format=%G?; ssh-add -l | wc -l") == "G\n1\n"
-    assert machine.run(["git", "log", "--format=%G?"]).stdout == "G\n"
+    assert outside(machine, "git log --format=%G?") == "G\n"
     sign = "echo a | ssh-keygen -Y sign -f {}.pub -n {}".format
     for refused in (sign("id_ed25519", "file"), sign("other", "git"), "ssh-add -T id_ed25519.pub", "ssh-add -D"):
-        assert app.sh(refused).returncode and machine.run(["sh", "-c", refused]).returncode == 0, refused
+        assert app.sh(refused).returncode, refused
+        outside(machine, refused)
     assert app.ok(SEARCH, input=keys[0].read_text().splitlines()[3].encode()) == ""
     assert "left out" not in app.finish()
     assert [line["event"] for line in machine.audit()].count("git_signature") == 1
@@ -200,7 +210,5 @@ def test_other_signing_is_named_as_off(machine, cause):
     if "list" in cause:
         machine.run(["git", "config", "commit.gpgsign", "true"])
         manifest["setup"].remove("signing")
-    done = machine.launch(
-        manifest, "sh", "-c", "git commit -qm a --allow-empty; git log --format=%G?", **WITHOUT_PRELOAD
-    )
+    done = machine.launch(manifest, "sh", "-c", "git commit -qm a --allow-empty; git log --format=%G?")
     assert done.stdout == "N\n" and "left out: commit signing, which is off" in done.stderr and cause in done.stderr

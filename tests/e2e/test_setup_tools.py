@@ -8,6 +8,7 @@ import pytest
 import tomllib
 import yaml
 from harness import fake_secret
+from net_rig import DUMMY
 from origin import Origin
 from person import SEARCH, fill, remedy, report
 from shell_rig import App, grant_node, profiles
@@ -137,6 +138,15 @@ def test_a_granted_file_is_the_real_one_and_a_copy_is_the_sessions(machine):
     for _ in range(2):
         done = machine.launch(manifest, "sh", "-c", script + "; python3 -m pip config get global.timeout")
         assert done.stdout == "mystery=words\n60\n5\n" and "left out" not in done.stderr
+
+
+def test_a_token_among_a_conda_environments_variables(machine):
+    token = fake_secret("gh" + "p_", 36)
+    fill(machine.home, {"env/bin/tool": "#!/bin/sh", "env/conda-meta/state": {"env_vars": {"A": token, "B": "kept"}}})
+    machine.env["PATH"] += f":{machine.home}/env/bin"
+    done = machine.launch(machine.manifest(), "sh", "-c", "cp ~/env/conda-meta/state .")
+    assert json.loads((machine.workspace / "state").read_text())["env_vars"] == {"A": DUMMY, "B": "kept"}
+    assert "a credential in ~/env/conda-meta/state" in done.stderr
 
 
 def test_the_remedy_for_a_moved_file_works(machine):
