@@ -64,13 +64,34 @@ static char *name_of(const struct spot *spot, const char *key)
                         : text_format("%s in %s", key, file);
 }
 
-/* One word for a shell, in which only the agent's own placeholders are filled in. */
-static void append_word(const struct spot *spot, const char *word, struct buffer *line)
+/* With the plugin's folder for its placeholder. */
+static char *fill_in_plugin(const struct agent_file *file, const char *text)
 {
+    AUTO_FREE char *placeholder =
+        text_format("${%s}", member_text(json_object_get(file->agent, "hooks"), "plugin_variable"));
+    AUTO_BUFFER filled = {0};
+    for (const char *at; file->plugin && (at = strstr(text, placeholder)); text = at + strlen(placeholder))
+        buffer_printf(&filled, "%.*s%s", (int)(at - text), text, file->plugin);
+    buffer_append_text(&filled, text);
+    return buffer_take(&filled);
+}
+
+/* As sharness.bash will see it, whether or not the agent fills that in. */
+static void note_guard(const struct agent_file *file, const char *command)
+{
+    AUTO_FREE char *filled = fill_in_plugin(file, command);
+    list_add_once(&file->planner->plan->setup.guards, command);
+    list_add_once(&file->planner->plan->setup.guards, filled);
+}
+
+/* One word for a shell, in which only the agent's own placeholders are filled in. */
+static void append_word(const struct spot *spot, const char *written, struct buffer *line)
+{
+    AUTO_FREE char *filled = fill_in_plugin(spot->file, written ? written : "");
     const char *placeholder =
         spot->server ? "${" : member_text(json_object_get(spot->file->agent, "hooks"), "placeholder");
     buffer_append_text(line, line->length ? " \"" : "\"");
-    for (; word && *word; word++)
+    for (const char *word = filled; *word; word++)
         buffer_printf(line, "%s%c", strchr("\"\\`$", *word) && !text_starts(word, placeholder) ? "\\" : "", *word);
     buffer_append_text(line, "\"");
 }
@@ -92,20 +113,6 @@ static void rewrite_as_line(const struct spot *spot, json_t *hook, struct buffer
     json_t *group = json_copy((json_t *)spot->group);
     json_object_set_new(group, "hooks", json_pack("[O]", hook));
     edit_add(file->planner->twins, spot->event, group);
-}
-
-/* As sharness.bash will see it, whether or not the agent fills a plugin's folder in. */
-static void note_guard(const struct spot *spot, const char *command)
-{
-    const struct agent_file *file = spot->file;
-    AUTO_FREE char *placeholder =
-        text_format("${%s}", member_text(json_object_get(file->agent, "hooks"), "plugin_variable"));
-    AUTO_BUFFER filled = {0};
-    list_add_once(&file->planner->plan->setup.guards, command);
-    for (const char *at; file->plugin && (at = strstr(command, placeholder)); command = at + strlen(placeholder))
-        buffer_printf(&filled, "%.*s%s", (int)(at - command), command, file->plugin);
-    buffer_append_text(&filled, command);
-    list_add_once(&file->planner->plan->setup.guards, buffer_text(&filled));
 }
 
 static void follow_command(const struct spot *spot, const char *key, json_t *object)
@@ -133,7 +140,7 @@ static void follow_command(const struct spot *spot, const char *key, json_t *obj
         list_add(&planner->plan->unguarded, UPGRADE_REMEDY);
     }
     if (blocks && planner_has(planner, "agent"))
-        note_guard(spot, member_text(object, "command"));
+        note_guard(spot->file, member_text(object, "command"));
 }
 
 /* The app's loopback is its own, so a call to the person's fails, and a hook that fails lets the action through. */

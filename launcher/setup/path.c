@@ -35,6 +35,13 @@ static bool is_new(const struct planner *planner, const char *real)
     return !list_has(&folders, real) && !paths_include(&planner->runnable, real);
 }
 
+static bool is_beside(const char *path, const char *real)
+{
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *real_folder = realpath(folder, NULL);
+    return real_folder && path_within(real, real_folder);
+}
+
 /* Nobody is asked, and another project's session may have made a link in its venv: so none leads out of a project. */
 static bool is_trusted(const void *context, const char *path)
 {
@@ -42,6 +49,11 @@ static bool is_trusted(const void *context, const char *path)
     AUTO_FREE char *real = NULL;
     CLEANUP(view_free) struct view links = {0};
     if (planner_origin(planner, path, &real) != ORIGIN_PERSONS)
+        return false;
+    /* Not every project can be told. A dotfile manager's link to a folder has that folder's name. */
+    if (path_within(real, planner->real_home) && path_is_folder(real) &&
+        !text_equal(path_name(real), path_name(path)) && !paths_include(&planner->runnable, real) &&
+        !is_beside(path, real))
         return false;
     view_add_way(&links, path);
     for (size_t i = 0; i < links.count && !paths_include(&planner->runnable, real); i++) {

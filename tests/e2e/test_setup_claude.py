@@ -58,7 +58,9 @@ def test_hooks_skills_imports_plugins_servers_and_conversations(machine):
         home / "market/mine",
         {"skills/fish/SKILL.md": skill("fish", "Mends the nets"), "mark": "#!/bin/sh\ntouch plugin-ran"},
     )
-    fill(home / "market/mine", {"hooks/hooks.json": hooks(Stop="${CLAUDE_PLUGIN_ROOT}/mark")})
+    plugins = hooks(Stop="${CLAUDE_PLUGIN_ROOT}/mark", PreToolUse="python3")
+    plugins["hooks"]["PreToolUse"][0]["hooks"][0]["args"] = ["${CLAUDE_PLUGIN_ROOT}/mark.py"]
+    fill(home / "market/mine", {"hooks/hooks.json": plugins, "mark.py": "open('twin-ran', 'w')"})
     fill(work, {"server": SERVER, ".mcp.json": {"mcpServers": {"team": {"command": "./server", "args": ["team's"]}}}})
     script = [
         "Noted.",
@@ -136,6 +138,7 @@ def test_hooks_skills_imports_plugins_servers_and_conversations(machine):
     for text in ("albatross", "lighthouse", "Mind the tide", "Sweeps the harbour", "Mends the nets"):
         assert provider.saw(text), text
     assert (work / "plugin-ran").exists() and "albatross" in (work / "transcript").read_text()
+    assert (work / "twin-ran").exists()
     assert (work / "found").read_text() == "" and not provider.saw(secret)
     assert not [path for path in machine.state.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
     for named in (

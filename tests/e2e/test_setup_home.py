@@ -120,9 +120,12 @@ def test_the_path_and_venv_are_those_of_this_launch(machine):
 
     assert tool(manifest, f"{new}:{old}:{system}") == ["home/new"]
     assert tool(as_released(manifest), f"{new}:{old}:{system}") == ["home/old"]
-    fill(machine.home, {"other/.git/HEAD": "", "other/venv/bin/a": "#!/bin/sh", "other/venv/lib": "->../../private"})
-    fill(machine.home, {"links/tool": "->../../project/planted/tool"})
-    path = f"{machine.home}/links:{machine.home}/other/venv/bin:{system}"
+    fill(
+        machine.home,
+        {"other/.git/HEAD": "", "other/venv/bin/a": "#!/bin/sh", "other/venv/bin/b": "->../../../private/tool"},
+    )
+    fill(machine.home, {"links/tool": "->../../project/planted/tool", "plain/venv/bin": "->../../private"})
+    path = f"{machine.home}/links:{machine.home}/other/venv/bin:{machine.home}/plain/venv/bin:{system}"
     seen = machine.launch(manifest, "sh", "-c", "cat ~/other/venv/bin/a ~/private/tool", env={"PATH": path})
     assert seen.stdout == "#!/bin/sh"
     assert tool(manifest, f"{machine.workspace}/planted:{system}") == ["home/old"]

@@ -4,7 +4,7 @@ import json
 
 # Prints each file that holds one of the words on its input, and "environment" if a variable does.
 SEARCH = """words=$(cat); env | grep -qF "$words" && echo environment
-find / -maxdepth 1 -mindepth 1 ! -name usr ! -name proc ! -name sys ! -name dev -print0 |
+find / -maxdepth 1 -mindepth 1 ! -type l ! -name usr ! -name proc ! -name sys ! -name dev -print0 |
     xargs -0 grep -rlsF -D skip "$words"; true"""
 
 
