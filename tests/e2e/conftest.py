@@ -5,8 +5,10 @@ from harness import SANITIZED, Machine
 
 
 def has_run(item):
-    is_later = os.environ.get("SHARNESS_TEST_AFTER_SANITIZER")
-    return is_later and item.get_closest_marker("once") and not item.get_closest_marker("unsanitized")
+    """Whether CI's sanitizer pass has covered a test. Root leaves the plain build to the ordinary user's pass."""
+    if not os.environ.get("SHARNESS_TEST_AFTER_SANITIZER") or item.get_closest_marker("unsanitized"):
+        return False
+    return bool(item.get_closest_marker("once")) or (os.geteuid() == 0 and not item.get_closest_marker("root_only"))
 
 
 def pytest_collection_modifyitems(config, items):
