@@ -9,7 +9,7 @@ const json_t *agent_data(const struct manifest *manifest);
 /* Where the file or folder under `key` usually lies, from the home. */
 const char *agent_usual_path(const json_t *agent, const char *key);
 
-/* JSON as an agent writes it, which may hold half of a surrogate pair. NULL if it is no JSON. */
+/* JSON as an agent writes it, which may hold half a surrogate pair, or NULL. A NUL must follow the text. */
 json_t *agent_json_parse(const char *text, size_t length);
 /* The reverse. The caller frees it. */
 char *agent_json_format(const json_t *json);

@@ -8,7 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const formats[] = {"npmrc", "yarnrc", "ini", "properties", "toml", "yaml", "xml"};
-    AUTO_FREE char *text = text_slice((const char *)data, size);
+    AUTO_BUFFER file = {0};
+    buffer_append(&file, data, size);
+    const char *text = buffer_text(&file);
     for (size_t i = 0; i < COUNT(formats); i++) {
         CLEANUP(settings_outline_free) struct settings_outline outline = {0};
         AUTO_BUFFER written = {0};
