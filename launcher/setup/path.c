@@ -27,9 +27,7 @@ static bool holds_granted(const struct planner *planner, const char *folder)
 /* A folder that the manifest has on its PATH and does not grant, the person has taken out. */
 static bool is_new(const struct planner *planner, const char *real)
 {
-    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
-    const char *known =
-        environment_get(profile ? &profile->guest.env.set : &planner->manifest->app.guest.env.set, "PATH");
+    const char *known = environment_get(&planner_usual_guest(planner)->env.set, "PATH");
     AUTO_LIST folders = {0};
     list_split(&folders, known ? known : "", ':');
     return !list_has(&folders, real) && !paths_include(&planner->runnable, real);

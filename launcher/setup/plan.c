@@ -83,8 +83,7 @@ static void note_way_here(struct planner *planner)
 
 static void note_policy(struct planner *planner)
 {
-    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
-    const struct policy *policy = profile ? &profile->guest.policy : &planner->manifest->app.guest.policy;
+    const struct policy *policy = &planner_usual_guest(planner)->policy;
     for (size_t i = 0; i <= planner->session->added_count; i++)
         list_add(&planner->writable, session_workspace(planner->session, i)->workspace);
     add_host_paths(planner, &planner->session->writable, &planner->writable);

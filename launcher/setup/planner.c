@@ -16,6 +16,12 @@ bool planner_has(const struct planner *planner, const char *part)
     return list_has(&planner->manifest->setup, part);
 }
 
+const struct guest_rules *planner_usual_guest(const struct planner *planner)
+{
+    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
+    return profile ? &profile->guest : &planner->manifest->app.guest;
+}
+
 static bool matches_in_any_case(const char *pattern, const char *name)
 {
     return fnmatch(pattern, name, FNM_CASEFOLD) == 0;
@@ -80,6 +86,15 @@ void planner_leave_out(struct planner *planner, const char *remedy, const char *
         return;
     list_add(&planner->plan->left_out, sentence);
     list_add(&planner->plan->left_out, remedy ? remedy : "");
+}
+
+void planner_check_port(struct planner *planner, const char *url, const char *user, const char *verb)
+{
+    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
+    unsigned port = url_local_port(url);
+    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u", port);
+    if (port && profile && !port_list_has(&profile->guest.grants.host_ports, port))
+        planner_leave_out(planner, remedy, "your port %u, which %s %s", port, user, verb);
 }
 
 void planner_supersede(struct planner *planner, const char *keys, const char *source, const char *instead)

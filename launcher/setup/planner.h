@@ -34,6 +34,10 @@ struct planner {
 
 /* planner.c */
 bool planner_has(const struct planner *planner, const char *part);
+/* The default profile's rules, or the app's if there is no profile. */
+const struct guest_rules *planner_usual_guest(const struct planner *planner);
+/* Names the local port in a URL if commands cannot reach it. The sentence ends in "which USER VERB". */
+void planner_check_port(struct planner *planner, const char *url, const char *user, const char *verb);
 /* Whether a name matches a shell pattern of the list under `key`, in any case. */
 bool names_match(const json_t *owner, const char *key, const char *name);
 /* For a message: with ~ for the home. */

@@ -204,17 +204,6 @@ static const char *read_word(const struct search *search, const char *at, struct
     return at;
 }
 
-static void check_port(const struct search *search, const char *word)
-{
-    struct planner *planner = search->planner;
-    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
-    AUTO_FREE char *url = text_format("%s%s", strstr(word, "://") ? "" : "://", word);
-    unsigned port = url_local_port(url);
-    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u", port);
-    if (port && profile && !port_list_has(&profile->guest.grants.host_ports, port))
-        planner_leave_out(planner, remedy, "your port %u, which %s calls", port, search->line->source);
-}
-
 /* A loop over a folder of checks passes if it finds none. */
 /* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
 static void follow_pattern(struct search *search, const char *path, bool runs, int depth)
@@ -245,7 +234,8 @@ static void follow_word(struct search *search, const char *word, bool runs, int 
         search->is_quoted = was_quoted;
         return;
     }
-    check_port(search, word);
+    AUTO_FREE char *url = text_format("%s%s", strstr(word, "://") ? "" : "://", word);
+    planner_check_port(planner, url, search->line->source, "calls");
     AUTO_FREE char *found = !path && runs && !strchr(word, '/') ? process_find(word, getenv("PATH")) : NULL;
     AUTO_FREE char *program = found ? planner_absolute(planner, NULL, found) : NULL;
     AUTO_FREE char *real = program ? realpath(program, NULL) : NULL;

@@ -86,11 +86,7 @@ enum fate sifting_judge(struct sifting *sifting, const char *name, const char *k
         return FATE_CREDENTIAL;
     sifting_note_cuts(sifting, key, &origins);
     AUTO_FREE char *user = text_format("%s in %s", key, sifting->source);
-    const struct profile_rules *profile = manifest_profile(planner->manifest, NULL);
-    unsigned port = url_local_port(buffer_text(kept));
-    AUTO_FREE char *remedy = text_format(ALLOW "--host-port %u", port);
-    if (port && profile && !port_list_has(&profile->guest.grants.host_ports, port))
-        planner_leave_out(planner, remedy, "your port %u, which %s names", port, user);
+    planner_check_port(planner, buffer_text(kept), user, "names");
     if (names_match(part, "commands", name))
         scripts_follow(planner, &(struct command_line){buffer_text(kept), sifting->source, .is_persons = true});
     else
@@ -278,14 +274,13 @@ static void carry_scripts(struct planner *planner, const json_t *item)
     }
 }
 
-static bool is_in_manifest(const struct manifest *manifest, const char *name)
+static bool is_in_manifest(const struct planner *planner, const char *name)
 {
-    const struct profile_rules *profile = manifest_profile(manifest, NULL);
-    const struct variable_rules *rules = profile ? &profile->guest.env : &manifest->app.guest.env;
+    const struct manifest *manifest = planner->manifest;
     for (size_t i = 0; i < manifest->net.hosts.count; i++)
         if (text_equal(manifest->net.hosts.items[i].inject.env, name))
             return true;
-    return list_has(&rules->pass, name);
+    return list_has(&planner_usual_guest(planner)->env.pass, name);
 }
 
 static bool is_persons_folder(const struct planner *planner, const char *value)
@@ -302,7 +297,7 @@ static void carry_variables(struct planner *planner, const json_t *part, const c
         AUTO_FREE char *name = text_slice(*entry, strcspn(*entry, "="));
         const char *value = getenv(name);
         if (!member_matches(part, key, glob_name, name) || !value || !*value || is_location(part, '$', name) ||
-            is_in_manifest(planner->manifest, name))
+            is_in_manifest(planner, name))
             continue;
         struct sifting sifting = {planner, rules, text_copy("your environment")};
         AUTO_BUFFER kept = {0};

@@ -180,3 +180,15 @@ def test_a_file_that_cannot_come_is_named_with_the_cause(machine):
         causes
     )
     assert [name for name in found["carried"] if name.startswith("~")] == ["~/.pip/pip.conf"]
+
+
+def test_a_local_port_that_commands_cannot_reach_is_named(machine):
+    alias = "[alias]\nping = !curl http://localhost:8125/\n"
+    fill(machine.home, {".npmrc": "registry=http://localhost:4873/\n", ".gitconfig": alias})
+    manifest = machine.manifest()
+    rows = {row["message"]: row.get("remedy") for row in report(machine, manifest)["left_out"]}
+    assert rows["your port 4873, which registry in ~/.npmrc names"].endswith("--host-port 4873")
+    assert rows["your port 8125, which ~/.gitconfig calls"].endswith("--host-port 8125")
+    for profile in profiles(manifest).values():
+        profile.setdefault("grants", {})["host_ports"] = [4873, 8125]
+    assert not [row for row in report(machine, manifest)["left_out"] if "your port" in row["message"]]
