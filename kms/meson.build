@@ -6,4 +6,7 @@ kms = declare_dependency(
   ),
   dependencies: [keys, sealed],
 )
-programs += {'sharness.kms': {'sources': files('main.c'), 'dependencies': kms}}
+programs += {
+  'sharness.keeper': {'sources': files('keeper.c'), 'dependencies': role},
+  'sharness.kms': {'sources': files('main.c'), 'dependencies': kms},
+}

@@ -14,7 +14,7 @@ foreach page : [
     install_dir: get_option('mandir') / 'man' + page.split('.')[1],
   )
 endforeach
-foreach name : ['bash', 'bridge', 'cli', 'fs', 'kms', 'launcher', 'llm', 'net', 'workspace']
+foreach name : ['bash', 'bridge', 'cli', 'fs', 'keeper', 'kms', 'launcher', 'llm', 'net', 'workspace']
   install_data('man/alias', rename: 'sharness.' + name + '.8', install_dir: get_option('mandir') / 'man8')
 endforeach
 

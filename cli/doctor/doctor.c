@@ -80,9 +80,9 @@ static struct gap check_namespaces(const struct machine *machine)
 static struct gap check_programs(const struct machine *machine)
 {
     (void)machine;
-    static const char *const names[] = {"sharness.launcher", "sharness.bridge",   "sharness.kms", "sharness.net",
-                                        "sharness.fs",       "sharness.bash",     "sharness.llm", "sharness-bash",
-                                        "sharness.cli",      "sharness.workspace"};
+    static const char *const names[] = {"sharness.launcher", "sharness.bridge", "sharness.keeper",   "sharness.kms",
+                                        "sharness.net",      "sharness.fs",     "sharness.bash",     "sharness.llm",
+                                        "sharness-bash",     "sharness.cli",    "sharness.workspace"};
     AUTO_LIST missing = {0};
     for (size_t i = 0; i < COUNT(names); i++) {
         AUTO_FREE char *path = path_of_program(names[i]);

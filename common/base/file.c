@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/mman.h>
 
 bool fd_read_all(int fd, size_t limit, struct buffer *content, struct error *error)
 {
@@ -43,17 +42,6 @@ bool fd_write_all(int fd, const void *data, size_t length)
 void fd_set_nonblocking(int fd)
 {
     fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
-}
-
-int fd_from_memory(const void *data, size_t length, struct error *error)
-{
-    AUTO_CLOSE int fd = memfd_create("sharness", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || !fd_write_all(fd, data, length) || lseek(fd, 0, SEEK_SET) < 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0) {
-        error_set_errno(error, "cannot make a file in memory");
-        return -1;
-    }
-    return fd_take(&fd);
 }
 
 int file_open(const char *path, struct error *error)

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 bool file_replace(const char *path, const void *data, size_t length, mode_t mode, struct error *error)
@@ -82,4 +83,15 @@ bool tree_remove(int folder, const char *name)
         if (removal.lifted == before)
             return false;
     }
+}
+
+int fd_from_memory(const void *data, size_t length, struct error *error)
+{
+    AUTO_CLOSE int fd = memfd_create("sharness", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || !fd_write_all(fd, data, length) || lseek(fd, 0, SEEK_SET) < 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0) {
+        error_set_errno(error, "cannot make a file in memory");
+        return -1;
+    }
+    return fd_take(&fd);
 }

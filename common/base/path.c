@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <string.h>
 
 bool path_is_normal(const char *path)
@@ -33,4 +34,14 @@ const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+char *path_of_program(const char *name)
+{
+    static char self[PATH_MAX];
+    if (!*self && !realpath("/proc/self/exe", self))
+        *self = '\0';
+    /* Without /proc the result names nothing, and running it fails with this path in the message. */
+    AUTO_FREE char *folder = *self ? path_parent(self) : text_copy("/proc/self/exe");
+    return path_join(folder, name);
 }

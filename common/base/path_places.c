@@ -1,20 +1,9 @@
-/* Where the programs and the person's folders are. */
+/* Where the person's folders are. */
 #include "base/path.h"
 
 #include "base/text.h"
 
-#include <limits.h>
 #include <pwd.h>
-
-char *path_of_program(const char *name)
-{
-    static char self[PATH_MAX];
-    if (!*self && !realpath("/proc/self/exe", self))
-        *self = '\0';
-    /* Without /proc the result names nothing, and running it fails with this path in the message. */
-    AUTO_FREE char *folder = *self ? path_parent(self) : text_copy("/proc/self/exe");
-    return path_join(folder, name);
-}
 
 char *path_of_home(void)
 {

@@ -17,22 +17,6 @@ int process_wait(pid_t pid)
     return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? EXIT_FAILURE : process_exit_code(status);
 }
 
-void process_close_others(const int *keep, size_t count)
-{
-    for (unsigned first = STDERR_FILENO + 1;;) {
-        unsigned next = ~0U;
-        for (size_t i = 0; i < count; i++)
-            if (keep[i] >= (int)first && (unsigned)keep[i] < next)
-                next = (unsigned)keep[i];
-        /* A descriptor that stays open could be a way out of a sandbox. */
-        if (next > first && close_range(first, next - 1, 0) < 0)
-            abort();
-        if (next == ~0U)
-            return;
-        first = next + 1;
-    }
-}
-
 void process_raise_descriptor_limit(void)
 {
     struct rlimit limit;

@@ -12,14 +12,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #define PREFIX "sharness-"
 #define LEAF "sharness.self" /* in the unified hierarchy a group holds processes or limited groups, never both */
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-#define LARGEST_MEMORY_MB (INT64_C(1) << 40) /* more than any machine, and no overflow as bytes */
-#define LARGEST_PIDS INT64_C(4194304)        /* the kernel's PID_MAX_LIMIT */
+#define LARGEST_PIDS INT64_C(4194304) /* the kernel's PID_MAX_LIMIT */
 
 static char *read_control(int folder, const char *name)
 {
@@ -54,18 +53,33 @@ bool cgroup_open_own(struct cgroup *own)
     return own->folders[0] >= 0;
 }
 
-/* Works in a group that was delegated to this process alone, as `systemd-run --user --scope -p Delegate=yes` does. */
+static bool is_self_or_child(const char *member)
+{
+    uint64_t pid;
+    return text_to_number(member, INT32_MAX, &pid) &&
+           ((pid_t)pid == getpid() || waitid(P_PID, (id_t)pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0);
+}
+
+/* Works in a group that was delegated to this process and its children, as `systemd-run --user --scope -p Delegate=yes`
+ * does. */
 static bool enable_controllers(int folder)
 {
     if (file_poke(folder, "cgroup.subtree_control", CGROUP_CONTROLLERS))
         return true;
     if (errno != EBUSY)
         return false;
-    AUTO_FREE char *members = read_control(folder, "cgroup.procs");
-    AUTO_FREE char *only_me = text_format("%d\n", getpid());
-    return text_equal(members, only_me) && (mkdirat(folder, LEAF, 0755) == 0 || errno == EEXIST) &&
-           file_poke(folder, LEAF "/cgroup.procs", "0") &&
-           file_poke(folder, "cgroup.subtree_control", CGROUP_CONTROLLERS);
+    AUTO_FREE char *text = read_control(folder, "cgroup.procs");
+    AUTO_LIST members = {0};
+    list_split(&members, text, '\n');
+    for (size_t i = 0; i < members.count; i++)
+        if (!is_self_or_child(members.items[i]))
+            return false;
+    if (mkdirat(folder, LEAF, 0755) < 0 && errno != EEXIST)
+        return false;
+    for (size_t i = 0; i < members.count; i++)
+        if (!file_poke(folder, LEAF "/cgroup.procs", members.items[i]))
+            return false;
+    return file_poke(folder, "cgroup.subtree_control", CGROUP_CONTROLLERS);
 }
 
 /* The maker's lock on a group tells a sweep that it is in use. A sweep may get in before the lock, hence the loop. */
@@ -99,17 +113,6 @@ bool cgroup_make(const struct cgroup *parent, struct cgroup *group)
     return group->count > 0;
 }
 
-void cgroup_close(struct cgroup *group)
-{
-    for (size_t i = 0; i < group->count; i++) {
-        fd_close(&group->parents[i]);
-        fd_close(&group->folders[i]);
-    }
-    while (group->entrance_count)
-        fd_close(&group->entrances[--group->entrance_count]);
-    group->count = 0;
-}
-
 /* Recursive: as deep as groups are nested, which is twice. */
 void cgroup_sweep_folder(int folder)
 {
@@ -133,11 +136,6 @@ void cgroup_remove(struct cgroup *group)
             unlinkat(group->parents[i], group->name, AT_REMOVEDIR);
         }
     cgroup_close(group);
-}
-
-static int64_t memory_bytes(const struct caps *caps)
-{
-    return (caps->memory_mb < LARGEST_MEMORY_MB ? caps->memory_mb : LARGEST_MEMORY_MB) * (int64_t)MIB;
 }
 
 bool caps_wanted(const struct caps *caps)
@@ -175,34 +173,12 @@ bool caps_prepare(struct caps *caps, const struct cgroup *parent)
     if (!cgroup_make(parent, &caps->group))
         return false;
     AUTO_FREE char *pids = text_format("%" PRId64, caps->pids < LARGEST_PIDS ? caps->pids : LARGEST_PIDS);
-    if (open_entrances(&caps->group) && (caps->memory_mb == NO_CAP || limit_memory(&caps->group, memory_bytes(caps))) &&
+    if (open_entrances(&caps->group) &&
+        (caps->memory_mb == NO_CAP || limit_memory(&caps->group, caps_memory_bytes(caps))) &&
         (caps->pids <= 0 || file_poke(caps->group.folders[caps->group.count - 1], "pids.max", pids)))
         return true;
     cgroup_remove(&caps->group);
     return false;
-}
-
-static bool lower_limit(int resource, int64_t value)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) < 0)
-        return false;
-    limit.rlim_cur = limit.rlim_max = (rlim_t)value < limit.rlim_max ? (rlim_t)value : limit.rlim_max;
-    return setrlimit(resource, &limit) == 0;
-}
-
-bool caps_enter(const struct caps *caps, struct error *error)
-{
-    for (size_t i = 0; i < caps->group.count; i++)
-        if (i >= caps->group.entrance_count || !fd_write_all(caps->group.entrances[i], "0", 1))
-            return fail_errno(error, "cannot enter the sandbox's cgroup");
-    if (caps->group.count)
-        return true;
-    /* RLIMIT_NPROC counts the sandbox's first process too. */
-    if ((caps->memory_mb != NO_CAP && !lower_limit(RLIMIT_DATA, memory_bytes(caps))) ||
-        (caps->pids > 0 && !lower_limit(RLIMIT_NPROC, caps->pids + 1)))
-        return fail_errno(error, "cannot set the sandbox's rlimits");
-    return true;
 }
 
 static bool counted(int folder, const char *file, const char *counter)

@@ -33,9 +33,10 @@ struct caps {
 
 /* Whether there is anything to count. A `pids` of 0 is seccomp's job. */
 bool caps_wanted(const struct caps *caps);
+int64_t caps_memory_bytes(const struct caps *caps);
 /* Makes the cgroup and sets its limits. False means that caps_enter will use rlimits. */
 bool caps_prepare(struct caps *caps, const struct cgroup *parent);
-/* Puts the calling process, which has one thread, under the caps. */
+/* Puts the calling process, which has one thread, under the caps. Of the group it needs only the entrances. */
 MUST_CHECK bool caps_enter(const struct caps *caps, struct error *error);
 /* "max_memory_mb" or "max_pids" if the cgroup has enforced that cap, else NULL. */
 const char *caps_exceeded(const struct caps *caps);

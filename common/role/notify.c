@@ -1,9 +1,7 @@
 #include "role/notify.h"
 
 #include "base/error.h"
-#include "base/text.h"
 
-#include <limits.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -25,11 +23,4 @@ void notify_send(enum notice notice)
     if (sendto(fd, texts[notice], strlen(texts[notice]), MSG_NOSIGNAL, (void *)&address,
                (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0)
         say("cannot send %s to NOTIFY_SOCKET: %s", texts[notice], strerror(errno));
-}
-
-long notify_watchdog_microseconds(void)
-{
-    const char *text = getenv("WATCHDOG_USEC");
-    uint64_t limit;
-    return text && text_to_number(text, LONG_MAX, &limit) ? (long)limit / 2 : 0;
 }

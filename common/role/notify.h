@@ -5,5 +5,3 @@
 enum notice { NOTICE_READY, NOTICE_ALIVE, NOTICE_STOPPING, NOTICE_COUNT };
 
 void notify_send(enum notice notice);
-/* How often to send NOTICE_ALIVE: half of $WATCHDOG_USEC, or 0. */
-long notify_watchdog_microseconds(void);

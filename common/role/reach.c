@@ -92,7 +92,7 @@ static void release(struct role *role)
 
 int role_main(int argc, char **argv, const struct role_definition *definition, void *context)
 {
-    static const struct role_reach reach = {load, sandbox_plan, plan_peers, plan_files, release};
+    static const struct role_reach reach = {load, sandbox_plan, plan_peers, plan_files, keeper_run, release};
     return role_start(argc, argv, definition, context, &reach);
 }
 

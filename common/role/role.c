@@ -128,9 +128,7 @@ static int run(int argc, char **argv, struct role *role, struct role_arguments *
     AUTO_CLOSE int health = -1;
     if (!listen_on(arguments->listen, &listener, &error) || !listen_on(arguments->health, &health, &error))
         return report(&error, EXIT_UNENFORCEABLE);
-    if (!caps_prepare(&role->sandbox.caps, NULL))
-        say(CAPS_RLIMIT_NOTICE);
-    AUTO_CLOSE int keeper = keeper_fork(role, &error);
+    AUTO_CLOSE int keeper = keeper_fork(role, reach ? reach->keep : keeper_become, &error);
     if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
         return report(&error, EXIT_UNENFORCEABLE);
     audit_start(definition->id, role->session.has_launcher);

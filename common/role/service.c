@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "role/approvals.h"
 #include "role/health.h"
 #include "role/keeper.h"
@@ -49,7 +50,7 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
     (void)what;
     struct role *role = context;
     struct error error;
-    role->identity = keeper_receive(keeper, role->definition->id, &error);
+    role->identity = keeper_receive(keeper, &error);
     bool accepted = role->identity && mutual_reload(role->mutual, role->identity, &error);
     if (accepted && (!role->definition->reload || role->definition->reload(role, &error)))
         audit_allow("reload", NULL);
@@ -61,7 +62,7 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
 static bool start(struct role *role, int keeper, struct error *error)
 {
     const struct role_definition *definition = role->definition;
-    role->identity = keeper_receive(keeper, definition->id, error);
+    role->identity = keeper_receive(keeper, error);
     role->mutual = role->identity ? mutual_new(role->manifest, definition->id, role->identity, error) : NULL;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
@@ -76,9 +77,10 @@ static void serve(struct role *role, struct service_sockets sockets)
     AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, &service));
     AUTO(event_t) *identity = must(event_new(role->loop, sockets.keeper, EV_READ | EV_PERSIST, on_identity, role));
     AUTO(event_t) *watchdog = must(event_new(role->loop, -1, EV_PERSIST, on_watchdog, &service));
-    long interval = notify_watchdog_microseconds();
-    if (interval)
-        event_add(watchdog, &(struct timeval){interval / 1000000, interval % 1000000});
+    const char *patience = getenv("WATCHDOG_USEC");
+    uint64_t limit;
+    if (patience && text_to_number(patience, LONG_MAX, &limit) && limit / 2)
+        event_add(watchdog, &(struct timeval){(time_t)(limit / 2 / 1000000), (long)(limit / 2 % 1000000)});
     event_add(terminate, NULL);
     event_add(identity, NULL);
     sigset_t signals;

@@ -1,7 +1,7 @@
 /* Between role.c, which every daemon runs, and reach.c, which kms does without. */
 #pragma once
 
-#include "role/role.h"
+#include "role/keeper.h"
 
 struct role_arguments {
     const char *hash, *listen, *health, *workspace, *session;
@@ -15,6 +15,7 @@ struct role_reach {
     void (*plan)(struct sandbox *sandbox, const struct policy *policy);
     bool (*before_prepare)(struct role *role, const struct role_arguments *arguments, struct error *error);
     bool (*after_prepare)(struct role *role, struct error *error);
+    keeper_main *keep;
     void (*release)(struct role *role);
 };
 

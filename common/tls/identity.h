@@ -19,6 +19,7 @@ json_t *identity_select(const json_t *files, enum role_id role);
 json_t *identity_load(const char *source, enum role_id role, struct error *error);
 /* A sealed anonymous file that holds the files; -1 on failure. */
 int identity_pack(const json_t *files, struct error *error);
+json_t *identity_unpack(int fd, struct error *error);
 MUST_CHECK bool identity_filter_key(const json_t *files, unsigned char key[FILTER_KEY_BYTES], struct error *error);
 /* Overwrites the texts and releases the object. Accepts NULL. */
 void identity_wipe(json_t *files);

@@ -2,7 +2,7 @@ sharness-roles(8)
 
 # NAME
 
-sharness.kms, sharness.net, sharness.fs, sharness.bash, sharness.llm, sharness.bridge, sharness.workspace, sharness.launcher - the daemons of a SHarness session
+sharness.kms, sharness.net, sharness.fs, sharness.bash, sharness.llm, sharness.bridge, sharness.workspace, sharness.keeper, sharness.launcher - the daemons of a SHarness session
 
 # SYNOPSIS
 
@@ -35,6 +35,9 @@ before it reads a key. *sharness-ai deploy* writes the files for that.
 
 *sharness.workspace* --manifest fd:N --session fd:N --lifeline fd:N
 	Keeps the mounts that hide and protect paths. The launcher starts it, and so does sharness.bash on its own.
+
+*sharness.keeper*
+	The part of sharness.kms that stays outside its sandbox, to read files and pass on signals. Only sharness.kms starts it.
 
 Each decision is one JSON line on standard output. A role stops if it cannot write one.
 

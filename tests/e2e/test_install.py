@@ -9,7 +9,7 @@ import pytest
 from harness import BUILD, SOURCE
 from screen import Screen
 
-PROGRAMS = {f"sharness.{name}" for name in "cli launcher bridge kms net fs bash llm workspace".split()} | {
+PROGRAMS = {f"sharness.{name}" for name in "cli launcher bridge keeper kms net fs bash llm workspace".split()} | {
     f"sharness-{name}" for name in "ai bash session check-edges demo".split()
 }
 # `meson install` writes its log in the build folder.

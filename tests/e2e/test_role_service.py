@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, free_port, wait_until
-from roles import manifest_of, policy_of
+from harness import BUILD, descendants, free_port, wait_until
+from roles import Roles, manifest_of, policy_of
 from stand_ins import StandIns, read_to_end
 
 
@@ -239,3 +239,16 @@ def test_a_role_stops_when_its_audit_line_cannot_be_written(machine):
     with pytest.raises(OSError):
         roles.call("app", "llm", "POST", "/note")
     assert process.wait(20) == 1 and "audit line cannot be written" in process.stderr.read()
+
+
+@pytest.mark.unsanitized("it caps memory")
+@pytest.mark.parametrize("role", ["kms", "llm"])
+def test_a_roles_own_caps_hold(machine, role):
+    policy = policy_of(role) | {"process": {"max_memory_mb": 4000, "max_pids": 50}}
+    roles = Roles(machine, manifest_of(**{"kms": {}, "llm": {}} | {role: {"policy": policy}}))
+    (confined,) = descendants(roles.start(role).pid)
+    if "rlimits" in roles.errors(role):
+        assert re.search(rf"Max data size +{4000 << 20} ", Path(f"/proc/{confined}/limits").read_text())
+    else:
+        assert "/sharness-" in Path(f"/proc/{confined}/cgroup").read_text()
+    assert roles.stop(role) == 0

@@ -1,0 +1,105 @@
+#include "role/keeper.h"
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+sigset_t keeper_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCHLD);
+    return signals;
+}
+
+int keeper_become(struct keeper_orders *orders)
+{
+    AUTO_FREE char *program = path_of_program("sharness.keeper");
+    AUTO_LIST argv = {0};
+    list_add(&argv, program_invocation_name);
+    list_printf(&argv, "--identity=%s", orders->identity_source);
+    list_printf(&argv, "--child=%d", orders->child);
+    list_printf(&argv, "--channel=fd:%d", orders->channel);
+    list_printf(&argv, "--uid=%u", orders->account.uid);
+    if (orders->caps.memory_mb != NO_CAP)
+        list_printf(&argv, "--max-memory-mb=%" PRId64, orders->caps.memory_mb);
+    if (orders->caps.pids != NO_CAP)
+        list_printf(&argv, "--max-pids=%" PRId64, orders->caps.pids);
+    if (orders->has_launcher)
+        list_add(&argv, "--has-launcher");
+    fcntl(orders->channel, F_SETFD, 0);
+    execv(program, argv.items);
+    struct error error;
+    error_set_errno(&error, "the installation is incomplete: cannot run %s", program);
+    return report(&error, EXIT_UNENFORCEABLE);
+}
+
+/* Returns how many descriptors came, or -1. */
+static ssize_t receive(int keeper, struct delivery *delivery, int *fds, size_t room)
+{
+    if (message_receive(keeper, delivery, sizeof *delivery, fds, &room) == sizeof *delivery)
+        return (ssize_t)room;
+    error_set(&delivery->error, "the keeper has ended");
+    return -1;
+}
+
+json_t *keeper_receive(int keeper, struct error *error)
+{
+    struct delivery delivery;
+    AUTO_CLOSE int packed = -1;
+    if (receive(keeper, &delivery, &packed, 1) == 1)
+        return identity_unpack(packed, error);
+    *error = delivery.error;
+    return NULL;
+}
+
+void keeper_notify(int keeper, enum notice notice)
+{
+    unsigned char byte = (unsigned char)notice;
+    (void)send(keeper, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool receive_caps(int keeper, struct cgroup *group, struct error *error)
+{
+    struct delivery delivery;
+    ssize_t count = receive(keeper, &delivery, group->entrances, COUNT(group->entrances));
+    group->entrance_count = count < 0 ? 0 : (size_t)count;
+    return count >= 0 || fail(error, "%s", delivery.error.text);
+}
+
+int keeper_fork(struct role *role, keeper_main *keep, struct error *error)
+{
+    int channel[2], network[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
+        (role->follows_network && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, network) < 0))
+        return error_set_errno(error, "cannot start the sandbox"), -1;
+    struct keeper_orders orders = {.role = role->definition->id,
+                                   .identity_source = role->identity_source,
+                                   .caps = role->sandbox.caps,
+                                   .has_launcher = role->session.has_launcher,
+                                   .channel = channel[0],
+                                   .network = network[0],
+                                   .follows_network = role->follows_network};
+    if (account_is_root() && !role->sandbox.without_namespaces)
+        orders.account = role->sandbox.account;
+    role->network = network[1];
+    sigset_t signals = keeper_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if ((orders.child = sandbox_fork(&role->sandbox, error)) > 0)
+        _exit(keep(&orders));
+    prctl(PR_SET_DUMPABLE, 0);
+    fd_close(&orders.channel);
+    fd_close(&orders.network);
+    struct error ignored;
+    int inherited = text_starts(role->identity_source, "fd:") ? file_open(role->identity_source, &ignored) : -1;
+    fd_close(&inherited);
+    return orders.child == 0 && receive_caps(channel[1], &role->sandbox.caps.group, error) ? channel[1] : -1;
+}

@@ -1,0 +1,54 @@
+/* sharness.keeper: what the process of sharness.kms becomes once it has forked its sandbox. See role/keeper.h. */
+#include "role/keeper.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+
+/* A NULL text leaves *number. */
+static bool read_number(const char *text, uint64_t maximum, int64_t *number, struct error *error)
+{
+    uint64_t read = 0;
+    if (text && !text_to_number(text, maximum, &read))
+        return fail(error, "'%s' is not a number in range", text);
+    *number = text ? (int64_t)read : *number;
+    return true;
+}
+
+static bool read_orders(int argc, char **argv, struct keeper_orders *orders, struct error *error)
+{
+    const char *child = NULL, *channel = NULL, *uid = NULL, *memory = NULL, *pids = NULL;
+    const struct flag flags[] = {{"identity", .value = &orders->identity_source, .required = true},
+                                 {"child", .value = &child, .required = true},
+                                 {"channel", .value = &channel, .required = true},
+                                 {"uid", .value = &uid, .required = true},
+                                 {"max-memory-mb", .value = &memory},
+                                 {"max-pids", .value = &pids},
+                                 {"has-launcher", .present = &orders->has_launcher},
+                                 {0}};
+    int64_t child_number = 0, uid_number = 0;
+    if (!options_parse(argc, argv, flags, NULL, false, error) || !read_number(child, INT32_MAX, &child_number, error) ||
+        !read_number(uid, INT32_MAX, &uid_number, error) ||
+        !read_number(memory, INT64_MAX, &orders->caps.memory_mb, error) ||
+        !read_number(pids, INT64_MAX, &orders->caps.pids, error))
+        return false;
+    orders->child = (pid_t)child_number;
+    orders->account = (struct account){(uid_t)uid_number, (uid_t)uid_number, (gid_t)uid_number};
+    orders->channel = file_open(channel, error);
+    return orders->channel >= 0;
+}
+
+int main(int argc, char **argv)
+{
+    prctl(PR_SET_DUMPABLE, 0);
+    if (options_want_help(argc, argv))
+        return puts("usage: sharness.keeper is started by sharness.kms alone") < 0;
+    if (argc == 2 && text_equal(argv[1], "--version"))
+        return puts("sharness.keeper " SHARNESS_VERSION) < 0;
+    /* People and service managers signal it by the role's name. */
+    prctl(PR_SET_NAME, program_invocation_short_name);
+    struct keeper_orders orders = {.role = ROLE_KMS, .caps = {NO_CAP, NO_CAP}, .network = -1};
+    struct error error;
+    return read_orders(argc, argv, &orders, &error) ? keeper_run(&orders) : report(&error, EXIT_USAGE);
+}
