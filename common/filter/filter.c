@@ -30,10 +30,11 @@ static bool add_own_rule(struct filter *filter, const struct pattern_rule *rule,
 
 static bool load_rules(struct filter *filter, const struct filter_rules *own, struct error *error)
 {
-    if (hs_valid_platform() != HS_SUCCESS)
+    hs_error_t status =
+        hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database);
+    if (status == HS_ARCH_ERROR)
         return fail(error, "this processor lacks the vector instructions that the secret scanner needs");
-    if (hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database) ||
-        hs_alloc_scratch(filter->database, &filter->scratch))
+    if (status != HS_SUCCESS || hs_alloc_scratch(filter->database, &filter->scratch))
         return fail(error, "the secret rules do not suit the installed Hyperscan (%s); rebuild SHarness", hs_version());
     list_extend(&filter->allowed, &own->allow);
     for (size_t i = 0; i < own->rules.count; i++)

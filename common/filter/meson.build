@@ -1,9 +1,13 @@
 # Vectorscan or Hyperscan. Only the build tool links its compiler; the programs link the far smaller runtime.
+# A compiled database suits one exact version, so the runtime is linked in: a shared one could be upgraded under it.
 hyperscan = dependency('libhs')
-hyperscan_runtime = [
-  hyperscan.partial_dependency(compile_args: true, includes: true),
-  compiler.find_library('hs_runtime', dirs: hyperscan.get_variable('libdir')),
-]
+hyperscan_folder = hyperscan.get_variable('libdir')
+hyperscan_library = compiler.find_library('hs_runtime', dirs: hyperscan_folder, static: true, required: false)
+if not hyperscan_library.found()
+  warning('There is no libhs_runtime.a, so rebuild SHarness whenever Vectorscan or Hyperscan is upgraded.')
+  hyperscan_library = compiler.find_library('hs_runtime', dirs: hyperscan_folder)
+endif
+hyperscan_runtime = [hyperscan.partial_dependency(compile_args: true, includes: true), hyperscan_library]
 
 builtin_rules = custom_target(
   output: 'builtin_rules.c',

@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, SOURCE, TOOLS
 
 pytestmark = pytest.mark.once
-PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+PAGES = [SOURCE / "README.md", SOURCE / "SECURITY.md", *sorted((SOURCE / "docs").glob("*.md"))]
 
 
 def blocks(page, language):

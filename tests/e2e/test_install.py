@@ -50,6 +50,9 @@ def test_the_package_runs_the_demonstration_and_names_what_it_needs(machine):
         assert re.match(r"[-d]rw[-x]r-[-x]r-[-x] root/root .* \./(usr/.*)?$|l", line)
     depends = machine.run(["dpkg-deb", "--field", package, "Depends"]).stdout
     assert all(name in depends for name in ("libssl3", "libsodium", "libcurl4", "libfuse3", "python3"))
+    # Any later version of each will do. The scanner's library, whose databases suit one version, is not among them.
+    assert not re.search(r"\((=|<)|vectorscan|hyperscan", depends)
+    assert "scan (= " in machine.run(["dpkg-deb", "--field", package, "Static-Built-Using"]).stdout
     assert machine.run(["dpkg-checkbuilddeps", "-d", depends.strip(), "/dev/null"]).returncode == 0
 
 
