@@ -42,8 +42,17 @@ static bool read_credential(struct trial *trial, const char *folder, enum role_i
     mutual_free(mutual);
     AUTO_FREE char *certificate = text_format("%s.pem", role_name(role));
     AUTO_FREE char *key = text_format("%s.key", role_name(role));
-    return credential_parse(member_text(files, certificate), member_text(files, key), &trial->roles[role], error) &&
-           (role != ROLE_LAUNCHER || credential_parse(member_text(files, "ca.pem"), NULL, &trial->authority, error));
+    overlaps_free(&trial->overlaps);
+    if (!overlaps_parse(member_text(files, key), &trial->overlaps, error) ||
+        (role == ROLE_LAUNCHER && !credential_parse(member_text(files, "ca.pem"), NULL, &trial->authority, error)))
+        return false;
+    const struct overlap *shown = overlaps_shown(&trial->overlaps);
+    if (!shown)
+        return credential_parse(member_text(files, certificate), member_text(files, key), &trial->roles[role], error);
+    X509_up_ref(shown->former.certificate);
+    EVP_PKEY_up_ref(shown->former.key);
+    trial->roles[role] = shown->former;
+    return true;
 }
 
 static bool read_identity(struct trial *trial, const char *folder, struct error *error)
@@ -113,6 +122,7 @@ int main(int argc, char **argv)
     int status = run(argc, argv, &trial);
     for (enum role_id role = ROLE_NONE; role < ROLE_COUNT; role++)
         credential_free(&trial.roles[role]);
+    overlaps_free(&trial.overlaps);
     credential_free(&trial.authority);
     list_free(&trial.role_flags);
     json_decref(trial.findings);

@@ -45,8 +45,8 @@ static const char *server_refusal(const struct trial *trial, X509 *server, enum 
 {
     AUTO(X509_STORE) *store = must(X509_STORE_new());
     AUTO(X509_STORE_CTX) *chain = must(X509_STORE_CTX_new());
-    if (!X509_STORE_add_cert(store, trial->authority.certificate) || !X509_STORE_CTX_init(chain, store, server, NULL) ||
-        X509_verify_cert(chain) != 1)
+    if (!X509_STORE_add_cert(store, trial->authority.certificate) || !overlaps_trust(&trial->overlaps, store) ||
+        !X509_STORE_CTX_init(chain, store, server, NULL) || X509_verify_cert(chain) != 1)
         return "its certificate has expired, or is not from this CA";
     struct claim own, claimed;
     if (!claim_read(trial->roles[ROLE_LAUNCHER].certificate, &own) || !claim_read(server, &claimed))

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -120,24 +121,65 @@ static bool install(const char *folder, const struct list *names, const json_t *
     return true;
 }
 
-bool pki_write_folder(const struct manifest *manifest, const char *folder, long seconds, char **backup,
-                      struct error *error)
+/* Whoever can write on the way to the folder can put a CA or a filter key of their own there. */
+static bool check_place(const char *folder, struct error *error)
 {
-    *backup = NULL;
-    if (!folder_make(folder, 0700, error))
+    AUTO_FREE char *given = *folder == '/' ? text_copy(folder) : text_format("./%s", folder);
+    AUTO_FREE char *path = realpath(given, NULL);
+    bool is_itself = path;
+    for (char *slash; !path && (slash = strrchr(given, '/'));) {
+        *slash = '\0';
+        path = realpath(*given ? given : "/", NULL);
+    }
+    struct stat top, status;
+    /* In a user namespace root has another number, and still owns the top folder. */
+    for (; path && *path && stat("/", &top) == 0 && stat(path, &status) == 0; is_itself = false) {
+        bool is_foreign = status.st_uid != geteuid() && status.st_uid != 0 && status.st_uid != top.st_uid;
+        bool is_open = S_ISDIR(status.st_mode) && status.st_mode & S_IWOTH;
+        if (is_open && (is_foreign || is_itself))
+            return fail(error, "%s %sis writable by everyone, so others could replace the keys: choose another folder",
+                        path, is_foreign ? "belongs to another user and " : "");
+        if ((is_open && !(status.st_mode & S_ISVTX)) || (is_foreign && is_itself))
+            say("warning: another user can write to %s, and so could replace the keys", path);
+        *strrchr(path, '/') = '\0';
+    }
+    return true;
+}
+
+static void explain(const char *backup, time_t overlap_end)
+{
+    char end[TIMESTAMP_SIZE];
+    strftime(end, sizeof end, "%Y-%m-%d %H:%M:%S UTC", gmtime_r(&overlap_end, &(struct tm){0}));
+    say("the files that it replaced are in %s", backup);
+    if (overlap_end)
+        say("give every role its new files and SIGHUP, in any order, before %s. Until then the former keys work too: "
+            "`pki init --overlap 0` revokes them",
+            end);
+    else
+        say("old and new do not accept each other: give every role its new files, then send each SIGHUP");
+}
+
+bool pki_write_folder(const struct manifest *manifest, const char *folder, struct pki_terms terms, struct error *error)
+{
+    if (!check_place(folder, error) || !folder_make(folder, 0700, error))
         return false;
     AUTO_CLOSE int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "%s: cannot be locked", folder);
-    char session[SESSION_ID_SIZE];
-    identity_new_session(session);
     AUTO_LIST names = {0};
     list_names(&names);
     AUTO_IDENTITY *present = must(json_object());
-    AUTO_IDENTITY *files = identity_issue(manifest, session, seconds, error);
-    if (!files || !read_present(folder, &names, present, error))
+    if (!read_present(folder, &names, present, error))
         return false;
-    if (!keep_filter_key(present, files, error) || !keep_interception(present, seconds, files, error))
+    time_t overlap_end;
+    AUTO_IDENTITY *files = pki_issue(manifest, present, terms, &overlap_end, error);
+    if (!files || !keep_filter_key(present, files, error) || !keep_interception(present, terms.seconds, files, error))
         return fail_within(error, "%s", folder);
-    return back_up(folder, present, files, backup, error) && install(folder, &names, present, files, error);
+    AUTO_FREE char *backup = NULL;
+    if (!back_up(folder, present, files, &backup, error) || !install(folder, &names, present, files, error))
+        return false;
+    say("wrote the identity for %s to %s; it is valid for %ld days", manifest->hash, folder, terms.seconds / 24 / 3600);
+    if (backup)
+        explain(backup, overlap_end);
+    return true;
 }

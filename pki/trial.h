@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pki/probe.h"
+#include "tls/overlap.h"
 
 struct trial {
     const struct manifest *manifest;
@@ -9,6 +10,7 @@ struct trial {
     struct credential authority; /* it has a key only if this run made it */
     char session[sizeof((struct claim){0}).session];
     struct credential roles[ROLE_COUNT]; /* a deployment's has only the manifest's roles */
+    struct overlaps overlaps;            /* of one of a deployment's roles, for the links */
     struct endpoint endpoints[ROLE_COUNT];
     json_t *findings; /* a list of {"check", "caller", "callee", "expected", "saw", "detail", "ok"} */
 

@@ -28,7 +28,7 @@ static bool make_folder(const char *path, mode_t mode, struct error *error)
 }
 
 /* Fails unless every role would start with its files. */
-static bool load_all(const struct manifest *manifest, const char *folder, json_t *files[ROLE_COUNT],
+static bool load_all(const struct manifest *manifest, const char *folder, json_t *files[ROLE_COUNT], bool *is_due,
                      struct error *error)
 {
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
@@ -39,6 +39,7 @@ static bool load_all(const struct manifest *manifest, const char *folder, json_t
         struct mutual *trial = files[role] ? mutual_new(manifest, role, files[role], error) : NULL;
         if (!trial)
             return false;
+        *is_due |= mutual_is_due(trial);
         mutual_free(trial);
     }
     /* Commands trust net's certificates through this one. */
@@ -57,14 +58,14 @@ bool private_prepare(const struct manifest *manifest, const char *out, json_t *f
     if (!deploy_may_replace(private, ignore, error) || !make_folder(private, 0700, error) ||
         !file_replace(ignore, everything, strlen(everything), 0644, error))
         return false;
-    if (load_all(manifest, folder, files, error))
+    bool is_due = false;
+    if (load_all(manifest, folder, files, &is_due, error) && !is_due)
         return true;
-    AUTO_FREE char *backup = NULL;
-    if (!pki_write_folder(manifest, folder, IDENTITY_SECONDS, &backup, error))
-        return false;
-    say("issued certificates for 30 days in %s%s%s", folder, backup ? "; the former ones are in " : "",
-        backup ? backup : "");
-    return load_all(manifest, folder, files, error);
+    if (is_due)
+        say("the certificates expire soon, so they are renewed");
+    /* Nobody asked for this renewal, so the former certificates work for as long as they would have. */
+    struct pki_terms terms = {IDENTITY_SECONDS, .overlap_seconds = IDENTITY_SECONDS};
+    return pki_write_folder(manifest, folder, terms, error) && load_all(manifest, folder, files, &is_due, error);
 }
 
 static bool share(const char *out, const char *name, json_t *files, struct error *error)

@@ -1,6 +1,6 @@
 /*
  * OUT/private, which only its owner can enter:
- *   identity/   what `pki init` writes; issued here if it is missing or belongs to another manifest
+ *   identity/   what `pki init` writes; issued here if it is missing, is for another manifest or expires soon
  *   ROLE/       one identity's share of it, readable by any uid, since each is mounted for a different one
  *   trust/      net's interception certificate, for the app
  *   secrets/    empty: the person puts the secrets for kms there

@@ -9,6 +9,9 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/param.h>
+
+enum { EXPIRY_CHECK_SECONDS = 4 * 3600 };
 
 static void on_refusal(void *context, enum role_id claimed, const char *reason)
 {
@@ -45,6 +48,17 @@ static void on_watchdog(evutil_socket_t fd, short what, void *service)
     keeper_notify(((struct service *)service)->keeper, NOTICE_ALIVE);
 }
 
+static void check_expiry(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    const struct role *role = context;
+    if (role->session.has_launcher || !mutual_is_due(role->mutual))
+        return;
+    json_int_t hours = MAX(0, mutual_expiry(role->mutual) - time(NULL)) / 3600;
+    say("its certificate has %lld hours left: renew it with `sharness-ai pki init` or `deploy`", hours);
+    audit_note("expiry", json_pack("{s:I}", "hours_left", hours));
+}
+
 static void on_identity(evutil_socket_t keeper, short what, void *context)
 {
     (void)what;
@@ -57,6 +71,7 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
     else
         audit_refuse("reload", &(struct refusal){.rule = "identity", .error = error}, NULL);
     identity_wipe(TAKE(role->identity));
+    check_expiry(-1, 0, role);
 }
 
 static bool start(struct role *role, int keeper, struct error *error)
@@ -77,6 +92,8 @@ static void serve(struct role *role, struct service_sockets sockets)
     AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, &service));
     AUTO(event_t) *identity = must(event_new(role->loop, sockets.keeper, EV_READ | EV_PERSIST, on_identity, role));
     AUTO(event_t) *watchdog = must(event_new(role->loop, -1, EV_PERSIST, on_watchdog, &service));
+    AUTO(event_t) *expiry = must(event_new(role->loop, -1, EV_PERSIST, check_expiry, role));
+    event_add(expiry, &(struct timeval){.tv_sec = EXPIRY_CHECK_SECONDS});
     const char *patience = getenv("WATCHDOG_USEC");
     uint64_t limit;
     if (patience && text_to_number(patience, LONG_MAX, &limit) && limit / 2)
@@ -94,6 +111,7 @@ static void serve(struct role *role, struct service_sockets sockets)
     audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest->hash, "policy",
                                   role->rules ? role->rules->policy.hash : NULL));
     keeper_notify(sockets.keeper, NOTICE_READY);
+    check_expiry(-1, 0, role);
     event_base_dispatch(role->loop);
     server_free(health);
     server_free(TAKE(role->server));

@@ -42,6 +42,12 @@ bool credential_parse(const char *certificate, const char *key, struct credentia
     return true;
 }
 
+time_t certificate_time(const ASN1_TIME *time)
+{
+    struct tm parts;
+    return ASN1_TIME_to_tm(time, &parts) ? timegm(&parts) : 0;
+}
+
 void credential_free(struct credential *credential)
 {
     X509_free(TAKE(credential->certificate));

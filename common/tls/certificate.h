@@ -24,6 +24,7 @@ struct certificate_request {
     const char *alternative_name; /* "URI:…" or "DNS:…", with no comma; NULL makes a CA */
     long seconds;                 /* from now; a negative number gives an expired certificate */
     EVP_PKEY *key;                /* optional: use this key instead of a new one */
+    bool signs_links;             /* a CA that may vouch for another: see overlap.h */
 };
 
 /* Call first in every program that uses OpenSSL: the system's configuration must not change the protocol. */
@@ -44,5 +45,7 @@ MUST_CHECK bool credential_parse(const char *certificate, const char *key, struc
 /* Adds "<name>.pem", and with `with_key` "<name>.key", to a set of identity files. */
 void credential_export(const struct credential *credential, const char *name, bool with_key, json_t *files);
 void credential_free(struct credential *credential);
+/* 0 if it is malformed. */
+time_t certificate_time(const ASN1_TIME *time);
 
 #define AUTO_CREDENTIAL CLEANUP(credential_free) struct credential

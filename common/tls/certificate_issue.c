@@ -25,18 +25,20 @@ static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     return added;
 }
 
-static bool add_extensions(X509 *certificate, X509 *issuer, const char *alternative_name)
+static bool add_extensions(X509 *certificate, X509 *issuer, const struct certificate_request *request)
 {
     if (!add_extension(certificate, issuer, NID_subject_key_identifier, "hash"))
         return false;
-    if (!alternative_name)
-        return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
+    if (issuer != certificate && !add_extension(certificate, issuer, NID_authority_key_identifier, "keyid"))
+        return false;
+    if (!request->alternative_name)
+        return add_extension(certificate, issuer, NID_basic_constraints,
+                             request->signs_links ? "critical,CA:TRUE,pathlen:1" : "critical,CA:TRUE,pathlen:0") &&
                add_extension(certificate, issuer, NID_key_usage, "critical,keyCertSign,cRLSign");
     return add_extension(certificate, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
            add_extension(certificate, issuer, NID_key_usage, "critical,digitalSignature") &&
            add_extension(certificate, issuer, NID_ext_key_usage, "serverAuth,clientAuth") &&
-           add_extension(certificate, issuer, NID_authority_key_identifier, "keyid") &&
-           add_extension(certificate, issuer, NID_subject_alt_name, alternative_name);
+           add_extension(certificate, issuer, NID_subject_alt_name, request->alternative_name);
 }
 
 bool credential_issue(const struct credential *issuer, const struct certificate_request *request,
@@ -54,7 +56,7 @@ bool credential_issue(const struct credential *issuer, const struct certificate_
         !X509_gmtime_adj(X509_getm_notAfter(certificate), request->seconds) ||
         !add_name(certificate, "OU", request->unit) || !add_name(certificate, "CN", request->common_name) ||
         !X509_set_issuer_name(certificate, X509_get_subject_name(signer)) || !X509_set_pubkey(certificate, key) ||
-        !add_extensions(certificate, signer, request->alternative_name) ||
+        !add_extensions(certificate, signer, request) ||
         !X509_sign(certificate, issuer ? issuer->key : key, EVP_sha256()))
         return tls_fail(error, "cannot issue a certificate");
     *issued = (struct credential){TAKE(certificate), TAKE(key)};

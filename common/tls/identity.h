@@ -11,6 +11,8 @@ enum { SESSION_ID_SIZE = 17, FILTER_KEY_BYTES = 32 };
 void identity_new_session(char session[SESSION_ID_SIZE]);
 /* Every file for a manifest's roles, with a new filter key. The CA's key is gone when this returns. NULL on failure. */
 json_t *identity_issue(const struct manifest *manifest, const char *session, long seconds, struct error *error);
+json_t *identity_issue_by(const struct credential *authority, const struct manifest *manifest, const char *session,
+                          long seconds, struct error *error);
 /* Appends the names of the files that a role gets. */
 void identity_list_files(enum role_id role, struct list *names);
 /* Only the files that one role may hold. */

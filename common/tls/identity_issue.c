@@ -27,16 +27,22 @@ static bool issue_authority(const char *purpose, const char *session, long secon
 
 json_t *identity_issue(const struct manifest *manifest, const char *session, long seconds, struct error *error)
 {
-    AUTO_IDENTITY *files = json_object();
     AUTO_CREDENTIAL authority = {0};
     if (!issue_authority("session", session, seconds, &authority, error))
         return NULL;
-    credential_export(&authority, "ca", false, files);
+    return identity_issue_by(&authority, manifest, session, seconds, error);
+}
+
+json_t *identity_issue_by(const struct credential *authority, const struct manifest *manifest, const char *session,
+                          long seconds, struct error *error)
+{
+    AUTO_IDENTITY *files = json_object();
+    credential_export(authority, "ca", false, files);
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
         AUTO_CREDENTIAL issued = {0};
         if (role != ROLE_LAUNCHER && !manifest->has[role])
             continue;
-        if (!credential_issue_role(&authority, session, role, manifest->hash, seconds, &issued, error))
+        if (!credential_issue_role(authority, session, role, manifest->hash, seconds, &issued, error))
             return NULL;
         credential_export(&issued, role_name(role), true, files);
     }

@@ -2,16 +2,20 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "tls/overlap.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SCHEME "spiffe://"
+#define RENEWAL_SECONDS (10L * 24 * 3600)
 
 struct mutual {
     const struct manifest *manifest;
     struct claim own;
     SSL_CTX *context;
+    struct overlaps overlaps;
 };
 
 /* One connection's part in the check. */
@@ -92,7 +96,7 @@ static int verify(int chain_is_valid, X509_STORE_CTX *store)
     return !check->refusal;
 }
 
-static SSL_CTX *build_context(X509 *authority, const struct credential *own)
+static SSL_CTX *build_context(X509 *authority, const struct credential *own, const struct overlaps *overlaps)
 {
     AUTO(SSL_CTX) *context = SSL_CTX_new(TLS_method());
     /* No tickets and no cache: a resumed connection would skip the check. */
@@ -101,12 +105,13 @@ static SSL_CTX *build_context(X509 *authority, const struct credential *own)
         !SSL_CTX_set_ciphersuites(context,
                                   "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256") ||
         !X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority) ||
+        !overlaps_trust(overlaps, SSL_CTX_get_cert_store(context)) ||
         !SSL_CTX_use_certificate(context, own->certificate) || !SSL_CTX_use_PrivateKey(context, own->key))
         return NULL;
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, verify);
-    SSL_CTX_set_verify_depth(context, 0);
+    SSL_CTX_set_verify_depth(context, overlaps->count ? 1 : 0);
     return TAKE(context);
 }
 
@@ -132,12 +137,18 @@ bool mutual_reload(struct mutual *mutual, const json_t *files, struct error *err
         return fail(error, "%s has expired: run `sharness-ai pki init` again", certificate_name);
     if (X509_check_issued(authority.certificate, own.certificate) != X509_V_OK)
         return fail(error, "%s was not issued by ca.pem", certificate_name);
-    SSL_CTX *context = build_context(authority.certificate, &own);
+    AUTO_OVERLAPS overlaps = {0};
+    if (!overlaps_parse(key, &overlaps, error))
+        return fail_within(error, "%s", key_name);
+    SSL_CTX *context = build_context(authority.certificate, &own, &overlaps);
     if (!context)
         return tls_fail(error, "cannot set up TLS");
     SSL_CTX_free(mutual->context);
     mutual->context = context;
     mutual->own = claim;
+    overlaps_free(&mutual->overlaps);
+    mutual->overlaps = overlaps;
+    overlaps.count = 0;
     return true;
 }
 
@@ -164,6 +175,7 @@ void mutual_free(struct mutual *mutual)
     if (!mutual)
         return;
     SSL_CTX_free(mutual->context);
+    overlaps_free(&mutual->overlaps);
     manifest_release(mutual->manifest);
     free(mutual);
 }
@@ -175,6 +187,10 @@ static SSL *new_connection(struct mutual *mutual, enum role_id callee)
     *check = (struct check){.mutual = mutual, .callee = callee};
     if (!SSL_set_ex_data(connection, check_index, check))
         abort();
+    const struct overlap *shown = overlaps_shown(&mutual->overlaps);
+    /* If OpenSSL refuses these, the role's own certificate stays. */
+    if (shown && SSL_use_cert_and_key(connection, shown->former.certificate, shown->former.key, NULL, 1))
+        SSL_add1_chain_cert(connection, shown->link.certificate);
     return connection;
 }
 
@@ -196,8 +212,14 @@ SSL *mutual_connect(struct mutual *mutual, enum role_id callee, const char *labe
 
 time_t mutual_expiry(const struct mutual *mutual)
 {
-    struct tm parts;
-    return ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(mutual->context)), &parts) ? timegm(&parts) : 0;
+    return certificate_time(X509_get0_notAfter(SSL_CTX_get0_certificate(mutual->context)));
+}
+
+bool mutual_is_due(const struct mutual *mutual)
+{
+    time_t start = certificate_time(X509_get0_notBefore(SSL_CTX_get0_certificate(mutual->context)));
+    time_t end = mutual_expiry(mutual);
+    return end - time(NULL) < MIN(RENEWAL_SECONDS, (end - start) / 3);
 }
 
 enum role_id mutual_peer(const SSL *connection)

@@ -22,8 +22,10 @@ const char *claim_refusal(const struct manifest *manifest, const struct claim *o
 struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, const json_t *files, struct error *error);
 /* New connections use the new files. On failure nothing changes. */
 MUST_CHECK bool mutual_reload(struct mutual *mutual, const json_t *files, struct error *error);
-/* Of the certificate in use. */
+/* Of the role's own certificate, which an overlap may not be showing yet. */
 time_t mutual_expiry(const struct mutual *mutual);
+/* Whether it should be renewed: it is in the last third of its life, and has under ten days left. */
+bool mutual_is_due(const struct mutual *mutual);
 void mutual_free(struct mutual *mutual);
 
 /* The state for one connection, before its handshake. */
