@@ -11,43 +11,36 @@
 #define LONGEST_ESCAPED (6 * LONGEST_FORM) /* each byte as \u00XX */
 #define PIECE_BYTES (4 * LONGEST_ESCAPED)
 
-/* Sets the finding to the first value that starts at `from` or later. */
-static bool next_value(const struct value_table *table, const char *text, size_t length, size_t from,
-                       struct finding *found)
+static void add_value(void *pass, size_t start, size_t end)
 {
-    const size_t lack = table->lack;
-    const size_t stride = HINTED_BYTES - MIN(lack, HINTED_BYTES - SHORTEST_KNOWN) - GRAM_BYTES + 1;
-    const uint64_t multiplier = table->multiplier;
-    for (size_t at = from + stride - 1; at + GRAM_BYTES <= length; at += stride) {
-        uint32_t gram;
-        memcpy(&gram, text + at, sizeof gram);
-        if (!value_table_has_hint(table, hint_of(multiplier, gram)))
-            continue;
-        for (size_t start = at + 1 - stride, size; start <= at; start++)
-            if ((size = value_table_match(table, text + start, length - start, &(bool){0}))) {
-                *found = (struct finding){start, start + size, "known-value", .is_known = true};
-                return true;
-            }
+    pass_add(pass, (struct finding){start, end, "known-value", .is_known = true}, RANK_KNOWN);
+}
+
+struct piece {
+    struct pass *pass;
+    size_t start, end;
+    char *plain;
+    struct origin *origins; /* NULL until a value is found */
+};
+
+static void add_unescaped(void *context, size_t start, size_t end)
+{
+    struct piece *piece = context;
+    size_t length = piece->end - piece->start;
+    if (!piece->origins) {
+        piece->origins = allocate(length * sizeof *piece->origins);
+        unescape(piece->pass->text + piece->start, length, 0, piece->plain, piece->origins);
     }
-    return false;
+    add_value(piece->pass, piece->start + piece->origins[start].start, piece->start + piece->origins[end - 1].end);
 }
 
 static void search_unescaped(struct pass *pass, size_t start, size_t end)
 {
     AUTO_FREE char *plain = must(malloc(end - start));
-    AUTO_FREE struct origin *origins = NULL;
+    struct piece piece = {pass, start, end, plain};
     size_t length = unescape(pass->text + start, end - start, 0, plain, NULL);
-    struct finding found;
-    for (size_t at = 0; next_value(pass->filter->known, plain, length, at, &found);) {
-        if (!origins) {
-            origins = allocate((end - start) * sizeof *origins);
-            unescape(pass->text + start, end - start, 0, plain, origins);
-        }
-        at = found.start + 1;
-        found.start = start + origins[found.start].start;
-        found.end = start + origins[found.end - 1].end;
-        pass_add(pass, found, RANK_KNOWN);
-    }
+    value_table_search(pass->filter->known, plain, length, add_unescaped, &piece);
+    free(piece.origins);
 }
 
 /* No value holds a control character, so \n and the like are no part of one. */
@@ -87,21 +80,13 @@ void known_search(struct pass *pass)
 {
     if (!filter_known_count(pass->filter))
         return;
-    struct finding found;
-    for (size_t at = 0; next_value(pass->filter->known, pass->text, pass->length, at, &found); at = found.start + 1)
-        pass_add(pass, found, RANK_KNOWN);
+    value_table_search(pass->filter->known, pass->text, pass->length, add_value, pass);
     search_lines_with_escapes(pass);
 }
 
 size_t known_start(const struct filter *filter, const char *line, size_t length)
 {
-    bool may_go_on = false;
-    for (size_t at = length - MIN(length, LONGEST_FORM); filter_known_count(filter) && at < length; at++) {
-        value_table_match(filter->known, line + at, length - at, &may_go_on);
-        if (may_go_on)
-            return at;
-    }
-    return length;
+    return filter_known_count(filter) ? value_table_unfinished(filter->known, line, length) : length;
 }
 
 void filter_use_table(struct filter *filter, const struct value_table *table)

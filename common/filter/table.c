@@ -3,13 +3,23 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+#include <endian.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
 enum { SLOT_COUNT = 1 << SLOT_BITS, LENGTH_MASK = 0xffff };
+
+/*
+ * So that little text needs to be hashed, a place must pass three sieves. Each value sets a bit in `hints` for each
+ * gram among its first SHORTEST_KNOWN bytes, one for those bytes together, and one for its head. A search looks at
+ * every STRIDE-th gram only. The first two sieves have no branch, since common words pass them unpredictably.
+ */
+enum { GRAM_BYTES = 4, STRIDE = SHORTEST_KNOWN - GRAM_BYTES + 1, HEAD_BYTES = 8, BATCH = 256 };
+enum sieve { SIEVE_GRAM, SIEVE_START, SIEVE_HEAD };
 
 static struct value_table *map(int fd, int protection)
 {
@@ -55,11 +65,18 @@ static uint64_t hash_of(const struct value_table *table, const char *text, size_
     return hash | 1;
 }
 
-static uint64_t start_hint(const struct value_table *table, const char *text)
+/* Of the first `size` of HEAD_BYTES. */
+static inline uint32_t hint_of(uint64_t multiplier, enum sieve sieve, const char *text, size_t size)
 {
-    uint64_t bytes = UINT64_MAX;
-    memcpy(&bytes, text, SHORTEST_KNOWN);
-    return hint_of(table->multiplier, bytes);
+    uint64_t bytes;
+    memcpy(&bytes, text, sizeof bytes);
+    bytes = (le64toh(bytes) & UINT64_MAX >> (HEAD_BYTES - size) * CHAR_BIT) ^ (uint64_t)sieve << 62;
+    return (uint32_t)(bytes * multiplier >> (64 - HINT_BITS));
+}
+
+static inline bool has_hint(const struct value_table *table, uint32_t hint)
+{
+    return atomic_load_explicit(&table->hints[hint / 64], memory_order_relaxed) >> hint % 64 & 1;
 }
 
 static size_t slot_of(uint64_t word, size_t step)
@@ -76,9 +93,10 @@ static bool has_word(const struct value_table *table, uint64_t word)
     return false;
 }
 
-size_t value_table_match(const struct value_table *table, const char *text, size_t length, bool *may_go_on)
+/* The length of the longest value that starts the text, or 0. Sets *may_go_on if a longer text could be one. */
+static size_t match(const struct value_table *table, const char *text, size_t length, bool *may_go_on)
 {
-    if (length < SHORTEST_KNOWN || !value_table_has_hint(table, start_hint(table, text)))
+    if (length < SHORTEST_KNOWN)
         return 0;
     uint64_t start = hash_of(table, text, SHORTEST_KNOWN), held;
     size_t longest = 0;
@@ -94,6 +112,67 @@ size_t value_table_match(const struct value_table *table, const char *text, size
     return longest;
 }
 
+/* Of the places in `steps` strides of text, gives those that pass the sieves. It reads HEAD_BYTES further. */
+static size_t sift(const struct value_table *table, const char *text, size_t steps, uint16_t places[BATCH * STRIDE])
+{
+    const uint64_t multiplier = table->multiplier;
+    uint16_t strides[BATCH];
+    size_t stride_count = 0, count = 0, kept = 0;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < steps * STRIDE; at += STRIDE) {
+        strides[stride_count] = (uint16_t)at;
+        stride_count += has_hint(table, hint_of(multiplier, SIEVE_GRAM, text + at + STRIDE - 1, GRAM_BYTES));
+    }
+    for (size_t i = 0; i < stride_count; i++)
+#pragma GCC unroll 3
+        for (size_t step = 0; step < STRIDE; step++) {
+            size_t at = strides[i] + step;
+            places[count] = (uint16_t)at;
+            count += has_hint(table, hint_of(multiplier, SIEVE_START, text + at, SHORTEST_KNOWN));
+        }
+    for (size_t i = 0; i < count; i++) {
+        bool has_head = false;
+#pragma GCC unroll 3
+        for (size_t size = SHORTEST_KNOWN; size <= HEAD_BYTES; size++)
+            has_head |= has_hint(table, hint_of(multiplier, SIEVE_HEAD, text + places[i], size));
+        places[kept] = places[i];
+        kept += has_head;
+    }
+    return kept;
+}
+
+void value_table_search(const struct value_table *table, const char *text, size_t length, value_visitor *visit,
+                        void *context)
+{
+    for (size_t at = 0, steps; at + SHORTEST_KNOWN <= length; at += steps * STRIDE) {
+        char padded[2 * (HEAD_BYTES + STRIDE)] = "";
+        size_t left = length - at;
+        bool is_last = left < HEAD_BYTES + STRIDE;
+        steps = is_last ? left / STRIDE : MIN(BATCH, (left - HEAD_BYTES) / STRIDE);
+        uint16_t places[BATCH * STRIDE];
+        size_t count = sift(table, is_last ? memcpy(padded, text + at, left) : text + at, steps, places);
+        for (size_t i = 0; i < count; i++) {
+            size_t start = at + places[i], size = match(table, text + start, length - start, &(bool){0});
+            if (size)
+                visit(context, start, start + size);
+        }
+    }
+}
+
+size_t value_table_unfinished(const struct value_table *table, const char *text, size_t length)
+{
+    bool may_go_on = false;
+    for (size_t at = length - MIN(length, LONGEST_FORM); at + SHORTEST_KNOWN <= length; at++) {
+        char head[HEAD_BYTES] = "";
+        memcpy(head, text + at, SHORTEST_KNOWN);
+        if (has_hint(table, hint_of(table->multiplier, SIEVE_START, head, SHORTEST_KNOWN)))
+            match(table, text + at, length - at, &may_go_on);
+        if (may_go_on)
+            return at;
+    }
+    return length;
+}
+
 static void add_word(struct value_table *table, uint64_t word)
 {
     for (size_t step = 0; step < SLOT_COUNT; step++) {
@@ -103,24 +182,21 @@ static void add_word(struct value_table *table, uint64_t word)
     }
 }
 
-static void add_hint(struct value_table *table, uint64_t hint)
+static void add_hint(struct value_table *table, enum sieve sieve, const char *text, size_t size)
 {
+    char head[HEAD_BYTES] = "";
+    uint32_t hint = hint_of(table->multiplier, sieve, memcpy(head, text, size), size);
     table->hints[hint / 64] |= (uint64_t)1 << hint % 64;
 }
 
 static void add_form(struct value_table *table, const char *form, size_t length)
 {
-    size_t hinted = MIN(length, HINTED_BYTES);
     add_word(table, hash_of(table, form, length));
     add_word(table, (hash_of(table, form, SHORTEST_KNOWN) & ~(uint64_t)LENGTH_MASK) | length);
-    add_hint(table, start_hint(table, form));
-    for (size_t at = 0; at + GRAM_BYTES <= hinted; at++) {
-        uint32_t gram;
-        memcpy(&gram, form + at, sizeof gram);
-        add_hint(table, hint_of(table->multiplier, gram));
-    }
-    for (uint32_t lack = table->lack; lack < HINTED_BYTES - hinted;)
-        atomic_compare_exchange_strong(&table->lack, &lack, (uint32_t)(HINTED_BYTES - hinted));
+    add_hint(table, SIEVE_HEAD, form, MIN(length, HEAD_BYTES));
+    add_hint(table, SIEVE_START, form, SHORTEST_KNOWN);
+    for (size_t at = 0; at < STRIDE; at++)
+        add_hint(table, SIEVE_GRAM, form + at, GRAM_BYTES);
 }
 
 /* After 0, 1 or 2 other bytes: the digits that the value alone decides, and all of them if it ends the text. */

@@ -129,7 +129,7 @@ TEST(as_shells_and_json_quote_it)
 
 TEST(at_any_offset_and_in_any_pieces)
 {
-    for (size_t shortest = SHORTEST_KNOWN; shortest <= HINTED_BYTES + 1; shortest++) {
+    for (size_t shortest = SHORTEST_KNOWN; shortest <= SHORTEST_KNOWN + 3; shortest++) {
         AUTO_FREE char *value = text_slice("gra vel-otter", shortest);
         begin();
         assert_true(value_table_add(table, value, shortest));
