@@ -7,6 +7,8 @@
 #include <string.h>
 #include <strings.h>
 
+enum { LINGER_MS = 20, LIMIT_LINGERS = 60 * 1000 / LINGER_MS };
+
 void admit_let_go(struct model_call *call)
 {
     call->gateway->held_bytes -= call->held_bytes;
@@ -18,6 +20,8 @@ static void call_free(void *context)
     struct model_call *call = context;
     LIST_REMOVE(call, link);
     question_leave(call->waiter);
+    if (call->linger)
+        event_free(call->linger);
     admit_let_go(call);
     keys_cancel(call->key_wait);
     secret_free(call->key);
@@ -58,6 +62,16 @@ void admit_judge(struct model_call *call)
         ask_or_refuse(call);
 }
 
+static void on_linger(evutil_socket_t unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    struct model_call *call = context;
+    if (filter_awaits_originals(call->gateway->role->filter) && call->linger_count++ < LIMIT_LINGERS)
+        evtimer_add(call->linger, &((struct timeval){.tv_usec = LINGER_MS * 1000L}));
+    else
+        admit_judge(call);
+}
+
 static void judge(struct model_call *call)
 {
     const struct buffer *text = &call->body->text;
@@ -66,7 +80,12 @@ static void judge(struct model_call *call)
         return admit_refuse(call, refusal_of(400, call->outline.is_too_large ? "limit.body" : "body",
                                              "SHarness cannot read the request's body: %s", error.text));
     redact_inspect(&call->outline, call->target.dialect->grammar);
-    admit_judge(call);
+    /* The model may write a placeholder that it is shown over its secret, so that must be remembered first. */
+    const struct role *role = call->gateway->role;
+    if (!filter_awaits_originals(role->filter) || !redact_shows_placeholder(role->filter, &call->outline, text->length))
+        return admit_judge(call);
+    call->linger = must(evtimer_new(role->loop, on_linger, call));
+    on_linger(-1, 0, call);
 }
 
 static void on_reader_ready(struct request *request, void *context)

@@ -38,6 +38,8 @@ struct model_call {
 
     struct body *body; /* until it is queued; with thinking blocks, until the provider has accepted them */
     struct outline outline;
+    struct event *linger; /* optional: see filter_awaits_originals */
+    unsigned linger_count;
     struct verdict verdict;
     struct waiter *waiter;
     bool has_offer, is_allowed_once;

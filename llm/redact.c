@@ -49,17 +49,23 @@ static bool is_member_value(const struct outline *outline, const struct node *st
 }
 
 /* The value is scanned, not its spelling, so that a secret has the same placeholder here as in a command's output. */
-static size_t replace_secrets(struct redaction *redaction, const struct node *string)
+static size_t find_secrets(struct redaction *redaction, const struct node *string, const char **value,
+                           struct finding **findings)
 {
-    size_t length;
-    const char *value = outline_string(redaction->outline, string, &redaction->scratch, &length);
-    AUTO_FREE struct finding *findings = NULL;
+    size_t length, name_length = 0;
+    *value = outline_string(redaction->outline, string, &redaction->scratch, &length);
     AUTO_BUFFER scratch = {0};
-    size_t name_length = 0;
     const char *name = "";
     if (is_member_value(redaction->outline, string))
         name = outline_string(redaction->outline, string - 1, &scratch, &name_length);
-    size_t count = filter_find_member(redaction->filter, name, name_length, value, length, &findings);
+    return filter_find_member(redaction->filter, name, name_length, *value, length, findings);
+}
+
+static size_t replace_secrets(struct redaction *redaction, const struct node *string)
+{
+    const char *value;
+    AUTO_FREE struct finding *findings = NULL;
+    size_t count = find_secrets(redaction, string, &value, &findings);
     struct cursor cursor = {string->start, 0};
     for (size_t i = 0; i < count; i++) {
         const char *text = redaction->outline->text;
@@ -119,6 +125,20 @@ void redact_inspect(struct outline *outline, const struct grammar *grammar)
 {
     struct selector selector = {outline, grammar};
     select_places(&selector, grammar->request, IS_OWN, IS_BLOB, spare, &selector);
+}
+
+bool redact_shows_placeholder(struct filter *filter, struct outline *outline, size_t length)
+{
+    struct redaction redaction = {.outline = outline, .filter = filter};
+    bool shows = placeholder_find(outline->text, length, &(size_t){0});
+    const struct node *end = outline->nodes + outline->count;
+    for (const struct node *node = outline->nodes; node < end && !shows; node += node->is_marked ? node->size : 1) {
+        AUTO_FREE struct finding *findings = NULL;
+        shows = node->type == NODE_STRING && !node->is_marked &&
+                find_secrets(&redaction, node, &(const char *){0}, &findings);
+    }
+    buffer_free(&redaction.scratch);
+    return shows;
 }
 
 size_t redact(struct filter *filter, struct recent *recent, struct body *body, struct outline *outline,

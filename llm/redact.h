@@ -14,3 +14,5 @@ void redact_inspect(struct outline *outline, const struct grammar *grammar);
  */
 size_t redact(struct filter *filter, struct recent *recent, struct body *body, struct outline *outline,
               struct evbuffer *queue);
+/* Whether the model would see a placeholder in a body of this length. */
+bool redact_shows_placeholder(struct filter *filter, struct outline *outline, size_t length);

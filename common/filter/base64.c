@@ -87,13 +87,15 @@ static unsigned textual_alignments(const char *run, size_t length)
 {
     /* Bit n of `streaks` is set if the last n + 1 digits, read from the start of a group, leave each top bit clear. */
     unsigned alignments = 0, streaks = 7;
+    /* Bits 5, 3 and 1 of a digit are a byte's top bit in the first, second and third place of a group. */
+    static const unsigned broken[] = {[0x20] = 0x111111, [0x08] = 0x222222, [0x28] = 0x333333, [0x02] = 0x444444,
+                                      [0x22] = 0x555555, [0x0a] = 0x666666, [0x2a] = 0x777777};
     for (size_t at = 0, digits = 0; at < length; at++) {
         int value = digit_value(run[at]);
         if (value < 0)
             continue;
         digits++;
-        unsigned top_bits = (value >> 5 & 1) | (value >> 2 & 2) | (value << 1 & 4); /* in each place of a group */
-        streaks = (streaks << 1 | 1) & ~(top_bits * 0x111111U);
+        streaks = (streaks << 1 | 1) & ~broken[value & 0x2a];
         if (streaks >> (SHORTEST_RUN - 1) & 1)
             alignments |= 1U << digits % 4;
     }
@@ -138,6 +140,7 @@ static size_t find_long_word(const char *text, size_t at, size_t length)
     typedef unsigned char bytes_t __attribute__((vector_size(16)));
     uint64_t halves[2], before = 0;
     for (bytes_t bytes; length - at >= sizeof bytes; at += sizeof bytes, before = halves[1]) {
+        __builtin_prefetch(text + at + 1024);
         memcpy(&bytes, text + at, sizeof bytes);
         bytes = (bytes_t)(((bytes | ' ') - 'a' < 26) | (bytes - '/' < 11) | (bytes == '+'));
         memcpy(halves, &bytes, sizeof halves);

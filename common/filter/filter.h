@@ -19,6 +19,8 @@ bool filter_add_exact(struct filter *filter, const char *kind, const struct secr
 void filter_use_table(struct filter *filter, const struct value_table *table);
 /* How many those are. It only grows. */
 size_t filter_known_count(const struct filter *filter);
+/* Whether a placeholder that the app wrote now might be one whose secret the session cannot yet put back. */
+bool filter_awaits_originals(const struct filter *filter);
 /* Accepts NULL. */
 void filter_free(struct filter *filter);
 

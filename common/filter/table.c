@@ -3,9 +3,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-#include <endian.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,12 +12,13 @@
 enum { SLOT_COUNT = 1 << SLOT_BITS, LENGTH_MASK = 0xffff };
 
 /*
- * So that little text needs to be hashed, a place must pass three sieves. Each value sets a bit in `hints` for each
- * gram among its first SHORTEST_KNOWN bytes, one for those bytes together, and one for its head. A search looks at
- * every STRIDE-th gram only. The first two sieves have no branch, since common words pass them unpredictably.
+ * So that little text needs to be hashed, a search looks for each value's anchor: SHORTEST_KNOWN bytes that begin
+ * ANCHOR_LEAD into it, or as far as it has room. A password may start with a common word, but seldom goes on as the
+ * text does. `grams` says of every STRIDE-th gram how far before it an anchor may begin. `hints` has a bit for each
+ * anchor and for each value's start.
  */
-enum { GRAM_BYTES = 4, STRIDE = SHORTEST_KNOWN - GRAM_BYTES + 1, HEAD_BYTES = 8, BATCH = 256 };
-enum sieve { SIEVE_GRAM, SIEVE_START, SIEVE_HEAD };
+enum { GRAM_BYTES = 4, STRIDE = SHORTEST_KNOWN - GRAM_BYTES + 1, ANCHOR_LEAD = 3, BATCH = 64 / STRIDE * STRIDE };
+enum hint { HINT_START, HINT_ANCHOR };
 
 static struct value_table *map(int fd, int protection)
 {
@@ -36,8 +35,9 @@ int value_table_new(const unsigned char *filter_key, struct error *error)
         return error_set_errno(error, "cannot make the table of known values"), -1;
     memcpy(table->filter_key, filter_key, sizeof table->filter_key);
     randombytes_buf(table->hash_key, sizeof table->hash_key);
-    randombytes_buf(&table->multiplier, sizeof table->multiplier);
-    table->multiplier |= 1;
+    randombytes_buf(table->multipliers, sizeof table->multipliers);
+    table->multipliers[HINT_START] |= 1;
+    table->multipliers[HINT_ANCHOR] |= 1;
     munmap(table, sizeof *table);
     return fd_take(&fd);
 }
@@ -65,18 +65,27 @@ static uint64_t hash_of(const struct value_table *table, const char *text, size_
     return hash | 1;
 }
 
-/* Of the first `size` of HEAD_BYTES. */
-static inline uint32_t hint_of(uint64_t multiplier, enum sieve sieve, const char *text, size_t size)
+static inline size_t gram_of(uint64_t multiplier, const char *text)
 {
-    uint64_t bytes;
-    memcpy(&bytes, text, sizeof bytes);
-    bytes = (le64toh(bytes) & UINT64_MAX >> (HEAD_BYTES - size) * CHAR_BIT) ^ (uint64_t)sieve << 62;
-    return (uint32_t)(bytes * multiplier >> (64 - HINT_BITS));
+    uint32_t gram;
+    memcpy(&gram, text, sizeof gram);
+    return (size_t)(gram * multiplier >> (64 - GRAM_BITS));
 }
 
-static inline bool has_hint(const struct value_table *table, uint32_t hint)
+static inline size_t hint_of(uint64_t multiplier, const char *text)
 {
-    return atomic_load_explicit(&table->hints[hint / 64], memory_order_relaxed) >> hint % 64 & 1;
+    uint32_t head;
+    uint16_t tail;
+    _Static_assert(sizeof head + sizeof tail == SHORTEST_KNOWN, "a hint covers the shortest value");
+    memcpy(&head, text, sizeof head);
+    memcpy(&tail, text + sizeof head, sizeof tail);
+    return (size_t)((head | (uint64_t)tail << 32) * multiplier >> (64 - HINT_BITS));
+}
+
+static inline bool has_hint(const struct value_table *table, enum hint hint, const char *text)
+{
+    size_t bit = hint_of(table->multipliers[hint], text);
+    return atomic_load_explicit(&table->hints[bit / 64], memory_order_relaxed) >> bit % 64 & 1;
 }
 
 static size_t slot_of(uint64_t word, size_t step)
@@ -96,7 +105,7 @@ static bool has_word(const struct value_table *table, uint64_t word)
 /* The length of the longest value that starts the text, or 0. Sets *may_go_on if a longer text could be one. */
 static size_t match(const struct value_table *table, const char *text, size_t length, bool *may_go_on)
 {
-    if (length < SHORTEST_KNOWN)
+    if (length < SHORTEST_KNOWN || !has_hint(table, HINT_START, text))
         return 0;
     uint64_t start = hash_of(table, text, SHORTEST_KNOWN), held;
     size_t longest = 0;
@@ -112,49 +121,32 @@ static size_t match(const struct value_table *table, const char *text, size_t le
     return longest;
 }
 
-/* Of the places in `steps` strides of text, gives those that pass the sieves. It reads HEAD_BYTES further. */
-static size_t sift(const struct value_table *table, const char *text, size_t steps, uint16_t places[BATCH * STRIDE])
+/* A bit for each of BATCH places where an anchor may begin. It does not branch, and reads a gram further. */
+static inline uint64_t sift(const struct value_table *table, const char *text)
 {
-    const uint64_t multiplier = table->multiplier;
-    uint16_t strides[BATCH];
-    size_t stride_count = 0, count = 0, kept = 0;
-#pragma GCC unroll 4
-    for (size_t at = 0; at < steps * STRIDE; at += STRIDE) {
-        strides[stride_count] = (uint16_t)at;
-        stride_count += has_hint(table, hint_of(multiplier, SIEVE_GRAM, text + at + STRIDE - 1, GRAM_BYTES));
-    }
-    for (size_t i = 0; i < stride_count; i++)
-#pragma GCC unroll 3
-        for (size_t step = 0; step < STRIDE; step++) {
-            size_t at = strides[i] + step;
-            places[count] = (uint16_t)at;
-            count += has_hint(table, hint_of(multiplier, SIEVE_START, text + at, SHORTEST_KNOWN));
-        }
-    for (size_t i = 0; i < count; i++) {
-        bool has_head = false;
-#pragma GCC unroll 3
-        for (size_t size = SHORTEST_KNOWN; size <= HEAD_BYTES; size++)
-            has_head |= has_hint(table, hint_of(multiplier, SIEVE_HEAD, text + places[i], size));
-        places[kept] = places[i];
-        kept += has_head;
-    }
-    return kept;
+    const uint64_t multiplier = table->multipliers[HINT_ANCHOR];
+    uint64_t places = 0;
+#pragma GCC unroll 21
+    for (size_t at = BATCH; at > 0; at -= STRIDE)
+        places = (places << STRIDE) +
+                 atomic_load_explicit(&table->grams[gram_of(multiplier, text + at - 1)], memory_order_relaxed);
+    return places;
 }
 
-void value_table_search(const struct value_table *table, const char *text, size_t length, value_visitor *visit,
-                        void *context)
+void value_table_search(const struct value_table *table, const char *text, size_t length, size_t from, size_t to,
+                        value_visitor *visit, void *context)
 {
-    for (size_t at = 0, steps; at + SHORTEST_KNOWN <= length; at += steps * STRIDE) {
-        char padded[2 * (HEAD_BYTES + STRIDE)] = "";
-        size_t left = length - at;
-        bool is_last = left < HEAD_BYTES + STRIDE;
-        steps = is_last ? left / STRIDE : MIN(BATCH, (left - HEAD_BYTES) / STRIDE);
-        uint16_t places[BATCH * STRIDE];
-        size_t count = sift(table, is_last ? memcpy(padded, text + at, left) : text + at, steps, places);
-        for (size_t i = 0; i < count; i++) {
-            size_t start = at + places[i], size = match(table, text + start, length - start, &(bool){0});
-            if (size)
-                visit(context, start, start + size);
+    char padded[BATCH + GRAM_BYTES] = "";
+    for (size_t at = from; at < to && at + SHORTEST_KNOWN <= length; at += BATCH) {
+        __builtin_prefetch(text + MIN(at + 1024, length));
+        uint64_t places = sift(table, length - at < sizeof padded ? memcpy(padded, text + at, length - at) : text + at);
+        for (; places; places &= places - 1) {
+            size_t anchor = at + (size_t)__builtin_ctzll(places), size;
+            if (anchor + SHORTEST_KNOWN > length || !has_hint(table, HINT_ANCHOR, text + anchor))
+                continue;
+            for (size_t start = anchor - MIN(anchor, ANCHOR_LEAD); start <= anchor; start++)
+                if ((size = match(table, text + start, length - start, &(bool){0})))
+                    visit(context, start, start + size);
         }
     }
 }
@@ -162,11 +154,8 @@ void value_table_search(const struct value_table *table, const char *text, size_
 size_t value_table_unfinished(const struct value_table *table, const char *text, size_t length)
 {
     bool may_go_on = false;
-    for (size_t at = length - MIN(length, LONGEST_FORM); at + SHORTEST_KNOWN <= length; at++) {
-        char head[HEAD_BYTES] = "";
-        memcpy(head, text + at, SHORTEST_KNOWN);
-        if (has_hint(table, hint_of(table->multiplier, SIEVE_START, head, SHORTEST_KNOWN)))
-            match(table, text + at, length - at, &may_go_on);
+    for (size_t at = length - MIN(length, LONGEST_FORM); at < length; at++) {
+        match(table, text + at, length - at, &may_go_on);
         if (may_go_on)
             return at;
     }
@@ -182,21 +171,21 @@ static void add_word(struct value_table *table, uint64_t word)
     }
 }
 
-static void add_hint(struct value_table *table, enum sieve sieve, const char *text, size_t size)
+static void add_hint(struct value_table *table, enum hint hint, const char *text)
 {
-    char head[HEAD_BYTES] = "";
-    uint32_t hint = hint_of(table->multiplier, sieve, memcpy(head, text, size), size);
-    table->hints[hint / 64] |= (uint64_t)1 << hint % 64;
+    size_t bit = hint_of(table->multipliers[hint], text);
+    table->hints[bit / 64] |= (uint64_t)1 << bit % 64;
 }
 
 static void add_form(struct value_table *table, const char *form, size_t length)
 {
     add_word(table, hash_of(table, form, length));
     add_word(table, (hash_of(table, form, SHORTEST_KNOWN) & ~(uint64_t)LENGTH_MASK) | length);
-    add_hint(table, SIEVE_HEAD, form, MIN(length, HEAD_BYTES));
-    add_hint(table, SIEVE_START, form, SHORTEST_KNOWN);
+    const char *anchor = form + MIN(length - SHORTEST_KNOWN, ANCHOR_LEAD);
+    add_hint(table, HINT_START, form);
+    add_hint(table, HINT_ANCHOR, anchor);
     for (size_t at = 0; at < STRIDE; at++)
-        add_hint(table, SIEVE_GRAM, form + at, GRAM_BYTES);
+        table->grams[gram_of(table->multipliers[HINT_ANCHOR], anchor + at)] |= 1 << (STRIDE - 1 - at);
 }
 
 /* After 0, 1 or 2 other bytes: the digits that the value alone decides, and all of them if it ends the text. */

@@ -14,13 +14,15 @@
 #define SHORTEST_KNOWN 6
 #define LONGEST_FORM ((size_t)LIMIT_KNOWN_BYTES / 2 * 3) /* a value in base64 */
 
-enum { HINT_BITS = 20, SLOT_BITS = 18 };
+enum { GRAM_BITS = 18, HINT_BITS = 20, SLOT_BITS = 18 };
 
 struct value_table {
     unsigned char filter_key[32], hash_key[16];
-    uint64_t multiplier;
+    uint64_t multipliers[2];
     _Atomic uint32_t count;
-    _Atomic uint64_t hints[(1 << HINT_BITS) / 64]; /* see table.c */
+    _Atomic uint32_t readers;              /* how many syncers have files yet to read: see workspace/sync/originals.c */
+    _Atomic uint8_t grams[1 << GRAM_BITS]; /* this and the next are the sieves of table.c */
+    _Atomic uint64_t hints[(1 << HINT_BITS) / 64];
     _Atomic uint64_t slots[1 << SLOT_BITS]; /* a set: each value's hash, and the hash of its start with its length */
 };
 
@@ -35,8 +37,9 @@ struct value_table *value_table_map(int fd, bool adds, struct error *error);
 MUST_CHECK bool value_table_add(struct value_table *table, const char *value, size_t length);
 
 typedef void value_visitor(void *context, size_t start, size_t end);
-/* Visits the longest value at each place in the text that has one, in order. */
-void value_table_search(const struct value_table *table, const char *text, size_t length, value_visitor *visit,
-                        void *context);
+/* Visits the longest value at each place from about `from` to about `to`. Adjoining ranges miss none, and share a few.
+ */
+void value_table_search(const struct value_table *table, const char *text, size_t length, size_t from, size_t to,
+                        value_visitor *visit, void *context);
 /* The first place where a value may start that is longer than the rest of the text; or `length`. */
 size_t value_table_unfinished(const struct value_table *table, const char *text, size_t length);

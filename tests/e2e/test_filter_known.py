@@ -192,3 +192,32 @@ def test_half_a_placeholder_is_not_taken_for_a_secret(machine):
     assert (machine.workspace / "list").read_text() == text + "end"
     app.do("f = open('short', 'wb', 0); f.write(b'password=k7Zq2x9'); f.close()")
     assert not (machine.workspace / "short").exists() or not (machine.workspace / "short").read_text()
+
+
+def test_under_bind_a_secret_follows_a_copy_once_its_file_is_removed(machine):
+    work, secret = machine.workspace, token()
+    write(work, {"old": secret})
+    app = FilesApp(machine, mount="bind")
+    mark = app.ok("cat old")
+    app.do(f"put('new', 'one {mark}')")
+    assert "new has the placeholder of a secret of old" in app.sh("true").stderr
+    assert (work / "new").read_text() == f"one {mark}"
+    app.do("os.remove('old')")
+    app.finish()
+    assert (work / "new").read_text() == f"one {secret}"
+
+
+def test_under_bind_the_model_sees_no_placeholder_before_its_secret_is_remembered(machine):
+    """Whichever file is read last, all are read by the time that the model has answered."""
+    secrets = {name: token() for name in ["a", "node_modules/x/conf", "site-packages/large", "z"]}
+    write(machine.workspace, secrets | {"site-packages/large": secrets["site-packages/large"] + "\n" * 5_000_000})
+    write(machine.workspace, {f"m/{n}": "password=" * 100_000 for n in range(6)})  # slow to read
+    provider = machine.enter_context(Provider())
+    manifest = with_model(machine, provider)
+    manifest["components"]["fs"]["mount"] = "bind"
+    app = App(machine, manifest, flags=["--no-undo"])
+    ask_model(app, question(" ".join(secrets.values())))
+    marks = PLACEHOLDER.findall(provider.requests[0].json()["messages"][0]["content"])
+    app.do(f"[put(name, mark) for name, mark in {list(zip(secrets, marks, strict=True))}]")
+    app.finish()
+    assert {name: (machine.workspace / name).read_text() for name in secrets} == secrets

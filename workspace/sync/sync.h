@@ -32,7 +32,10 @@ struct originals {
     struct filter *filter; /* NULL unless the app writes directly */
     json_t *values;        /* each file that has held a secret: its `values` of struct known */
     json_t *stamps;        /* each of those: its stamp when it was read, or "" */
+    json_t *borrowers;     /* the files that have a placeholder of none of their own secrets, as a set */
     struct list unread;    /* files and folders, the next one last */
+    struct value_table *table;
+    bool is_reading; /* it is among the table's readers */
     size_t known_count;
 };
 
@@ -194,13 +197,14 @@ void own_sweep(struct sync *sync, const struct timespec *since);
 void own_end(struct sync *sync);
 
 /* originals.c */
-MUST_CHECK bool originals_begin(struct sync *sync, const struct value_table *table, struct error *error);
+MUST_CHECK bool originals_begin(struct sync *sync, struct value_table *table, struct error *error);
 /* A file, or some beneath a folder, may hold new secrets. */
 void originals_notice(struct sync *sync, const char *path);
 /* Reads those for a few milliseconds. */
 void originals_read_some(struct sync *sync);
 /* Puts back the secrets that placeholders have replaced. */
 void originals_sweep(struct sync *sync);
+void originals_end(struct sync *sync);
 
 /* recovery.c */
 /* Makes this session's folder, finishes dead sessions' imports, and fills in `others`. */

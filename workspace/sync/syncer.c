@@ -316,6 +316,7 @@ static void take_last_look(struct syncer *syncer)
     if (may_have_written)
         repositories_mark(sync, NULL);
     look(syncer, (struct crowd){COMPANY_NONE}, AFTER_COMMAND);
+    originals_end(sync);
     if (may_have_written && !sync->undo && !sync->session->is_staged)
         store_note_gap(ENCLOSED_STORE, "a session that was not recorded");
     /* Without the watcher some paths were not seen, so the next launch must take the session for a killed one. */
