@@ -136,7 +136,11 @@ static void learn_key(struct gateway *gateway, const struct provider_rules *prov
 static char *full_target(struct model_call *call, const char *base)
 {
     AUTO_FREE char *keyless = target_without_key(call->target.dialect, call->request->target);
-    AUTO_FREE char *asked = filtered_copy(call, keyless);
+    AUTO_FREE struct finding *findings = NULL;
+    size_t count = filter_find(call->gateway->role->filter, keyless, strlen(keyless), &findings);
+    bool is_route =
+        (!count || findings[count - 1].end <= strcspn(keyless, "?")) && redact_is_coincidence(keyless, findings, count);
+    AUTO_FREE char *asked = is_route ? text_copy(keyless) : filtered_copy(call, keyless);
     int base_length = (int)strlen(base);
     while (base_length && base[base_length - 1] == '/')
         base_length--;

@@ -48,6 +48,15 @@ static bool is_member_value(const struct outline *outline, const struct node *st
            memchr(outline->text + string[-1].end, ':', string->start - string[-1].end);
 }
 
+bool redact_is_coincidence(const char *text, const struct finding *findings, size_t count)
+{
+    for (const struct finding *found = findings; count--; found++)
+        if (!text_equal(found->kind, KIND_KNOWN) ||
+            strspn(text + found->start, "abcdefghijklmnopqrstuvwxyz") < found->end - found->start)
+            return false;
+    return true;
+}
+
 /* The value is scanned, not its spelling, so that a secret has the same placeholder here as in a command's output. */
 static size_t find_secrets(struct redaction *redaction, const struct node *string, const char **value,
                            struct finding **findings)
@@ -58,7 +67,9 @@ static size_t find_secrets(struct redaction *redaction, const struct node *strin
     const char *name = "";
     if (is_member_value(redaction->outline, string))
         name = outline_string(redaction->outline, string - 1, &scratch, &name_length);
-    return filter_find_member(redaction->filter, name, name_length, *value, length, findings);
+    size_t count = filter_find_member(redaction->filter, name, name_length, *value, length, findings);
+    bool is_model = name_length == strlen("model") && memcmp(name, "model", name_length) == 0;
+    return is_model && redact_is_coincidence(*value, *findings, count) ? 0 : count;
 }
 
 static size_t replace_secrets(struct redaction *redaction, const struct node *string)

@@ -16,3 +16,5 @@ size_t redact(struct filter *filter, struct recent *recent, struct body *body, s
               struct evbuffer *queue);
 /* Whether the model would see a placeholder in a body of this length. */
 bool redact_shows_placeholder(struct filter *filter, struct outline *outline, size_t length);
+/* Whether each finding is a known password of one plain word, which a model's name or a route may hold by chance. */
+bool redact_is_coincidence(const char *text, const struct finding *findings, size_t count);

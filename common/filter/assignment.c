@@ -83,11 +83,12 @@ static struct name read_name(const struct assignment *found)
     return !both.kind || both.check != CHECK_OPAQUE ? both : alone;
 }
 
-/* Half of the names in source code end like this, which no syntax does unless the name is itself a value. */
+/* Half of the names in source code end like this, which no syntax does unless the name is a value or a flag. */
 static bool leads_nowhere(const struct assignment *found)
 {
     const struct pass *pass = found->pass;
-    if (found->name_start >= 2 && memcmp(pass->text + found->name_start - 2, ": ", 2) == 0)
+    if (pass->text[found->name_start] == '-' ||
+        (found->name_start >= 2 && memcmp(pass->text + found->name_start - 2, ": ", 2) == 0))
         return false;
     char next = byte_at(pass, found->name_end), after = byte_at(pass, found->name_end + 1);
     return is_one_of(next, "/;)\r\n") || (next == ',' && is_one_of(after, " \r\n")) ||
@@ -309,6 +310,24 @@ static bool add_value(struct assignment *found, int rule)
     return true;
 }
 
+/* A diff shows a name once, and both its values on lines that differ in their marks. Moves on to the new one. */
+static bool find_new_value(struct assignment *found)
+{
+    const struct pass *pass = found->pass;
+    const char *text = pass->text;
+    const char *before = memrchr(text + found->name_end, '\n', found->start - found->name_end);
+    if (!before || before[1] != '-')
+        return false;
+    const char *after = memchr(text + found->end, '\n', MIN(pass->length - found->end, LONGEST_PARAMETER));
+    size_t lead = (size_t)(text + found->start - found->is_quoted - (before + 2));
+    if (!after || lead + 2 > (size_t)(text + pass->length - after) || after[1] != '+' ||
+        memcmp(before + 2, after + 2, lead) != 0)
+        return false;
+    found->start = (size_t)(after + 2 - text) + lead;
+    found->is_quoted = false;
+    return true;
+}
+
 /* A value that is no secret may hold other names, as a URL does. Only so many are read, to keep the cost linear. */
 static size_t after_plain_value(const struct assignment *found)
 {
@@ -330,8 +349,11 @@ size_t assignment_read(struct pass *pass, int rule, size_t at)
         block_read_table(pass, rule, at, separator);
     if (!find_syntax(&found, rule))
         return found.name_end;
-    if (found.syntax != SYNTAX_BLOCK)
-        return add_value(&found, rule) ? found.end : after_plain_value(&found);
+    if (found.syntax != SYNTAX_BLOCK) {
+        size_t done = add_value(&found, rule) ? found.end : after_plain_value(&found);
+        bool has_new_value = found.syntax == SYNTAX_SETTING && found.end > found.start && find_new_value(&found);
+        return has_new_value && add_value(&found, rule) ? found.end : done;
+    }
     struct name name = read_name(&found);
     if (name.kind)
         block_read_scalar(pass, rule, at, &name);

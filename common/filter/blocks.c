@@ -1,4 +1,4 @@
-/* Secrets whose name stands some lines above them: YAML block scalars, a table's column, a Kubernetes Secret. */
+/* Secrets whose name stands some lines above them: YAML block scalars, a table's column, a Secret, an output. */
 #include "filter/scanner.h"
 #include "filter/value.h"
 
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { LONGEST_INDENT = 128, LONGEST_HEADER = 400, LIMIT_COLUMNS = 64 };
+enum { LONGEST_INDENT = 128, LONGEST_HEADER = 400, LIMIT_COLUMNS = 64, SHORTEST_HASH = 7 };
 
 struct span {
     size_t start, end;
@@ -19,6 +19,18 @@ struct block {
     struct span line; /* without its number, its diff mark and the space around it */
     size_t indent;
 };
+
+/* The length of what `git blame` puts before a line, or 0. */
+static size_t blame_length(const char *line, size_t length)
+{
+    size_t hash = length && *line == '^';
+    while (hash < length && isxdigit((unsigned char)line[hash]))
+        hash++;
+    const char *close = hash >= SHORTEST_HASH && hash < length && line[hash] == ' '
+                            ? memchr(line, ')', MIN(length, LONGEST_INDENT))
+                            : NULL;
+    return close && isdigit((unsigned char)close[-1]) ? MIN(length, (size_t)(close - line) + 2) : 0;
+}
 
 /* Skips a listing's line number, as `cat -n` or `grep -n` gives it, and the file's name that grep puts before it. */
 static size_t after_number(const char *text, size_t at, size_t end)
@@ -33,7 +45,8 @@ static size_t after_number(const char *text, size_t at, size_t end)
         if (!isalnum((unsigned char)text[start]) && !strchr("_./:-", text[start]))
             break;
     }
-    return at + line_number_length(text + at, end - at);
+    size_t blame = blame_length(text + at, end - at);
+    return at + (blame ? blame : line_number_length(text + at, end - at));
 }
 
 /* A diff's mark and a list's dash count as indentation. */
@@ -286,4 +299,55 @@ void block_read_kubernetes(struct pass *pass, int rule, size_t at)
             read_member(&block, rule, &object, key, value);
         pass->rule_done[rule] = block.line.end;
     } while (block_next(&block));
+}
+
+static bool is_sensitive_output(struct block block, int rule)
+{
+    const char *text = block.pass->text;
+    size_t indent = block.indent;
+    do {
+        struct span key, value;
+        split_member(text, block.line, &key, &value);
+        if (block.indent == indent && span_is(text, key, "sensitive"))
+            return span_is(text, value, "true");
+        block.pass->rule_done[rule] = block.line.end;
+    } while (block_next(&block) && block.indent >= indent);
+    return false;
+}
+
+void block_read_terraform(struct pass *pass, int rule, size_t at)
+{
+    struct block block;
+    if (!block_open(&block, pass, at, pass->rule_done[rule]) || !is_sensitive_output(block, rule))
+        return;
+    bool is_in_value = false;
+    size_t indent = block.indent;
+    do {
+        struct span key, value, whole = unquoted(pass->text, block.line);
+        split_member(pass->text, block.line, &key, &value);
+        bool is_member = memmem(pass->text + whole.start, block.line.end - whole.start, "\": ", 3);
+        if (block.indent == indent)
+            is_in_value = span_is(pass->text, key, "value");
+        else if (is_in_value)
+            add_if_secret(pass, rule, is_member ? value : whole, builtin_rules[rule].kind, CHECK_WORD);
+        pass->rule_done[rule] = MAX(pass->rule_done[rule], block.line.end);
+    } while (block_next(&block) && block.indent >= indent);
+}
+
+size_t block_undecided_start(const char *text, size_t length)
+{
+    static const char opening[] = "\"value\": ";
+    const char *end = text + length;
+    for (const char *at = end - MIN(length, LIMIT_MATCH_BYTES);
+         (at = memmem(at, (size_t)(end - at), opening, strlen(opening))) && (at += strlen(opening)) < end;) {
+        if (*at != '[' && *at != '{')
+            continue;
+        struct pass pass = {.text = text, .length = length};
+        struct block block;
+        if (block_open(&block, &pass, (size_t)(at - text), 0) && block.line.end == (size_t)(at - text) + 1 &&
+            !is_sensitive_output(block, 0) && pass.open_block)
+            return block.first;
+        at = MAX(at, text + pass.rule_done[0]);
+    }
+    return length;
 }

@@ -24,6 +24,8 @@ bool filter_awaits_originals(const struct filter *filter);
 /* Accepts NULL. */
 void filter_free(struct filter *filter);
 
+#define KIND_KNOWN "known-value" /* of a value of the table that no rule names */
+
 struct finding {
     size_t start, end; /* of the secret alone */
     const char *kind;  /* lives as long as the filter */

@@ -14,7 +14,7 @@
 
 static void add_value(void *pass, size_t start, size_t end)
 {
-    pass_add(pass, (struct finding){start, end, "known-value", .is_known = true}, RANK_KNOWN);
+    pass_add(pass, (struct finding){start, end, KIND_KNOWN, .is_known = true}, RANK_KNOWN);
 }
 
 struct piece {

@@ -103,7 +103,7 @@ static void note_value(struct lesson *lesson, enum check check, const char *valu
 {
     size_t head = strspn(value, NAME_LETTERS) + 1, tail = length > head ? length - head : 0;
     bool is_pair = tail && ((value[head - 1] == ':' && value[head] != '/') || text_starts(value, "neo4j/"));
-    if (is_pair && tail <= strlen("65535") && strspn(value + head, DIGITS) >= tail)
+    if (is_pair && check != CHECK_CHOSEN && tail <= strlen("65535") && strspn(value + head, DIGITS) >= tail)
         return;
     note_readings(lesson, check, value, length);
     size_t meant_length = length;
@@ -168,6 +168,11 @@ static struct name read_name(const char *text, size_t length)
     struct name name = name_read(text, length);
     if (name.is_plain)
         name.check = CHECK_CHOSEN;
+    /* ADMIN_TOKEN and API_KEY hold nothing else, while DB_AUTH may name a method. */
+    bool is_explicit = (length >= 5 && strncasecmp(text + length - 5, "token", 5) == 0) ||
+                       (length >= 3 && strncasecmp(text + length - 3, "key", 3) == 0);
+    if (name.check == CHECK_RANDOM && is_explicit)
+        name.check = CHECK_SPELT;
     AUTO_FREE char *copy = name.kind || length > LONGEST_NAME ? NULL : text_slice(text, length);
     for (size_t i = 0; copy && i < COUNT(signs); i++)
         if (strcasestr(copy, signs[i]))

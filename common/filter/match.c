@@ -83,8 +83,8 @@ static size_t try_builtin(struct pass *pass, int index, size_t at)
                    MIN(pass->length, at + LIMIT_MATCH_BYTES), &finding);
     if (outcome == NO_MATCH || (rule->group == GROUP_CONTEXT && finding.start >= at + LIMIT_LEAD_IN))
         return 0;
-    if (rule->check == CHECK_KUBERNETES) {
-        block_read_kubernetes(pass, index, at);
+    if (rule->check == CHECK_KUBERNETES || rule->check == CHECK_TERRAFORM) {
+        (rule->check == CHECK_KUBERNETES ? block_read_kubernetes : block_read_terraform)(pass, index, at);
         return finding.end;
     }
     if (rule->check == CHECK_PEM) {

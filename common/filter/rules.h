@@ -20,6 +20,7 @@ enum check {
     CHECK_PLACEHOLDER,
     CHECK_ASSIGNMENT,
     CHECK_KUBERNETES,
+    CHECK_TERRAFORM,
 };
 
 /* The others get only the text that GROUP_FIRST leaves, so that a new rule changes no placeholder. */

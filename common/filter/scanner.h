@@ -114,6 +114,9 @@ size_t assignment_read(struct pass *pass, int rule, size_t at);
 void block_read_scalar(struct pass *pass, int rule, size_t at, const struct name *name);
 void block_read_table(struct pass *pass, int rule, size_t at, char separator);
 void block_read_kubernetes(struct pass *pass, int rule, size_t at);
+void block_read_terraform(struct pass *pass, int rule, size_t at);
+/* Where a JSON "value" of several lines starts that the lines to come may mark as sensitive; else `length`. */
+size_t block_undecided_start(const char *text, size_t length);
 /* Whether only indentation, a line number or a diff's mark stands before `at` in its line. */
 bool block_starts_line(const struct pass *pass, size_t at);
 

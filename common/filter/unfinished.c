@@ -109,7 +109,8 @@ size_t unfinished_start(struct filter *filter, const char *text, size_t line, si
 
 size_t undecided_start(struct filter *filter, const char *text, size_t length)
 {
-    size_t first = length, earliest = length - MIN(length, LIMIT_VALUE_BYTES + LIMIT_LEAD_IN), start = length;
+    size_t first = length, earliest = length - MIN(length, LIMIT_VALUE_BYTES + LIMIT_LEAD_IN);
+    size_t start = block_undecided_start(text, length);
     for (int breaks = 0; first > earliest && (text[first - 1] != '\n' || ++breaks < 3);)
         first--;
     for (size_t i = 0; i < builtin_rule_count; i++) {

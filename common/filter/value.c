@@ -402,11 +402,16 @@ bool value_is_worth_knowing(enum check check, const char *value, size_t length)
         return false;
     if (check == CHECK_OPAQUE)
         return is_opaque(value, length);
-    /* A generated password has "./" or "${" by chance. */
-    if (stands_for_another(value, length))
-        return looks_generated((const unsigned char *)value, length) && makeup_of(value, length).symbols > 0 &&
-               !is_example(value, length) && !memmem(value, length, "://", 3) && !strchr("})>", value[length - 1]);
     struct makeup makeup = makeup_of(value, length);
+    /* A chosen password may have "example" or "..." in it, and a generated one "./" or "${" by chance. */
+    bool is_mixed = makeup.digits > 0 && makeup.upper > 0 && makeup.lower > 0 && isalnum((unsigned char)value[0]);
+    if (check == CHECK_CHOSEN && is_mixed && (is_example(value, length) || memmem(value, length, "...", 3)))
+        return true;
+    if (stands_for_another(value, length))
+        return looks_generated((const unsigned char *)value, length) && makeup.symbols > 0 &&
+               !is_example(value, length) && !memmem(value, length, "://", 3) && !strchr("})>", value[length - 1]);
+    if (check == CHECK_SPELT && value_is_secret(check, value, length))
+        return true;
     bool is_setting = makeup.lower == length || makeup.digits == length || is_constant(&makeup) ||
                       is_file_name(value, length) || name_is_filler(value, length);
     return check == CHECK_CHOSEN || is_token(value, length) || (length >= SHORTEST_OPAQUE && !is_setting);

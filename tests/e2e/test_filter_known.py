@@ -115,6 +115,15 @@ def test_a_conversation_goes_on_after_a_value_is_learnt(machine):
     assert "signature" not in turn(resumed) and "signature" in turn(resumed)
 
 
+def test_a_password_within_the_models_name_stops_no_request(machine):
+    provider, body = machine.enter_context(Provider()), question("Is it marmoset?") | {"model": "claude-marmoset"}
+    write(machine.workspace, {".env": "PASSWORD=marmoset\n"})
+    ask_model(App(machine, with_model(machine, provider)), body)
+    sent = provider.requests[0].json()
+    assert sent["model"] == "claude-marmoset"
+    assert PLACEHOLDER.sub("§", sent["messages"][0]["content"]) == "Is it §?"
+
+
 @pytest.mark.parametrize("mount", ["fuse", "bind"])
 def test_claude_codes_tools_keep_a_secret(machine, mount):
     secret, path = token(), machine.workspace / "deploy.txt"

@@ -77,6 +77,15 @@ TEST(what_a_file_assigns)
         {"DB_PASSWORD ?= swordfish\n", "swordfish"},
         {"DB_PASSWORD=“swordfish”\n", "swordfish"},
         {"DB_PASSWORD=\"swordfish\n", "swordfish"},
+        {"ADMIN_TOKEN=swordfish\n", "swordfish"},
+        {"API_KEY=hunter2031\n", "hunter2031"},
+        {"DB_PASSWORD=Example#2031\n", "Example#2031"},
+        {"DB_PASSWORD=Well...2031\n", "Well...2031"},
+        {"DB_PASSWORD=otter:2031\n", "otter:2031"},
+        {"DB_PASSWORD=gr\xf6\xdf"
+         "e-otter\n",
+         "gr\xf6\xdf"
+         "e-otter"},
         {"SALT=q7Zk2Xw9Vj4Bf6Hm3Ty8\n", "q7Zk2Xw9Vj4Bf6Hm3Ty8"},
         {"SIGNING_KEY=\"q7Zk2Xw9Vj4Bf6Hm3Ty8\nGc5Rq7Zk2Xw9Vj4Bf6Hm\"\n", "Gc5Rq7Zk2Xw9Vj4Bf6Hm"},
     };
@@ -96,6 +105,7 @@ TEST(ordinary_values_stay)
           "SESSION_COOKIE=connect.sid\nSHORT_PASSWORD=ab1\nEMPTY_PASSWORD=\nNEXT=something\nAPI_KEY=your-key-here\n"
           "MASKED_PASSWORD=********\npassword = read_password()\nAWS_REGION=eu-central-1\nSECRET_ENABLED=false\n"
           "PASSWORD_HASHER=argon2id\nDB_AUTH=scram-sha-256\n# Password: minimum 8 characters\nPG_PASSWORD=django\n"
+          "OPENAI_API_KEY=ollama\nLOCAL_API_KEY=not-needed\nCI_TOKEN=disabled\nREDIS_AUTH=cache:6379\n"
           "DATABASE_URL=postgres://shopfront:shopfront@localhost/shopfront\n");
     assert_int_equal(filter_known_count(filter), 0);
 }
@@ -151,6 +161,22 @@ TEST(at_any_offset_and_in_any_pieces)
     }
 }
 
+/* The search goes by stretches and batches, and looks at every third place. */
+TEST(at_every_place_of_a_long_text)
+{
+    static const char *const values[] = {"otter7", "return#", "plum gravel%20otter"};
+    learn("PASSWORD=otter7\nA_PASSWORD='return#'\nB_PASSWORD='" WORDS "'");
+    static char text[66000];
+    for (size_t row = 0; row < COUNT(values); row++)
+        for (size_t at = 65536 - 90, length = strlen(values[row]); at < 65536 + 90; at++) {
+            memset(text, '\n', sizeof text);
+            memcpy(text + at, values[row], length);
+            AUTO_FREE struct finding *found = NULL;
+            assert_row(filter_find(filter, text, at % 2 ? sizeof text : at + length, &found) == 1, row);
+            assert_row(found->start == at && found->end == at + length, row);
+        }
+}
+
 TEST(escapes_in_a_long_line)
 {
     learn("PASSWORD='" WORDS "'");
@@ -194,6 +220,7 @@ int main(void)
         cmocka_unit_test(every_spelling),
         cmocka_unit_test(as_shells_and_json_quote_it),
         cmocka_unit_test(at_any_offset_and_in_any_pieces),
+        cmocka_unit_test(at_every_place_of_a_long_text),
         cmocka_unit_test(escapes_in_a_long_line),
         cmocka_unit_test(a_rule_keeps_its_placeholder),
         cmocka_unit_test(a_full_table_says_so),
