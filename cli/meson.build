@@ -5,7 +5,10 @@ foreach name : [
   cli_data += embed.process('page' / name)
 endforeach
 foreach name : [
-  'compose-podman.yaml', 'compose.txt', 'compose.yaml', 'kubernetes-identity.yaml', 'kubernetes.gitignore',
+  'chart-actions.json', 'chart-schema.json', 'chart-values.yaml', 'chart.yaml',
+  'compose-podman.yaml', 'compose.txt', 'compose.yaml', 'containers.json',
+  'job-clone.sh', 'job-identity.yaml', 'job-session.sh', 'job.txt', 'job.yaml',
+  'kubernetes-identity.yaml', 'kubernetes-volumes.sh', 'kubernetes.gitignore',
   'kubernetes.txt', 'kubernetes.yaml', 'policy-kubernetes.yaml',
   'systemd-app.service', 'systemd-bridge.service', 'systemd-role.service',
   'systemd-role.socket', 'systemd-sysusers.conf', 'systemd.target', 'systemd.txt',
@@ -24,8 +27,9 @@ named_agents = '-DAGENT_NAMES="@0@"'.format('|'.join(agent_names))
 cli = declare_dependency(
   link_with: static_library(
     'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/inert.c',
-    'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c', 'deploy/deploy.c',
-    'deploy/facts.c', 'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c', 'doctor/machine.c',
+    'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c',
+    'deploy/chart.c', 'deploy/deploy.c', 'deploy/facts.c', 'deploy/forms.c', 'deploy/job.c', 'deploy/networks.c',
+    'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c', 'doctor/machine.c',
     'doctor/probe.c', 'laptop/compile.c', 'laptop/consent.c', 'laptop/model_key.c', 'laptop/overview.c',
     'manifest/agent_choice.c',
     'manifest/allow.c', 'manifest/changes.c', 'manifest/check.c', 'manifest/describe.c', 'manifest/describe_daemons.c',

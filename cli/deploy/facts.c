@@ -1,10 +1,12 @@
 #include "cli/deploy/facts.h"
 
 #include "base/bounds.h"
+#include "base/embed.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/deploy/networks.h"
 #include "manifest/hosts.h"
 #include "manifest/models.h"
 #include "session/agent.h"
@@ -15,9 +17,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+EMBEDDED(containers_json);
+EMBEDDED(kubernetes_volumes_sh);
+
 enum { SERVICE_PORT = 7400, HEALTH_PORT = 7401, CONTAINER_ID = 65532 };
 
-static json_t *base64_of(const char *data, size_t length)
+json_t *facts_base64(const char *data, size_t length)
 {
     size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_ORIGINAL);
     AUTO_FREE char *text = allocate(size);
@@ -31,7 +36,7 @@ static json_t *file_facts(json_t *files)
     const char *name;
     json_object_foreach (files, name, text)
         json_array_append_new(list, json_pack("{s:s, s:o}", "file", name, "base64",
-                                              base64_of(json_string_value(text), json_string_length(text))));
+                                              facts_base64(json_string_value(text), json_string_length(text))));
     return list;
 }
 
@@ -55,40 +60,64 @@ static json_t *identity_facts(const struct deployment *deployment, enum role_id 
             json_array_append_new(callees, json_pack("{s:s, s:o}", "peer", role_name(other), "host_variable",
                                                      host_variable(deployment->name, other)));
     }
-    return json_pack("{s:s, s:b, s:o, s:o, s:o}", "role", role_name(role), role_name(role), true, "callers", callers,
-                     "callees", callees, "files", file_facts(deployment->files[role]));
+    json_t *facts = json_pack("{s:s, s:b, s:o, s:o, s:o}", "role", role_name(role), role_name(role), true, "callers",
+                              callers, "callees", callees, "files", file_facts(deployment->files[role]));
+    json_object_update_new(facts, facts_container(deployment, role_name(role)));
+    return facts;
 }
 
-static json_t *outbound_ports(const struct manifest *manifest, enum role_id role)
+void facts_add_ports(const struct manifest *manifest, enum role_id role, struct port_set *ports)
 {
-    struct port_set ports = {0};
     for (size_t i = 0; role == ROLE_NET && i < manifest->net.hosts.count; i++)
-        port_set_add(&ports, host_row_port(&manifest->net.hosts.items[i]));
+        port_set_add(ports, host_row_port(&manifest->net.hosts.items[i]));
     if (role == ROLE_LLM)
-        llm_add_ports(&manifest->llm, &ports);
-    return port_set_to_json(&ports);
+        llm_add_ports(&manifest->llm, ports);
+}
+
+json_t *facts_ca_file(const struct manifest *manifest, enum role_id role, struct error *error)
+{
+    const char *const paths[ROLE_COUNT] = {[ROLE_NET] = manifest->net.ca_file, [ROLE_LLM] = manifest->llm.ca_file};
+    AUTO_BUFFER roots = {0};
+    if (!paths[role])
+        return json_false();
+    if (!file_read(paths[role], LIMIT_PEM_BYTES, &roots, error))
+        return error_prefix(error, "$.components.%s.ca_file", role_name(role)), NULL;
+    return json_pack("{s:s, s:s, s:o}", "role", role_name(role), "path", paths[role], "base64",
+                     facts_base64(roots.data, roots.length));
+}
+
+json_t *facts_container(const struct deployment *deployment, const char *name)
+{
+    AUTO(json_t) *table = must(json_loads(embedded_containers_json, 0, NULL));
+    json_t *row = must(json_incref(json_object_get(table, name)));
+    json_object_set_new(row, "container", json_string(name));
+    if (member_flag(row, "runs_work") && deployment->memory)
+        json_object_set_new(row, "memory", json_integer((json_int_t)deployment->memory));
+    if (member_flag(row, "runs_work") && deployment->processes)
+        json_object_set_new(row, "processes", json_integer((json_int_t)deployment->processes));
+    json_t *resources = json_sprintf("{requests: {cpu: %lldm, memory: %lldMi}, limits: {memory: %lldMi} }",
+                                     member_integer(row, "cpu_request", 0), member_integer(row, "memory_request", 0),
+                                     member_integer(row, "memory", 0));
+    json_object_set_new(row, "resources", json_pack("{s:o}", "verbatim", resources));
+    return row;
 }
 
 static json_t *daemon_facts(const struct deployment *deployment, enum role_id role, struct error *error)
 {
     const struct manifest *manifest = deployment->manifest;
-    AUTO(json_t) *facts = identity_facts(deployment, role);
-    json_t *secrets = json_array();
+    json_t *ca_file = facts_ca_file(manifest, role, error);
+    if (!ca_file)
+        return NULL;
+    json_t *facts = identity_facts(deployment, role), *secrets = json_array();
     for (size_t i = 0; role == ROLE_KMS && i < manifest->kms.secrets.count; i++)
         if (!list_has(deployment->sealed, manifest->kms.secrets.items[i].name))
             json_array_append_new(secrets, json_string(manifest->kms.secrets.items[i].name));
-    const char *const ca_files[ROLE_COUNT] = {[ROLE_NET] = manifest->net.ca_file, [ROLE_LLM] = manifest->llm.ca_file};
-    const char *roots_path = ca_files[role];
+    struct port_set ports = {0};
+    facts_add_ports(manifest, role, &ports);
     json_object_update_new(facts,
-                           json_pack("{s:o, s:o, s:b}", "secrets", secrets, "ports", outbound_ports(manifest, role),
-                                     "shares", role == ROLE_FS || role == ROLE_BASH));
-    AUTO_BUFFER roots = {0};
-    if (roots_path && !file_read(roots_path, LIMIT_PEM_BYTES, &roots, error))
-        return error_prefix(error, "$.components.%s.ca_file", role_name(role)), NULL;
-    if (roots_path)
-        json_object_set_new(facts, "ca_file",
-                            json_pack("{s:s, s:o}", "path", roots_path, "base64", base64_of(roots.data, roots.length)));
-    return TAKE(facts);
+                           json_pack("{s:o, s:o, s:b, s:o}", "secrets", secrets, "ports", port_set_to_json(&ports),
+                                     "shares", role == ROLE_FS || role == ROLE_BASH, "ca_file", ca_file));
+    return facts;
 }
 
 static json_t *variable_facts(const struct deployment *deployment)
@@ -151,7 +180,7 @@ static json_t *app_facts(const struct deployment *deployment, json_t *gaps)
                                             variable_facts(deployment), "forward", json_list(&app->forward)));
     const json_t *trust = json_object_get(deployment->files[ROLE_NET], "intercept.pem");
     if (manifest_allows(deployment->manifest, ROLE_APP, ROLE_NET))
-        json_object_set_new(facts, "trust", base64_of(json_string_value(trust), json_string_length(trust)));
+        json_object_set_new(facts, "trust", facts_base64(json_string_value(trust), json_string_length(trust)));
     return facts;
 }
 
@@ -168,24 +197,39 @@ static bool add_owner(const char *workspace, json_t *facts, struct error *error)
     return true;
 }
 
-json_t *facts_gather(const struct deployment *deployment, struct error *error)
+json_t *facts_common(const struct deployment *deployment, struct error *error)
 {
     const struct manifest *manifest = deployment->manifest;
     AUTO_BUFFER canonical = {0};
     if (!document_canonical(manifest->json, &canonical, error))
         return NULL;
+    AUTO(json_t) *facts =
+        must(json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:o, s:s, s:o, s:o, s:s, s:o}", "name", deployment->name, "hash",
+                       manifest->hash, "version", SHARNESS_VERSION, "image", json_text(deployment->image), "app_image",
+                       json_text(deployment->app_image), "out", json_text(deployment->out), "programs",
+                       json_text(deployment->programs), "config", DEPLOY_CONFIG, "manifest_base64",
+                       facts_base64(canonical.data, canonical.length), "volumes_script",
+                       facts_base64(embedded_kubernetes_volumes_sh, strlen(embedded_kubernetes_volumes_sh)), "storage",
+                       "10Gi", "volumes_container", facts_container(deployment, "volumes")));
+    return add_owner(deployment->workspace, facts, error) ? TAKE(facts) : NULL;
+}
+
+json_t *facts_gather(const struct deployment *deployment, struct error *error)
+{
+    AUTO(json_t) *facts = facts_common(deployment, error);
+    if (!facts)
+        return NULL;
     json_t *roles = json_array(), *gaps = json_array();
-    AUTO(json_t) *facts = must(json_pack(
-        "{s:s, s:s, s:o, s:o, s:o, s:o, s:s, s:i, s:i, s:o, s:o, s:o, s:o}", "name", deployment->name, "hash",
-        manifest->hash, "image", json_text(deployment->image), "app_image", json_text(deployment->app_image), "out",
-        json_text(deployment->out), "programs", json_text(deployment->programs), "config", DEPLOY_CONFIG, "port",
-        SERVICE_PORT, "health_port", HEALTH_PORT, "manifest_base64", base64_of(canonical.data, canonical.length),
-        "roles", roles, "gaps", gaps, "guest", app_facts(deployment, gaps)));
+    json_object_update_new(
+        facts, must(json_pack("{s:i, s:i, s:o, s:o, s:o, s:o, s:o}", "port", SERVICE_PORT, "health_port", HEALTH_PORT,
+                              "roles", roles, "gaps", gaps, "guest", app_facts(deployment, gaps), "bridge",
+                              facts_container(deployment, "bridge"), "resolvers", networks_link_local_resolvers())));
     for (enum role_id role = ROLE_KMS; role < ROLE_COUNT; role++)
-        if (manifest->has[role] && json_array_append_new(roles, daemon_facts(deployment, role, error)) < 0)
+        if (deployment->manifest->has[role] && json_array_append_new(roles, daemon_facts(deployment, role, error)) < 0)
             return NULL;
     json_object_set_new(facts, "host_workspace",
                         deployment->workspace ? json_text(deployment->workspace)
                                               : json_sprintf("/var/lib/%s/work", deployment->name));
-    return add_owner(deployment->workspace, facts, error) ? TAKE(facts) : NULL;
+    json_object_set_new(facts, "networks", networks_for_compose(roles, deployment->subnet));
+    return TAKE(facts);
 }

@@ -49,14 +49,19 @@ static bool load_all(const struct manifest *manifest, const char *folder, json_t
     return true;
 }
 
-bool private_prepare(const struct manifest *manifest, const char *out, json_t *files[ROLE_COUNT], struct error *error)
+bool private_make(const char *out, struct error *error)
 {
     AUTO_FREE char *private = path_join(out, "private");
     AUTO_FREE char *ignore = path_join(private, ".gitignore");
-    AUTO_FREE char *folder = path_join(private, "identity");
     static const char everything[] = DEPLOY_MARK ".\n*\n";
-    if (!deploy_may_replace(private, ignore, error) || !make_folder(private, 0700, error) ||
-        !file_replace(ignore, everything, strlen(everything), 0644, error))
+    return deploy_may_replace(private, ignore, error) && make_folder(private, 0700, error) &&
+           file_replace(ignore, everything, strlen(everything), 0644, error);
+}
+
+bool private_prepare(const struct manifest *manifest, const char *out, json_t *files[ROLE_COUNT], struct error *error)
+{
+    AUTO_FREE char *folder = path_join(out, "private/identity");
+    if (!private_make(out, error))
         return false;
     bool is_due = false;
     if (load_all(manifest, folder, files, &is_due, error) && !is_due)

@@ -4,17 +4,34 @@
 
 #include <string.h>
 
-void stencil_escape_yaml(const char *text, struct buffer *output)
+bool stencil_is_text(const char *text, size_t length)
+{
+    size_t valid_length;
+    AUTO_FREE char *valid = text_valid(text, length, &valid_length);
+    return strlen(valid) == length && memcmp(valid, text, length) == 0;
+}
+
+static void escape_yaml(const char *text, const char *also_by_number, struct buffer *output)
 {
     for (size_t left = strlen(text), size; left; text += size, left -= size) {
         uint32_t character;
         size = text_character(text, left, &character);
         size = size ? size : 1;
-        if (character < ' ' || character > '~')
+        if (character < ' ' || character > '~' || strchr(also_by_number, *text))
             buffer_printf(output, "\\U%08x", character);
         else
             buffer_printf(output, "%s%c", *text == '$' ? "$" : strchr("\"\\", *text) ? "\\" : "", *text);
     }
+}
+
+void stencil_escape_yaml(const char *text, struct buffer *output)
+{
+    escape_yaml(text, "", output);
+}
+
+void stencil_escape_chart(const char *text, struct buffer *output)
+{
+    escape_yaml(text, "{", output);
 }
 
 void stencil_escape_unit(const char *text, struct buffer *output)
@@ -65,6 +82,8 @@ static bool put_value(const struct filler *filler, const struct stencil_scope *s
         put_unexpanded(filler, json_string_value(value));
     else if (json_is_integer(value))
         buffer_printf(filler->output, "%lld", json_integer_value(value));
+    else if (member_text(value, "verbatim"))
+        buffer_append_text(filler->output, member_text(value, "verbatim"));
     else
         return fail(filler->error, "the template's {{%s}} has no value", tag);
     return true;

@@ -8,16 +8,22 @@
  *   {{?key}}…{{/key}}    once, unless the value is absent, false or an empty list
  *   {{^key}}…{{/key}}    once if it is
  *
+ * A value {"verbatim": TEXT} is written as it is, so it must hold no text of a user's.
  * A section's tag that has a line to itself leaves no line behind.
  */
 #pragma once
 
 #include "json/document.h"
 
+/* Whether these bytes can be a value: UTF-8 without NUL. */
+bool stencil_is_text(const char *text, size_t length);
+
 /* Appends UTF-8 text as it must be written between double quotes. */
 typedef void stencil_escape(const char *text, struct buffer *output);
 /* Also doubles '$', which compose and Kubernetes would take for a variable. */
 stencil_escape stencil_escape_yaml;
+/* The same for a Helm template, in which a brace could begin an action. */
+stencil_escape stencil_escape_chart;
 stencil_escape stencil_escape_unit;
 
 struct stencil_scope {

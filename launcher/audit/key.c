@@ -67,11 +67,8 @@ static bool publish(const char *path, const struct audit_public_key *public, str
     return file_replace(path, line, strlen(line), 0644, error);
 }
 
-struct secret *audit_key_open(struct audit_public_key *public, struct error *error)
+struct secret *audit_key_open_in(const char *config, struct audit_public_key *public, struct error *error)
 {
-    AUTO_FREE char *config = path_of_config();
-    if (!folder_make(config, 0700, error))
-        return error_prefix(error, "the audit key needs a config folder (XDG_CONFIG_HOME chooses it)"), NULL;
     /* Two first sessions that start together must agree on one key. */
     AUTO_CLOSE int lock = open(config, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
@@ -83,6 +80,14 @@ struct secret *audit_key_open(struct audit_public_key *public, struct error *err
     if (!key || ((fresh || access(public_path, F_OK) < 0) && !publish(public_path, public, error)))
         return NULL;
     return TAKE(key);
+}
+
+struct secret *audit_key_open(struct audit_public_key *public, struct error *error)
+{
+    AUTO_FREE char *config = path_of_config();
+    if (!folder_make(config, 0700, error))
+        return error_prefix(error, "the audit key needs a config folder (XDG_CONFIG_HOME chooses it)"), NULL;
+    return audit_key_open_in(config, public, error);
 }
 
 bool audit_key_public(const char *given, struct audit_public_key *public, struct error *error)

@@ -13,9 +13,12 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
   stop_grace_period: 30s
+  mem_limit: 256m
+  pids_limit: 64
 
 x-health: &health
-  test: [CMD, curl, --fail, --silent, "http://127.0.0.1:{{health_port}}/readyz"]
+  # Docker can put proxy variables into every container.
+  test: [CMD, curl, --noproxy, "*", --fail, --silent, "http://127.0.0.1:{{health_port}}/readyz"]
   interval: 5s
   timeout: 5s
   retries: 6
@@ -24,6 +27,8 @@ services:
 {{#roles}}
   {{role}}:
     <<: *confined
+    mem_limit: {{memory}}m
+    pids_limit: {{processes}}
 {{#bash}}
     # It builds a sandbox for each command: user namespaces, mounts in them, and a fresh /proc. It needs no capability.
     security_opt: ["no-new-privileges:true", seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
@@ -59,7 +64,9 @@ services:
 {{/callees}}
 {{/callees}}
     networks:
+{{^callers}}
       - operator-{{role}}
+{{/callers}}
 {{#callers}}
       - {{peer}}-{{role}}
 {{/callers}}
@@ -105,6 +112,10 @@ services:
 
   bridge:
     <<: *confined
+{{#bridge}}
+    mem_limit: {{memory}}m
+    pids_limit: {{processes}}
+{{/bridge}}
     command:
       - {{programs}}/sharness.bridge
       - --manifest={{config}}/manifest.json
@@ -129,6 +140,8 @@ services:
 
   app:
     <<: *confined
+    mem_limit: {{memory}}m
+    pids_limit: {{processes}}
     image: "{{app_image}}"
     restart: "no"
 {{?command}}
@@ -177,23 +190,23 @@ services:
 {{/roles}}
       - operator
     networks:
-{{#roles}}
-      - operator-{{role}}
-{{/roles}}
+{{#networks}}
+{{^leads_out}}
+      - {{network}}
+{{/leads_out}}
+{{/networks}}
     volumes:
       - ./private/manifest.json:{{config}}/manifest.json:ro
       - ./private/launcher:{{config}}/identity:ro
 
 networks:
-{{#roles}}
-  operator-{{role}}: {internal: true}
-{{#callers}}
-  {{peer}}-{{role}}: {internal: true}
-{{/callers}}
-{{?ports}}
-  {{role}}-outside: {}
-{{/ports}}
-{{/roles}}
+{{#networks}}
+  {{network}}:
+    internal: {{#leads_out}}false{{/leads_out}}{{^leads_out}}true{{/leads_out}}
+{{#subnet}}
+    ipam: {config: [{subnet: {{.}} }]}
+{{/subnet}}
+{{/networks}}
 {{/roles}}
 
 volumes:

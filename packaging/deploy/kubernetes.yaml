@@ -10,6 +10,7 @@ metadata:
   labels: {app.kubernetes.io/instance: "{{name}}"}
 binaryData:
   manifest.json: "{{manifest_base64}}"
+  volumes.sh: "{{volumes_script}}"
 {{#guest}}
 {{#trust}}
   trust.pem: "{{.}}"
@@ -28,7 +29,10 @@ metadata:
   labels: {app.kubernetes.io/instance: "{{name}}"}
 spec:
   accessModes: [ReadWriteOnce]
-  resources: {requests: {storage: 10Gi}}
+  resources: {requests: {storage: "{{storage}}"} }
+{{#storage_class}}
+  {{.}}
+{{/storage_class}}
 ---
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -38,6 +42,9 @@ metadata:
 spec:
   accessModes: [ReadWriteOnce]
   resources: {requests: {storage: 5Gi}}
+{{#storage_class}}
+  {{.}}
+{{/storage_class}}
 {{#roles}}
 ---
 apiVersion: v1
@@ -133,9 +140,8 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: true
       terminationGracePeriodSeconds: 30
-{{#bash}}
+      # In a user namespace, prlimit counts this pod's processes and no others.
       hostUsers: false
-{{/bash}}
 {{#shares}}
       affinity:
         podAffinity:
@@ -151,10 +157,28 @@ spec:
         fsGroup: {{gid}}
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
+{{?folders}}
+      initContainers:
+{{#volumes_container}}
+        - name: volumes
+          image: "{{&image}}"
+          command: [prlimit, --nproc={{processes}}, sh, {{config}}/volumes.sh]
+          resources: {{resources}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: {{config}}/volumes.sh, subPath: volumes.sh, readOnly: true}
+{{#folders}}
+            - {name: {{.}}, mountPath: /volumes/{{.}} }
+{{/folders}}
+{{/volumes_container}}
+{{/folders}}
       containers:
         - name: {{role}}
-          image: "{{image}}"
-          command: [{{programs}}/sharness.{{role}}]
+          image: "{{&image}}"
+          command: [prlimit, --nproc={{processes}}, {{programs}}/sharness.{{role}}]
           args:
             - --manifest={{config}}/manifest.json
             - --expect-hash={{hash}}
@@ -180,10 +204,9 @@ spec:
           ports:
             - {name: mutual-tls, containerPort: {{port}} }
             - {name: health, containerPort: {{health_port}} }
-          readinessProbe: {httpGet: {path: /readyz, port: health}, periodSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: health}, periodSeconds: 5, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /livez, port: health}, timeoutSeconds: 5, failureThreshold: 6}
-          resources:
-            requests: {cpu: 50m, memory: 64Mi}
+          resources: {{resources}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -201,14 +224,14 @@ spec:
             - {name: secrets, mountPath: {{config}}/secrets, readOnly: true}
 {{/secrets}}
 {{#ca_file}}
-            - {name: config, mountPath: "{{path}}", subPath: {{role}}-roots.pem, readOnly: true}
+            - {name: config, mountPath: "{{&path}}", subPath: {{role}}-roots.pem, readOnly: true}
 {{/ca_file}}
 {{#shares}}
-            - {name: work, mountPath: /work}
-            - {name: tmp, mountPath: /tmp}
+            - {name: work, subPath: sharness-1, mountPath: /work}
+            - {name: tmp, subPath: sharness-1, mountPath: /tmp}
 {{/shares}}
 {{#bash}}
-            - {name: state, mountPath: /var/lib/sharness-ai}
+            - {name: state, subPath: sharness-1, mountPath: /var/lib/sharness-ai}
 {{/bash}}
       volumes:
         - {name: config, configMap: {name: {{name}}-config}}
@@ -245,6 +268,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: true
+      hostUsers: false
       affinity:
         podAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -259,11 +283,27 @@ spec:
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       initContainers:
+{{#volumes_container}}
+        - name: volumes
+          image: "{{&image}}"
+          command: [prlimit, --nproc={{processes}}, sh, {{config}}/volumes.sh]
+          resources: {{resources}}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: {{config}}/volumes.sh, subPath: volumes.sh, readOnly: true}
+{{#folders}}
+            - {name: {{.}}, mountPath: /volumes/{{.}} }
+{{/folders}}
+{{/volumes_container}}
+{{#bridge}}
         # A sidecar: it starts before the app and stops after it. The app's key is mounted here alone.
         - name: bridge
           restartPolicy: Always
-          image: "{{image}}"
-          command: [{{programs}}/sharness.bridge]
+          image: "{{&image}}"
+          command: [prlimit, --nproc={{processes}}, {{programs}}/sharness.bridge]
           args:
             - --manifest={{config}}/manifest.json
             - --expect-hash={{hash}}
@@ -273,10 +313,10 @@ spec:
             - --peer={{peer}}=tcp:$({{host_variable}}):{{port}}
 {{/callees}}
             - --outer-sandbox
-          startupProbe: {httpGet: {path: /readyz, port: {{health_port}} }, periodSeconds: 1, failureThreshold: 60}
+          startupProbe:
+            {httpGet: {path: /readyz, port: {{health_port}} }, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 60}
           livenessProbe: {httpGet: {path: /livez, port: {{health_port}} }, timeoutSeconds: 5, failureThreshold: 6}
-          resources:
-            requests: {cpu: 50m, memory: 32Mi}
+          resources: {{resources}}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -284,14 +324,17 @@ spec:
           volumeMounts:
             - {name: config, mountPath: {{config}}/manifest.json, subPath: manifest.json, readOnly: true}
             - {name: identity, mountPath: {{config}}/identity, readOnly: true}
+{{/bridge}}
       containers:
         - name: app
-          image: "{{app_image}}"
-          command:{{^command}} [sleep, infinity]{{/command}}
+          image: "{{&app_image}}"
+          command: [prlimit, --nproc={{processes}}, --]
+          args:{{^command}} [sleep, infinity]{{/command}}
 {{#command}}
             - "{{.}}"
 {{/command}}
           workingDir: /work
+          resources: {{resources}}
           env:
             - {name: HOME, value: /home/sharness}
 {{#variables}}
@@ -303,10 +346,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
 {{#reads}}
-            - {name: work, mountPath: /work{{^writes}}, readOnly: true{{/writes}} }
+            - {name: work, subPath: sharness-1, mountPath: /work{{^writes}}, readOnly: true{{/writes}} }
 {{/reads}}
-            - {name: tmp, mountPath: /tmp}
-            - {name: home, mountPath: /home/sharness}
+            - {name: tmp, subPath: sharness-1, mountPath: /tmp}
+            - {name: home, subPath: sharness-1, mountPath: /home/sharness}
 {{#trust}}
             - {name: config, mountPath: {{config}}/trust/ca.pem, subPath: trust.pem, readOnly: true}
 {{/trust}}

@@ -1,14 +1,16 @@
-"""Gives `deploy`'s objects to a real kube-apiserver. There is no node, so no pod runs."""
+"""Gives `deploy`'s objects to a real kube-apiserver, and its charts to helm. test_deploy_cluster.py runs the pods."""
 
+import base64
 import json
 import subprocess
 
 import pytest
-from deployment import deploy, kubernetes_objects, slow_tool
+from deployment import AWKWARD, deploy, job_flags, kubernetes_objects, objects_in, pod_specs, slow_tool
 from harness import fake_secret, free_port, wait_until
 from roles import manifest_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.once, pytest.mark.timeout(400)]
+BUILDERS = ("demo-bash", "job")
 
 
 @pytest.fixture
@@ -37,12 +39,20 @@ def kubectl(machine):
     return run
 
 
-def test_the_api_server_takes_every_object_and_all_pods_but_bash_are_restricted(machine, kubectl):
-    manifest = machine.manifest()
+def test_the_api_server_takes_every_object_and_all_pods_but_those_that_build_sandboxes_are_restricted(machine, kubectl):
+    manifest = machine.manifest("--mount", "bind")
     (machine.folder / "roots.pem").write_text("roots")
     manifest["components"]["net"] |= {"hosts": [{"host": "a.test"}], "ca_file": str(machine.folder / "roots.pem")}
-    for number, each in enumerate([manifest_of(), manifest_of(fs={}), manifest]):
-        out = deploy(machine, each, "kubernetes", "--", "echo", "$(HOME) é")
+    roles, job = ["kubernetes", "--", "echo", "$(HOME) é"], ["kubernetes-job", "--job=job", *job_flags()]
+    cases = [
+        (manifest_of(), roles),
+        (manifest_of(fs={}), roles),
+        (manifest, roles),
+        (manifest_of(), job),
+        (manifest, job),
+    ]
+    for number, (each, form) in enumerate(cases):
+        out = deploy(machine, each, *form)
         assert kubectl("create", "namespace", f"n{number}").returncode == 0
         apply = ["-n", f"n{number}", "apply", "--server-side", "--validate=strict", "--warnings-as-errors", "-f", out]
         applied = kubectl(*apply)
@@ -54,11 +64,52 @@ def test_the_api_server_takes_every_object_and_all_pods_but_bash_are_restricted(
     assert "readOnlyRoot" in kubectl(*apply).stderr
 
     assert kubectl("label", "namespace", "n2", "pod-security.kubernetes.io/enforce=restricted").returncode == 0
-    for deployment in json.loads(kubectl("-n", "n2", "get", "deployments", "-o", "json").stdout)["items"]:
+    stored = [kubectl("-n", space, "get", "deployments,jobs", "-o", "json").stdout for space in ("n2", "n4")]
+    for deployment in [each for listed in stored for each in json.loads(listed)["items"]]:
         name, spec = deployment["metadata"]["name"], deployment["spec"]["template"]["spec"]
         pod = json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
         restricted = kubectl("-n", "n2", "create", "-f", "-", input=pod)
-        assert ("violates PodSecurity" in restricted.stderr) if name == "demo-bash" else restricted.returncode == 0
+        assert ("violates PodSecurity" in restricted.stderr) if name in BUILDERS else restricted.returncode == 0
         created = kubectl("create", "-o", "json", "-f", "-", input=pod)
-        stored = json.loads(created.stdout)["spec"]["containers"][0]["securityContext"]
-        assert stored.get("procMount") == ("Unmasked" if name == "demo-bash" else None)
+        context = json.loads(created.stdout)["spec"]["containers"][0]["securityContext"]
+        assert context.get("procMount") == ("Unmasked" if name in BUILDERS else None)
+
+
+def helm_template(machine, out, *flags):
+    return machine.run([slow_tool("helm"), "template", "job", out / "chart", *flags])
+
+
+@pytest.mark.parametrize(
+    "form", [["kubernetes", "--", "echo", AWKWARD], ["kubernetes-job", "--job=job", *job_flags(AWKWARD, task=AWKWARD)]]
+)
+def test_a_chart_gives_the_same_objects_until_a_value_is_set(machine, form):
+    manifest = machine.manifest("--mount", "bind")
+    manifest["app"]["env"]["set"]["AWKWARD"] = AWKWARD
+    out = deploy(machine, manifest, *form)
+    linted = machine.run([slow_tool("helm"), "lint", "--strict", out / "chart"])
+    assert linted.returncode == 0, linted.stdout
+    assert objects_in(helm_template(machine, out).stdout) == objects_in((out / "sharness.yaml").read_text())
+
+    name = "bash" if form[0] == "kubernetes" else "session"
+    limits = {"processes": 2_000_000, "resources": {"limits": {"cpu": 2}}}
+    values = {"image": AWKWARD + '"', "storageClass": AWKWARD, "storage": "3Gi", "containers": {name: limits}}
+    (machine.workspace / "values.json").write_text(json.dumps(values, ensure_ascii=False))
+    objects = objects_in(helm_template(machine, out, "--values=values.json").stdout)
+    (container,) = pod_specs(objects)["demo-bash" if name == "bash" else "job"]["containers"]
+    assert (container["image"], container["command"][1]) == (values["image"], "--nproc=2000000")
+    assert container["resources"]["limits"] == {"cpu": 2, "memory": "4096Mi"}
+    claim = objects["PersistentVolumeClaim", "demo-work" if name == "bash" else "job"]["spec"]
+    assert (claim["storageClassName"], claim["resources"]["requests"]["storage"]) == (AWKWARD, "3Gi")
+
+
+def test_the_jobs_chart_takes_a_task_as_text_and_refuses_bad_values(machine):
+    out = deploy(machine, manifest_of(), "kubernetes-job", *job_flags())
+    (machine.workspace / "task").write_text(AWKWARD)
+    done = helm_template(machine, out, "--set-file=task=task", "--set=repository=https://git.test/b,branch=next")
+    files = objects_in(done.stdout)["ConfigMap", "job"]["binaryData"]
+    given = [base64.b64decode(files[name]).decode() for name in ("task", "repository", "branch")]
+    assert given == [AWKWARD, "https://git.test/b", "next"]
+    bad = "repository=http://git.test/a repository=https://me:password@git.test/a task= tsak=x storage=big"
+    for value in [*bad.split(), "containers.session.processes=x"]:
+        refused = helm_template(machine, out, "--set", value)
+        assert refused.returncode == 1 and value.partition("=")[0].rpartition(".")[2] in refused.stderr

@@ -18,8 +18,10 @@ from provider import Provider
 
 AGENT = Path(__file__).with_name("deployed_agent.py")
 OUTSIDE = "192.0.2.1"  # exists only in the test's own network namespace
+AWKWARD = 'a "b" \\ $HOME $(X) %i {{name}} é \U0001f600\nc: #d\n---\n'
 CLONE_NEWNET = 0x40000000
 LIBC = ctypes.CDLL(None, use_errno=True)
+POD_KINDS = ("Deployment", "Job")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -38,9 +40,20 @@ def deploy(machine: Machine, manifest: dict, target: str, *flags: Any) -> Path:
     return out
 
 
+def job_flags(*command: str, repository: str = "https://git.test/project.git", task: str = "Fix it.") -> list[str]:
+    return ["--repository", repository, "--task", task, "--", *(command or ["true"])]
+
+
+def objects_in(text: str) -> dict[tuple[str, str], dict]:
+    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text)}
+
+
 def kubernetes_objects(out: Path) -> dict[tuple[str, str], dict]:
-    found = [each for file in out.glob("*.yaml") for each in yaml.safe_load_all(file.read_text())]
-    return {(each["kind"], each["metadata"]["name"]): each for each in found}
+    return {key: each for file in out.glob("*.yaml") for key, each in objects_in(file.read_text()).items()}
+
+
+def pod_specs(objects: dict[tuple[str, str], dict]) -> dict[str, dict]:
+    return {name: each["spec"]["template"]["spec"] for (kind, name), each in objects.items() if kind in POD_KINDS}
 
 
 def compose_services(out: Path) -> dict[str, dict]:

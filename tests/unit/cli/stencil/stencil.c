@@ -5,6 +5,7 @@
 #include <string.h>
 
 static const char facts[] = "{\"name\": \"n\", \"port\": 7, \"none\": [], \"off\": false, \"tag\": \"{{name}}\","
+                            "\"raw\": {\"verbatim\": \"\\\"$\"},"
                             "\"words\": [\"a\", \"b\"], \"roles\": [{\"name\": \"x\"}, {\"on\": true}]}";
 
 TEST(templates_are_filled_or_refused)
@@ -17,6 +18,7 @@ TEST(templates_are_filled_or_refused)
         {"a\n{{?words}}\nb:\n{{#words}}\n- {{.}}\n{{/words}}\n{{/words}}\nc", "a\nb:\n- a\n- b\nc"},
         {"a{{?none}}1{{/none}}{{#off}}2{{/off}}{{#absent}}3{{/absent}}{{^words}}4{{/words}}\nb", "a\nb"},
         {"{{^none}}1{{/none}}{{^off}}2{{/off}}{{^absent}}3{{/absent}}", "123"},
+        {"{{raw}}", "\"$"},
         {"{{absent}}", NULL},
         {"{{words}}", NULL},
         {"{{name", NULL},
