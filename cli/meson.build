@@ -26,7 +26,8 @@ named_agents = '-DAGENT_NAMES="@0@"'.format('|'.join(agent_names))
 
 cli = declare_dependency(
   link_with: static_library(
-    'cli', 'audit/audit.c', 'audit/source.c', 'changes/apply.c', 'changes/changes.c', 'changes/inert.c',
+    'cli', 'audit/audit.c', 'audit/collected.c', 'audit/runs.c', 'audit/signers.c', 'audit/source.c',
+    'changes/apply.c', 'changes/changes.c', 'changes/inert.c',
     'changes/kept.c', 'changes/plan.c', 'changes/print.c', 'changes/request.c', 'changes/show.c',
     'deploy/chart.c', 'deploy/deploy.c', 'deploy/facts.c', 'deploy/forms.c', 'deploy/job.c', 'deploy/networks.c',
     'deploy/private.c', 'doctor/attempt.c', 'doctor/doctor.c', 'doctor/hello.c', 'doctor/machine.c',

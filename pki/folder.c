@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "pki/retired.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -109,6 +110,8 @@ static bool back_up(const char *folder, json_t *present, const json_t *files, ch
 static bool install(const char *folder, const struct list *names, const json_t *present, const json_t *files,
                     struct error *error)
 {
+    if (!retired_keep(folder, present, error))
+        return false;
     for (size_t i = 0; i < names->count; i++) {
         const char *name = names->items[i];
         const json_t *old = json_object_get(present, name), *new = json_object_get(files, name);

@@ -1,5 +1,5 @@
 pki = declare_dependency(
-  link_with: static_library('pki', 'folder.c', 'renewal.c', dependencies: tls),
+  link_with: static_library('pki', 'folder.c', 'renewal.c', 'retired.c', dependencies: tls),
   dependencies: tls,
 )
 programs += {

@@ -63,6 +63,7 @@ fuzzers = {
   'manifest': manifest,
   'mcp_json': json,
   'policy': policy,
+  'role_log': cli,
   'scanner': llm_properties,
   'scrub': net,
   'sealed_k1': sealed,

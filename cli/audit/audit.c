@@ -18,6 +18,18 @@
 EMBEDDED(report_html);
 EMBEDDED(report_js);
 
+/* Nothing links one run to the next, so only this list can show that a whole one is missing. */
+static void print_runs(const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const json_t *run = json_array_get(runs, i);
+        print_line(stdout, "  %-4s %s  %s to %s  lines %lld to %lld%s", member_text(run, "role"),
+                   member_text(run, "run"), member_text(run, "from"), member_text(run, "to"),
+                   member_integer(run, "first", 0), member_integer(run, "last", 0),
+                   member_flag(run, "ended") ? "" : ", no end");
+    }
+}
+
 static int run_verify(int argc, char **argv)
 {
     AUTO_LOG_SOURCE source = {0};
@@ -31,12 +43,14 @@ static int run_verify(int argc, char **argv)
         json_print_ascii(verdict);
     else
         print_line(stdout, "%s: %s", source.path, source.verdict.message);
+    if (!as_json)
+        print_runs(source.deployed.runs);
     return source.verdict.state == LOG_FINISHED ? 0 : EXIT_CHECK_FAILED;
 }
 
-const struct command command_audit_verify = {"audit verify", LOG_SOURCE_USAGE " [--json]",
-                                             "Check that an audit log is whole, in order and signed by you",
-                                             run_verify};
+const struct command command_audit_verify = {
+    "audit verify", LOG_SOURCE_USAGE " [--json]",
+    "Check that an audit log is whole, in order and signed by you or by its roles", run_verify};
 
 struct listing {
     const char *role;
@@ -53,7 +67,8 @@ static const char *text_or_dash(const json_t *line, const char *key)
 /* The same for a start line and its end line. */
 static char *pair_key(const json_t *line)
 {
-    return text_format("%s %lld", text_or_dash(line, "role"), member_integer(line, "id", 0));
+    return text_format("%s %s %lld", text_or_dash(line, "role"), text_or_dash(line, "run"),
+                       member_integer(line, "id", 0));
 }
 
 static void print_in_words(const json_t *line, const char *event, const char *mark)
@@ -64,8 +79,11 @@ static void print_in_words(const json_t *line, const char *event, const char *ma
     if (details.length)
         buffer_printf(&subject, subject.length ? "  (%s)" : "%s", details.data);
     const char *time = text_or_dash(line, "time"), *clock = strchr(time, 'T');
-    print_line(stdout, "%-12.12s %-8s %-9s %s%s", clock ? clock + 1 : time, text_or_dash(line, "role"), event, mark,
-               buffer_text(&subject));
+    /* A deployment's log spans days. */
+    AUTO_FREE char *when =
+        member_text(line, "run") ? text_format("%.23s", time) : text_format("%-12.12s", clock ? clock + 1 : time);
+    print_line(stdout, "%s %-8s %-9s %s%s%s", when, text_or_dash(line, "role"), event,
+               member_flag(line, LINE_UNVERIFIED) ? "UNVERIFIED " : "", mark, buffer_text(&subject));
     if (member_text(line, "remedy"))
         print_line(stdout, "%31s to allow it: %s", "", member_text(line, "remedy"));
 }

@@ -2,21 +2,24 @@
 #pragma once
 
 #include "base/options.h"
-#include "launcher/audit/verify.h"
+#include "cli/audit/runs.h"
 
 struct log_source {
-    const char *state, *workspace, *key_given; /* each optional */
+    const char *state, *workspace, *key_given, *identity; /* each optional */
     char *path;
     bool has_key;
     struct audit_public_key key;
+    struct signers *signers; /* with `identity`: the log is that of deployed roles */
     struct log_verdict verdict;
+    struct runs_verdict deployed;
 };
 
 /* clang-format off */
 #define LOG_SOURCE_FLAGS(source) \
-    {"state", .value = &(source).state}, {"workspace", .value = &(source).workspace}, {"key", .value = &(source).key_given}
+    {"state", .value = &(source).state}, {"workspace", .value = &(source).workspace}, \
+    {"key", .value = &(source).key_given}, {"identity", .value = &(source).identity}
 /* clang-format on */
-#define LOG_SOURCE_USAGE "[FILE | --state DIR | --workspace DIR] [--key KEY]"
+#define LOG_SOURCE_USAGE "[FILE | --state DIR | --workspace DIR] [--key KEY | --identity DIR]"
 
 /* Parses the options, and finds the key and the log: the one named, or else the state folder's latest. */
 MUST_CHECK bool log_source_open(struct log_source *source, int argc, char **argv, const struct flag *flags,

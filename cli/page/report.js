@@ -4,15 +4,16 @@ const isRefusal = (entry) => entry.line.verdict === "refuse";
 
 function drawHead() {
   const { summary, verdict } = data;
-  const start = data.entries.find(({ line }) => line.role === "launcher" && line.event === "start")?.line ?? {};
+  const begins = (line) => verdict.runs ? line.event === "ready" && !line.unverified : line.role === "launcher" && line.event === "start";
+  const start = data.entries.find(({ line }) => begins(line))?.line ?? {};
   byId("name").append(visible(start.manifest_id ?? "Audit log"));
   const mood = { finished: "good", "cut-short": "warn" }[verdict.state] ?? "bad";
   banner("verdict", mood, `When this page was made, the log was ${verdict.state === "damaged" ? "not verified: " : ""}${verdict.message}.`);
   const facts = {
-    session: start.session,
-    workspace: start.workspace,
+    session: verdict.runs ? [...new Set(verdict.runs.map((run) => run.session))].join(", ") : start.session,
+    ...(verdict.runs ? { runs: verdict.runs.map((run) => run.role + (run.ended ? "" : " (no end)")).join(", ") } : { workspace: start.workspace }),
     manifest: start.manifest,
-    "time (UTC)": `${start.time} to ${data.entries.at(-1)?.line.time}`,
+    "time (UTC)": `${data.entries[0]?.line.time} to ${data.entries.at(-1)?.line.time}`,
     hosts: Object.entries(summary.hosts).map(([host, times]) => `${host} (${times})`).join(", ") || "none",
     log: data.file,
   };
@@ -35,9 +36,9 @@ function drawAttention() {
 
 function drawEntry(entry) {
   const { line, text, details } = entry;
-  const head = element(isRefusal(entry) ? "summary.bad" : "summary",
+  const head = element(isRefusal(entry) || line.unverified ? "summary.bad" : "summary",
     element("time", String(line.time).slice(11, 23)), element("b", line.role),
-    element("span", isRefusal(entry) ? "refused" : line.event), element("div", element("pre", text), element("pre.note", details)));
+    element("span", line.unverified ? "unverified" : isRefusal(entry) ? "refused" : line.event), element("div", element("pre", text), element("pre.note", details)));
   const row = element("details", head);
   row.addEventListener("toggle", () => row.append(element("pre", JSON.stringify(line, null, 2))), { once: true });
   return row;
@@ -60,6 +61,8 @@ function applyFilters() {
   drawMore();
 }
 
+// A log system may give one role's lines after another's.
+if (data.verdict.runs) data.entries.sort((one, other) => Date.parse(one.line.time) - Date.parse(other.line.time));
 drawHead();
 drawAttention();
 for (const role of new Set(data.entries.map(({ line }) => line.role))) byId("role").append(element("option", role));

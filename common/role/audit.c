@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "io/output.h"
+#include "role/signed_line.h"
 #include "json/line.h"
 
 #include <pthread.h>
@@ -19,6 +20,7 @@ static struct {
     audit_filter *filter;
     void *filter_context;
     json_t *recent, *counters;
+    struct run_chain chain; /* without a launcher */
     int64_t refilled_ms, allowance, skipped;
 } audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .allowance = LIMIT_AUDIT_REFUSAL_BURST};
 
@@ -42,6 +44,14 @@ void audit_use_filter(audit_filter *filter, void *context)
 {
     audit.filter = filter;
     audit.filter_context = context;
+}
+
+void audit_sign_with(const struct mutual *mutual)
+{
+    pthread_mutex_lock(&audit.lock);
+    if (!audit.has_launcher)
+        run_chain_use(&audit.chain, mutual_credential(mutual));
+    pthread_mutex_unlock(&audit.lock);
 }
 
 /* Filters first and cuts afterwards, so that a cut cannot leave the start of a secret unrecognised. */
@@ -91,6 +101,25 @@ static void count_event(const char *event, const char *verdict)
     count(series, 1);
 }
 
+static void stop(const char *reason)
+{
+    say("stopping: the audit line cannot be written: %s", reason);
+    _exit(EXIT_FAILURE);
+}
+
+/* Takes over the text. */
+static void send_line(char *text)
+{
+    if (!text)
+        return stop("it cannot be signed");
+    size_t length = strlen(text);
+    text[length++] = '\n';
+    if (audit.has_launcher ? !fd_write_all(STDOUT_FILENO, text, length)
+                           : !output_write(STDOUT_FILENO, text, length, LIMIT_STALL_SECONDS * 1000))
+        stop(errno == ETIMEDOUT ? "nobody is reading standard output" : strerror(errno));
+    free(text);
+}
+
 static void write_line(const char *event, const char *verdict, json_t *details)
 {
     char time[TIMESTAMP_SIZE];
@@ -106,19 +135,14 @@ static void write_line(const char *event, const char *verdict, json_t *details)
     AUTO_FREE char *text = line_dump(line, LIMIT_AUDIT_LINE_BYTES);
     if (!text) {
         json_object_set_new(head, "cut", json_true());
-        text = must(json_dumps(head, JSON_COMPACT));
+        json_object_clear(line);
+        json_object_update(line, head);
+        text = must(json_dumps(line, JSON_COMPACT));
     }
-    size_t length = strlen(text);
     if (json_array_size(audit.recent) == LIMIT_AUDIT_RECENT_LINES)
         json_array_remove(audit.recent, 0);
-    json_array_append_new(audit.recent, json_stringn_nocheck(text, length));
-    text[length] = '\n';
-    if (audit.has_launcher ? fd_write_all(STDOUT_FILENO, text, length + 1)
-                           : output_write(STDOUT_FILENO, text, length + 1, LIMIT_STALL_SECONDS * 1000))
-        return;
-    say("stopping: the audit line cannot be written: %s",
-        errno == ETIMEDOUT ? "nobody is reading standard output" : strerror(errno));
-    _exit(EXIT_FAILURE);
+    json_array_append_new(audit.recent, json_string_nocheck(text));
+    send_line(audit.has_launcher ? TAKE(text) : run_chain_sign(&audit.chain, line));
 }
 
 static bool take_refusal_allowance(void)
@@ -167,10 +191,12 @@ void audit_refuse(const char *event, const struct refusal *refusal, json_t *deta
     record(event, "refuse", details);
 }
 
-void audit_flush(void)
+void audit_end(void)
 {
     if (audit.skipped)
         audit_note("skipped", NULL);
+    if (!audit.has_launcher)
+        audit_note("end", NULL);
 }
 
 json_t *audit_recent(void)

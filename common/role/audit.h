@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/refusal.h"
-#include "manifest/manifest.h"
+#include "tls/mutual.h"
 
 /* Appends `text` to `filtered` with its secrets replaced. */
 typedef void audit_filter(void *context, const char *text, size_t length, struct buffer *filtered);
@@ -16,6 +16,8 @@ typedef void audit_filter(void *context, const char *text, size_t length, struct
  * reader has LIMIT_STALL_SECONDS to take a line.
  */
 void audit_start(enum role_id role, bool has_launcher);
+/* Without a launcher, lines are signed with its present key (see signed_line.h). Until then none can be written. */
+void audit_sign_with(const struct mutual *mutual);
 /* Every string of every later line goes through the filter. */
 void audit_use_filter(audit_filter *filter, void *context);
 
@@ -27,8 +29,8 @@ void audit_allow(const char *event, json_t *details);
 void audit_refuse(const char *event, const struct refusal *refusal, json_t *details);
 /* For relay_on_full. `route` is a text that says where the connection was going. */
 void audit_refuse_connection(void *route, const struct refusal *refusal);
-/* Writes the count of skipped refusals, if there are any. */
-void audit_flush(void);
+/* Writes the count of skipped refusals, if there are any, and without a launcher the run's last line. */
+void audit_end(void);
 /* The latest lines, as a new array. */
 json_t *audit_recent(void);
 

@@ -66,6 +66,7 @@ static void on_identity(evutil_socket_t keeper, short what, void *context)
     struct error error;
     role->identity = keeper_receive(keeper, &error);
     bool accepted = role->identity && mutual_reload(role->mutual, role->identity, &error);
+    audit_sign_with(role->mutual);
     if (accepted && (!role->definition->reload || role->definition->reload(role, &error)))
         audit_allow("reload", NULL);
     else
@@ -81,6 +82,8 @@ static bool start(struct role *role, int keeper, struct error *error)
     role->mutual = role->identity ? mutual_new(role->manifest, definition->id, role->identity, error) : NULL;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
+    if (role->mutual)
+        audit_sign_with(role->mutual);
     bool started = role->mutual && (!definition->start || definition->start(role, error));
     identity_wipe(TAKE(role->identity));
     return started;
@@ -115,10 +118,10 @@ static void serve(struct role *role, struct service_sockets sockets)
     event_base_dispatch(role->loop);
     server_free(health);
     server_free(TAKE(role->server));
-    audit_flush();
     audit_use_filter(NULL, NULL);
     if (role->definition->stop)
         role->definition->stop(role);
+    audit_end();
 }
 
 int service_run(struct role *role, struct service_sockets sockets)

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <openssl/err.h>
+#include <sodium.h>
 
 void tls_initialise(void)
 {
@@ -46,6 +47,14 @@ time_t certificate_time(const ASN1_TIME *time)
 {
     struct tm parts;
     return ASN1_TIME_to_tm(time, &parts) ? timegm(&parts) : 0;
+}
+
+void certificate_id(const X509 *certificate, char id[CERTIFICATE_ID_SIZE])
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    if (!X509_digest(certificate, EVP_sha256(), digest, NULL))
+        abort();
+    sodium_bin2hex(id, CERTIFICATE_ID_SIZE, digest, CERTIFICATE_ID_SIZE / 2);
 }
 
 void credential_free(struct credential *credential)

@@ -12,6 +12,8 @@ DEFINE_AUTO(BIO, BIO_free)
 DEFINE_AUTO(SSL, SSL_free)
 DEFINE_AUTO(SSL_CTX, SSL_CTX_free)
 
+enum { CERTIFICATE_ID_SIZE = 17 };
+
 /* A certificate with its private key. */
 struct credential {
     X509 *certificate;
@@ -44,6 +46,8 @@ MUST_CHECK bool credential_parse(const char *certificate, const char *key, struc
                                  struct error *error);
 /* Adds "<name>.pem", and with `with_key` "<name>.key", to a set of identity files. */
 void credential_export(const struct credential *credential, const char *name, bool with_key, json_t *files);
+/* The first 16 hex digits of its SHA-256 fingerprint. */
+void certificate_id(const X509 *certificate, char id[CERTIFICATE_ID_SIZE]);
 void credential_free(struct credential *credential);
 /* 0 if it is malformed. */
 time_t certificate_time(const ASN1_TIME *time);

@@ -222,6 +222,11 @@ bool mutual_is_due(const struct mutual *mutual)
     return end - time(NULL) < MIN(RENEWAL_SECONDS, (end - start) / 3);
 }
 
+struct credential mutual_credential(const struct mutual *mutual)
+{
+    return (struct credential){SSL_CTX_get0_certificate(mutual->context), SSL_CTX_get0_privatekey(mutual->context)};
+}
+
 enum role_id mutual_peer(const SSL *connection)
 {
     const struct check *check = SSL_get_ex_data(connection, check_index);

@@ -26,6 +26,8 @@ MUST_CHECK bool mutual_reload(struct mutual *mutual, const json_t *files, struct
 time_t mutual_expiry(const struct mutual *mutual);
 /* Whether it should be renewed: it is in the last third of its life, and has under ten days left. */
 bool mutual_is_due(const struct mutual *mutual);
+/* The role's own certificate and key, borrowed until the next reload. */
+struct credential mutual_credential(const struct mutual *mutual);
 void mutual_free(struct mutual *mutual);
 
 /* The state for one connection, before its handshake. */

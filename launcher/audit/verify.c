@@ -127,6 +127,8 @@ static bool check_line(struct walk *walk, const json_t *line, const char *text, 
         gap_add_line(&walk->gap, text, length);
         return true;
     }
+    if (!walk->verdict->sessions && json_object_get(line, "run"))
+        return fault(walk, at, "is a deployed role's: give the deployment's folder with --identity");
     if (!check_gap(walk, line, at) || (is_start(line) && !check_start(walk, line, at)) || !check_number(walk, line, at))
         return false;
     enum line_signature signature = chain_signature(text, length, walk->key);

@@ -40,6 +40,7 @@ before it reads a key. *sharness-ai deploy* writes the files for that.
 	The part of sharness.kms that stays outside its sandbox, to read files and pass on signals. Only sharness.kms starts it.
 
 Each decision is one JSON line on standard output. A role stops if it cannot write one.
+Without a launcher it chains and signs them, for *sharness-ai audit verify --identity*.
 
 # OPTIONS
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from deployment import AGENT, World, compose_services, deploy, ip, play_round
 from harness import BUILD, ROLES, descendants, wait_until
+from role_logs import verify
 from roles import Roles
 
 pytestmark = pytest.mark.root_only
@@ -80,6 +81,9 @@ def test_a_session_outlives_the_death_of_each_role(hosts):
     written = json.dumps([hosts.audit(role) for role in ROLES])
     assert "origin.test" in written and not any(secret in written for secret in hosts.world.secrets.values())
     assert [hosts.stop(role) for role in ["app", *ROLES]] == [0] * 6
+    log = "".join(path.read_text() for path in hosts.folder.glob("*.out"))
+    verdict = verify(hosts.machine, hosts.identity, log)
+    assert verdict["state"] == "finished" and {run["role"] for run in verdict["runs"]} == {"app", *ROLES}
 
 
 def test_only_the_edges_cross_a_network_that_is_open_to_all(hosts):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, TOOLS, fake_secret
+from stand_ins import StandIns
 
 pytestmark = pytest.mark.once
 
@@ -90,3 +91,17 @@ def test_the_report_of_a_long_damaged_log(machine):
     steps = [["text", "#verdict.bad"], ["texts", "#timeline time"], ["click", "#more"], ["texts", "#timeline time"]]
     verdict, first, _, second = browse(machine, made.stdout, [*steps, ["click", "#refused"]])[:4]
     assert (made.returncode, len(first), len(second)) == (1, 500, 1000) and "not verified" in verdict
+
+
+def test_the_report_of_deployed_roles(machine):
+    roles = StandIns(machine)
+    for step in (roles.start, roles.stop):
+        step("kms")
+        step("llm")
+    llm, kms = ((roles.folder / f"{role}.out").read_text() for role in ("llm", "kms"))
+    log = llm + kms + kms.splitlines()[0].replace('"ready"', '"unwrap"')
+    made = machine.cli("audit", "report", "--identity", roles.identity, "-", input=log)
+    steps = [["text", "#verdict.bad"], ["text", "#facts"], ["texts", "#timeline b"], ["texts", "summary.bad span"]]
+    verdict, facts, order, marked = browse(machine, made.stdout, steps)
+    assert "line 5 was edited" in verdict and roles.hash in facts and roles.audit("kms")[0]["session"] in facts
+    assert (order[:3], marked) == (["kms", "kms", "llm"], ["unverified"])

@@ -1,0 +1,18 @@
+/* Judges the log of deployed roles: any number of runs (see role/signed_line.h), whose lines may be mixed. */
+#pragma once
+
+#include "cli/audit/signers.h"
+#include "launcher/audit/verify.h"
+
+/* The member that a visited line gets if its role did not sign it. */
+#define LINE_UNVERIFIED "unverified"
+
+struct runs_verdict {
+    /* Of {role, run, session, from, to, first, last, ended}: times, line numbers, and whether it has its end. */
+    json_t *runs;
+    size_t other_lines;
+};
+
+/* `visit` is optional. The caller releases more->runs. False, with errno, only if the input cannot be read. */
+MUST_CHECK bool runs_verify(FILE *input, struct signers *signers, log_visitor *visit, void *context,
+                            struct log_verdict *verdict, struct runs_verdict *more);
