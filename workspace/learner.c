@@ -27,6 +27,9 @@ static bool read_file(struct learner *learner, const struct place *file, struct 
     buffer_commit(&content, (size_t)length);
     if (memchr(content.data, '\0', content.length))
         return (unsigned char)content.data[0] < 0xfe || fail(error, "it is in UTF-16: save it as UTF-8");
+    /* A lone CR ends a line too. */
+    for (char *at = content.data; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? *at : '\n';
     if (!learner->filter && !(learner->filter = filter_new(learner->manifest, learner->table->filter_key, error)))
         return false;
     if (!values_learn(learner->filter, buffer_text(&content), learner->table))

@@ -6,6 +6,7 @@
  *   approved/ID    the same, from `changes apply` until a running session has seen it
  *   gap            why the workspace's latest changes are not in undo/; the file's time says when
  *   own/           see files/own.h
+ *   rescued/ID     secrets that only a placeholder was left of; see sync/originals.c
  *   undo/, undone/ see undo/undo.h
  *   sessions/ID/   private git folders and what guards them, until all that they hold is imported
  *

@@ -310,21 +310,32 @@ static bool add_value(struct assignment *found, int rule)
     return true;
 }
 
-/* A diff shows a name once, and both its values on lines that differ in their marks. Moves on to the new one. */
-static bool find_new_value(struct assignment *found)
+/*
+ * A diff shows a name once, and both its values on lines that differ in their marks. Moves on to the new one. The old
+ * one, whatever it is, begins at `old`.
+ */
+static bool find_new_value(struct assignment *found, size_t old)
 {
     const struct pass *pass = found->pass;
-    const char *text = pass->text;
-    const char *before = memrchr(text + found->name_end, '\n', found->start - found->name_end);
-    if (!before || before[1] != '-')
+    const char *text = pass->text, *end = text + MIN(pass->length, found->name_start + LIMIT_LEAD_IN);
+    const char *before = old > found->name_end ? memrchr(text + found->name_end, '\n', old - found->name_end) : NULL;
+    if (!before || before + 1 == text + old || before[1] != '-' || text + old >= end)
         return false;
-    const char *after = memchr(text + found->end, '\n', MIN(pass->length - found->end, LONGEST_PARAMETER));
-    size_t lead = (size_t)(text + found->start - found->is_quoted - (before + 2));
-    if (!after || lead + 2 > (size_t)(text + pass->length - after) || after[1] != '+' ||
-        memcmp(before + 2, after + 2, lead) != 0)
+    const char *lead = before + 2, *after = memchr(text + old, '\n', (size_t)(end - text) - old);
+    /* Git's remark on a missing line break. */
+    if (after && after + 1 < end && after[1] == '\\')
+        after = memchr(after + 1, '\n', (size_t)(end - after) - 1);
+    if (!after || after + 1 == end || after[1] != '+')
         return false;
-    found->start = (size_t)(after + 2 - text) + lead;
-    found->is_quoted = false;
+    for (after += 2; after < end && *after == ' ';)
+        after++;
+    while (lead < text + old && *lead == ' ')
+        lead++;
+    size_t length = (size_t)(text + old - lead);
+    if (length > (size_t)(end - after) || memcmp(lead, after, length) != 0)
+        return false;
+    found->start = (size_t)(after - text) + length;
+    found->is_quoted = found->is_unclosed = false;
     return true;
 }
 
@@ -350,9 +361,8 @@ size_t assignment_read(struct pass *pass, int rule, size_t at)
     if (!find_syntax(&found, rule))
         return found.name_end;
     if (found.syntax != SYNTAX_BLOCK) {
-        size_t done = add_value(&found, rule) ? found.end : after_plain_value(&found);
-        bool has_new_value = found.syntax == SYNTAX_SETTING && found.end > found.start && find_new_value(&found);
-        return has_new_value && add_value(&found, rule) ? found.end : done;
+        size_t old = found.start, done = add_value(&found, rule) ? found.end : after_plain_value(&found);
+        return find_new_value(&found, old) && add_value(&found, rule) ? found.end : done;
     }
     struct name name = read_name(&found);
     if (name.kind)

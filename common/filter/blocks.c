@@ -310,6 +310,9 @@ static bool is_sensitive_output(struct block block, int rule)
         split_member(text, block.line, &key, &value);
         if (block.indent == indent && span_is(text, key, "sensitive"))
             return span_is(text, value, "true");
+        if (block.indent == indent && !span_is(text, key, "value") && !span_is(text, key, "type") &&
+            !span_is(text, key, "]") && !span_is(text, key, "}"))
+            return false;
         block.pass->rule_done[rule] = block.line.end;
     } while (block_next(&block) && block.indent >= indent);
     return false;
@@ -345,7 +348,8 @@ size_t block_undecided_start(const char *text, size_t length)
         struct pass pass = {.text = text, .length = length};
         struct block block;
         if (block_open(&block, &pass, (size_t)(at - text), 0) && block.line.end == (size_t)(at - text) + 1 &&
-            !is_sensitive_output(block, 0) && pass.open_block)
+            !is_sensitive_output(block, 0) && pass.open_block &&
+            block.line.start + strlen(opening) == (size_t)(at - text))
             return block.first;
         at = MAX(at, text + pass.rule_done[0]);
     }

@@ -103,7 +103,7 @@ static void note_value(struct lesson *lesson, enum check check, const char *valu
 {
     size_t head = strspn(value, NAME_LETTERS) + 1, tail = length > head ? length - head : 0;
     bool is_pair = tail && ((value[head - 1] == ':' && value[head] != '/') || text_starts(value, "neo4j/"));
-    if (is_pair && check != CHECK_CHOSEN && tail <= strlen("65535") && strspn(value + head, DIGITS) >= tail)
+    if (is_pair && tail <= strlen("65535") && strspn(value + head, DIGITS) >= tail)
         return;
     note_readings(lesson, check, value, length);
     size_t meant_length = length;
@@ -169,12 +169,11 @@ static struct name read_name(const char *text, size_t length)
     if (name.is_plain)
         name.check = CHECK_CHOSEN;
     /* ADMIN_TOKEN and API_KEY hold nothing else, while DB_AUTH may name a method. */
-    bool is_explicit = (length >= 5 && strncasecmp(text + length - 5, "token", 5) == 0) ||
-                       (length >= 3 && strncasecmp(text + length - 3, "key", 3) == 0);
-    if (name.check == CHECK_RANDOM && is_explicit)
+    AUTO_FREE char *copy = length > LONGEST_NAME ? NULL : text_slice(text, length);
+    if (name.kind && name.check == CHECK_RANDOM && copy && (strcasestr(copy, "token") || strcasestr(copy, "key")) &&
+        !strcasestr(copy, "ssh"))
         name.check = CHECK_SPELT;
-    AUTO_FREE char *copy = name.kind || length > LONGEST_NAME ? NULL : text_slice(text, length);
-    for (size_t i = 0; copy && i < COUNT(signs); i++)
+    for (size_t i = 0; copy && !name.kind && i < COUNT(signs); i++)
         if (strcasestr(copy, signs[i]))
             return (struct name){signs[i], CHECK_OPAQUE};
     return name;
@@ -197,7 +196,8 @@ static bool find_value(const char *text, const char *start, const char *end, str
 {
     bool is_member = *end && strchr(QUOTES, *end);
     const char *sign = end + is_member + strspn(end + is_member, BLANKS);
-    bool is_argument = is_member && *sign == ',' && start - text >= 2 && start[-2] == '(';
+    bool is_argument =
+        is_member && *sign == ',' && start - text >= 3 && (start[-2] == '(' || text_starts(start - 3, "( "));
     sign += (*sign == ':' || *sign == '?') && sign[1] == '=';
     if (*sign != '=' && *sign != ':' && !is_argument)
         return false;

@@ -216,3 +216,15 @@ bool value_table_add(struct value_table *table, const char *value, size_t length
     table->count++;
     return true;
 }
+
+void value_table_note_stray(struct value_table *table, const char *placeholder)
+{
+    if (!value_table_has_stray(table, placeholder) && table->stray_count++ < LIMIT_KNOWN_VALUES)
+        add_word(table, hash_of(table, placeholder, strlen(placeholder)));
+}
+
+/* Past the limit, any may be one. */
+bool value_table_has_stray(const struct value_table *table, const char *placeholder)
+{
+    return table->stray_count > LIMIT_KNOWN_VALUES || has_word(table, hash_of(table, placeholder, strlen(placeholder)));
+}

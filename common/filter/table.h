@@ -19,7 +19,7 @@ enum { GRAM_BITS = 18, HINT_BITS = 20, SLOT_BITS = 18 };
 struct value_table {
     unsigned char filter_key[32], hash_key[16];
     uint64_t multipliers[2];
-    _Atomic uint32_t count;
+    _Atomic uint32_t count, stray_count;
     _Atomic uint32_t readers;              /* how many syncers have files yet to read: see workspace/sync/originals.c */
     _Atomic uint8_t grams[1 << GRAM_BITS]; /* this and the next are the sieves of table.c */
     _Atomic uint64_t hints[(1 << HINT_BITS) / 64];
@@ -35,6 +35,10 @@ struct value_table *value_table_map(int fd, bool adds, struct error *error);
 
 /* Adds a value, as it is and in base64. One that is too short or too long is passed over. False if it is full. */
 MUST_CHECK bool value_table_add(struct value_table *table, const char *value, size_t length);
+
+/* For the syncers of a session's folders: some file was given this placeholder, and never held its secret. */
+void value_table_note_stray(struct value_table *table, const char *placeholder);
+bool value_table_has_stray(const struct value_table *table, const char *placeholder);
 
 typedef void value_visitor(void *context, size_t start, size_t end);
 /* Visits the longest value at each place from about `from` to about `to`. Adjoining ranges miss none, and share a few.

@@ -404,7 +404,8 @@ bool value_is_worth_knowing(enum check check, const char *value, size_t length)
         return is_opaque(value, length);
     struct makeup makeup = makeup_of(value, length);
     /* A chosen password may have "example" or "..." in it, and a generated one "./" or "${" by chance. */
-    bool is_mixed = makeup.digits > 0 && makeup.upper > 0 && makeup.lower > 0 && isalnum((unsigned char)value[0]);
+    bool is_mixed = makeup.digits > 0 && makeup.upper > 0 && makeup.lower > 0 && isalnum((unsigned char)value[0]) &&
+                    !has_at(value, length, 0, "your");
     if (check == CHECK_CHOSEN && is_mixed && (is_example(value, length) || memmem(value, length, "...", 3)))
         return true;
     if (stands_for_another(value, length))

@@ -3,7 +3,9 @@
 import base64
 import json
 import os
+import re
 import urllib.parse
+from pathlib import Path
 
 import pytest
 from files_rig import App as FilesApp
@@ -203,17 +205,25 @@ def test_half_a_placeholder_is_not_taken_for_a_secret(machine):
     assert not (machine.workspace / "short").exists() or not (machine.workspace / "short").read_text()
 
 
-def test_under_bind_a_secret_follows_a_copy_once_its_file_is_removed(machine):
-    work, secret = machine.workspace, token()
-    write(work, {"old": secret})
+def test_under_bind_a_moved_secret_is_rescued_and_enters_no_other_file(machine):
+    work, moved, kept, dropped = machine.workspace, token(), token(), token()
+    write(work, {"app.py": moved, "conf": kept, "scratch": dropped})
     app = FilesApp(machine, mount="bind")
-    mark = app.ok("cat old")
-    app.do(f"put('new', 'one {mark}')")
-    assert "new has the placeholder of a secret of old" in app.sh("true").stderr
-    assert (work / "new").read_text() == f"one {mark}"
-    app.do("os.remove('old')")
+    marks = PLACEHOLDER.findall(app.ok("cat app.py; echo; cat conf"))
+    app.do(f"put('notes', 'found {marks[0]} and {marks[1]}')")
+    assert "notes has the placeholder of a secret of app.py" in app.sh("true").stderr
+    app.ok("echo clean >app.py; mv conf renamed; rm scratch")
+    rescued = Path(re.search(r"copy it from (.*), and delete", app.finish())[1])
+    assert (work / "notes").read_text() == f"found {marks[0]} and {marks[1]}"
+    assert rescued.read_text() == f"# {marks[0]} from app.py\n{moved}\n" and rescued.stat().st_mode & 0o777 == 0o600
+
+
+def test_under_bind_the_sessions_own_env_file_keeps_its_secret(machine):
+    secret, app = token(), FilesApp(machine, mount="bind")
+    mark = app.ok(f"printf {secret} | tee .env")
+    app.do(f"put('.env', 'KEY={mark}')")
     app.finish()
-    assert (work / "new").read_text() == f"one {secret}"
+    assert (machine.workspace / ".env").read_text() == f"KEY={secret}"
 
 
 def test_under_bind_the_model_sees_no_placeholder_before_its_secret_is_remembered(machine):

@@ -29,11 +29,13 @@ struct guard;
 struct value_table;
 
 struct originals {
-    struct filter *filter; /* NULL unless the app writes directly */
-    json_t *values;        /* each file that has held a secret: its `values` of struct known */
-    json_t *stamps;        /* each of those: its stamp when it was read, or "" */
-    json_t *borrowers;     /* the files that have a placeholder of none of their own secrets, as a set */
-    struct list unread;    /* files and folders, the next one last */
+    struct filter *filter;  /* NULL unless the app writes directly */
+    json_t *held, *present; /* each file that has held a secret: the `values` of struct known, ever and now */
+    json_t *stamps;         /* each of those: its stamp when it was read, or "" */
+    json_t *paths;          /* the disk_identity of each of those: its path */
+    json_t *rests,
+        *waiting;       /* each file that was slow to read: until when it is left alone; those that are, as a set */
+    struct list unread; /* files and folders, the next one last */
     struct value_table *table;
     bool is_reading; /* it is among the table's readers */
     size_t known_count;

@@ -33,6 +33,13 @@ static const char *const secrets[][2] = {
     ONE("args:\n  - --password\n  - ", "‹20›", "\n", "password"),
     ONE("[\n  \"--password\",\n  \"", "‹20›", "\"\n]", "password"),
     ONE("1a2b3c4d (A 2031-01-02 1) password: |\n1a2b3c4d (A 2031-01-02 2)   ", "‹20›", "\n", "password"),
+    ONE(" - name: DB_PASSWORD\n-  value: \"\"\n\\ No newline at end of file\n+    value: ", "‹20›", "\n", "password"),
+    {" password:\n-  ‹20›\n+  ‹20›\n", " password:\n-  [password]\n+  [password]\n"},
+    ONE("{\"value\":\"", "‹20›", "\",\"name\":\"SECRET_KEY\"}", "password"),
+    ONE("test: [\"CMD\", \"redis-cli\", \"-a\", \"", "‹W›", "\", \"ping\"]", "command-password"),
+    ONE("[\"curl\",\"-u\",\"me:", "‹W›", "\"]", "command-password"),
+    ONE("- --requirepass\n- ", "‹W›", "\n", "redis-password"),
+    ONE("DB_PASSWORD = (\n    \"", "‹20›", "\"\n)", "password"),
     ONE("DB_PASSWORD_EU=", "‹P›", "\n", "password"),
     ONE("\"m\": {\n  \"value\": [\n    \"", "‹20›", "\"\n  ],\n  \"type\": [\n    \"tuple\"\n  ],\n  \"sensitive\": true\n}", "terraform-output"),
     ONE("\"m\": {\n  \"sensitive\": true,\n  \"type\": [\n    \"object\"\n  ],\n  \"value\": {\n    \"a\": \"", "‹20›", "\"\n  }\n}", "terraform-output"),
@@ -193,13 +200,15 @@ static const char *const known_late[][2] = {
     ONE("MNEMONIC=\"", "‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W› ‹W›", "\"", "recovery-phrase"),
     ONE("open(\"ann:", "‹W›", "@tcp(db:3306)/main\")", "connection-password"),
     ONE("echo '", "‹P›", "' | docker login -u ann --password-stdin", "command-password"),
-    ONE("dsn app:", "‹20›", "@/shop", "connection-password"),
+    ONE("dsn: app:", "‹20›", "@/shop", "connection-password"),
     ONE("<add value=\"", "‹20›", "\" key=\"DbPassword\"/>", "password"),
     ONE("echo root:", "‹W›", " | chpasswd", "command-password"),
 };
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma): a header is joined in */
 static const char *const ordinary[] = {
+    "if password:\n    args+=[password1]\n", "- --password\n- Sets the value\n", "- --tls-secret\n- ingress\n",
+    "rsync me:dir2024@/tmp", "<option value=\"option1\" name=\"showPassword\">",
     "\"m\": {\n  \"value\": [\n    \"‹20›\"\n  ],\n  \"type\": \"list\"\n},\n\"n\": {\n  \"sensitive\": true\n}",
     "- value: ‹20›\n  name: BUILD_ID\n- name: DB_PASSWORD\n", "password:\n  required\nsecret:\n  name: db-2\n",
     "args:\n  - --password\n  - --verbose2\n", "import a from 'alias:@/components'",

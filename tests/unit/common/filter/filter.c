@@ -249,6 +249,20 @@ TEST(a_member_gets_the_placeholder_that_it_would_in_a_file)
     }
 }
 
+TEST(a_logged_value_holds_back_no_prompt)
+{
+    static const char *const texts[] = {"api | \"value\": [\napi | ready\nContinue? ",
+                                        "\"value\": [\nready\nContinue? "};
+    for (size_t row = 0; row < COUNT(texts); row++) {
+        AUTO_BUFFER shown = {0};
+        struct filter_stream *stream = filter_stream_new(shared_filter());
+        filter_stream_push(stream, texts[row], strlen(texts[row]), &shown);
+        filter_stream_pause(stream, &shown);
+        filter_stream_free(stream);
+        assert_string_equal(buffer_text(&shown), texts[row]);
+    }
+}
+
 TEST(only_a_format_is_more_than_a_guess)
 {
     static const char *const formats =
@@ -408,6 +422,7 @@ int main(void)
         cmocka_unit_test(a_stream_remembers_a_long_block),
         cmocka_unit_test(a_secret_that_another_uncovers_is_found_in_a_long_text),
         cmocka_unit_test(a_member_gets_the_placeholder_that_it_would_in_a_file),
+        cmocka_unit_test(a_logged_value_holds_back_no_prompt),
         cmocka_unit_test(only_a_format_is_more_than_a_guess),
         cmocka_unit_test(a_pause_shows_a_prompt),
         cmocka_unit_test(a_line_without_end_is_not_held_whole),

@@ -78,6 +78,8 @@ TEST(what_a_file_assigns)
         {"DB_PASSWORD=“swordfish”\n", "swordfish"},
         {"DB_PASSWORD=\"swordfish\n", "swordfish"},
         {"ADMIN_TOKEN=swordfish\n", "swordfish"},
+        {"API_KEY_PROD=swordfish\n", "swordfish"},
+        {"<?php define( 'DB_PASSWORD', 'swordfish' );\n", "swordfish"},
         {"API_KEY=hunter2031\n", "hunter2031"},
         {"DB_PASSWORD=Example#2031\n", "Example#2031"},
         {"DB_PASSWORD=Well...2031\n", "Well...2031"},
@@ -106,6 +108,7 @@ TEST(ordinary_values_stay)
           "MASKED_PASSWORD=********\npassword = read_password()\nAWS_REGION=eu-central-1\nSECRET_ENABLED=false\n"
           "PASSWORD_HASHER=argon2id\nDB_AUTH=scram-sha-256\n# Password: minimum 8 characters\nPG_PASSWORD=django\n"
           "OPENAI_API_KEY=ollama\nLOCAL_API_KEY=not-needed\nCI_TOKEN=disabled\nREDIS_AUTH=cache:6379\n"
+          "X_API_KEY=anything\nSSH_PRIVATE_KEY=id_ed25519\nA_PASSWORD=Your_Secret_Here1\n# secret: generate\n"
           "DATABASE_URL=postgres://shopfront:shopfront@localhost/shopfront\n");
     assert_int_equal(filter_known_count(filter), 0);
 }
