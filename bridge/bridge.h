@@ -8,6 +8,9 @@ struct shell_pool;
 
 /* Takes over the listener. `peer` is borrowed. */
 struct shell_pool *shell_pool_new(struct event_base *loop, int listener, const struct peer *peer);
+/* Closes the listener alone. */
+void shell_pool_drain(struct shell_pool *pool);
+size_t shell_pool_clients(const struct shell_pool *pool);
 /* Accepts NULL. */
 void shell_pool_free(struct shell_pool *pool);
 

@@ -1,5 +1,7 @@
 /* sharness.bridge: listens in the app's network namespace and speaks for it over mutual TLS. */
+#include "base/bounds.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "bridge/bridge.h"
 #include "http/relay.h"
@@ -9,12 +11,19 @@
 /* The shell client's socket takes the slot that no role uses. */
 #define SHELL ROLE_NONE
 
+enum { DRAIN_CHECK_MS = 50, CHECKS_PER_FAREWELL = 20 };
+
 struct bridge {
     struct list addresses;                        /* NAME=ADDRESS */
     const char *queries_source, *diverted_source; /* from a launcher, for relay_serve_names */
     int listeners[ROLE_COUNT], queries, diverted;
     struct relay *relays[ROLE_COUNT];
     struct shell_pool *shell_pool;
+    struct event *drain_check;
+    struct farewell {
+        struct call *call;
+    } farewells[ROLE_COUNT];
+    unsigned checks;
 };
 
 static enum role_id callee(enum role_id slot)
@@ -59,11 +68,66 @@ static bool start(struct role *role, struct error *error)
     return true;
 }
 
+static size_t count_connections(const struct bridge *bridge)
+{
+    size_t count = bridge->shell_pool ? shell_pool_clients(bridge->shell_pool) : 0;
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
+        count += bridge->relays[slot] ? relay_connections(bridge->relays[slot]) : 0;
+    return count;
+}
+
+static void on_farewell(const struct call_result *result, void *farewell)
+{
+    (void)result;
+    ((struct farewell *)farewell)->call = NULL;
+}
+
+/* The callees are told again and again, since a connection may have been on its way to one. */
+static void check_drain(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct role *role = context;
+    struct bridge *bridge = role->context;
+    if (!count_connections(bridge))
+        event_base_loopbreak(role->loop);
+    if (bridge->checks++ % CHECKS_PER_FAREWELL)
+        return;
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++) {
+        struct farewell *farewell = &bridge->farewells[slot];
+        if (bridge->relays[slot] && relay_connections(bridge->relays[slot]) && !farewell->call)
+            farewell->call = call_start(role->loop, &role->peers[slot], "POST", ROUTE_LEAVING, NULL, LIMIT_CALL_SECONDS,
+                                        on_farewell, farewell);
+    }
+}
+
+static void drain(struct role *role)
+{
+    struct bridge *bridge = role->context;
+    /* A launcher stops the bridge once the app has ended. */
+    if (role->session.has_launcher || !count_connections(bridge))
+        return (void)event_base_loopbreak(role->loop);
+    if (bridge->drain_check)
+        return;
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
+        if (bridge->relays[slot])
+            relay_drain(bridge->relays[slot]);
+    if (bridge->shell_pool)
+        shell_pool_drain(bridge->shell_pool);
+    bridge->drain_check = must(event_new(role->loop, -1, EV_PERSIST, check_drain, role));
+    event_add(bridge->drain_check, &(struct timeval){.tv_usec = DRAIN_CHECK_MS * 1000L});
+}
+
 static void stop(struct role *role)
 {
     struct bridge *bridge = role->context;
-    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++)
+    if (bridge->drain_check && count_connections(bridge))
+        audit_note("cut", json_pack("{s:I}", "connections", (json_int_t)count_connections(bridge)));
+    if (bridge->drain_check)
+        event_free(bridge->drain_check);
+    for (enum role_id slot = SHELL; slot < ROLE_COUNT; slot++) {
+        call_cancel(bridge->farewells[slot].call);
         relay_free(bridge->relays[slot]);
+    }
     shell_pool_free(bridge->shell_pool);
     list_free(&bridge->addresses);
 }
@@ -85,6 +149,7 @@ int main(int argc, char **argv)
                                        {0}},
         .prepare = prepare,
         .start = start,
+        .drain = drain,
         .stop = stop,
     };
     return role_main(argc, argv, &definition, &bridge);

@@ -6,7 +6,8 @@
 #include "role/audit.h"
 #include "shell/queue.h"
 
-enum { MOST_IDLE = 8 };
+/* A connection to another host is kept only briefly: that host may have restarted without a word. */
+enum { MOST_IDLE = 8, REMOTE_IDLE_SECONDS = 1 };
 
 struct shell_pool {
     struct event_base *loop;
@@ -21,6 +22,7 @@ struct half {
     struct shell_pool *pool;
     struct half *previous, *next, *partner;
     struct stream *stream;
+    struct dial *dial; /* of a client that has no partner yet */
     struct frame_reader reader;
     struct message upgrade; /* the server's answer, while it is awaited */
     bool is_client, is_idle, has_started;
@@ -49,6 +51,7 @@ static void close_half(struct half *half)
     half->pool->clients -= half->is_client;
     half->pool->idle -= half->is_idle;
     stream_free(half->stream);
+    dial_cancel(half->dial);
     evbuffer_free(half->reader.payload);
     message_free(&half->upgrade);
     free(half);
@@ -77,8 +80,10 @@ static void give_up(struct half *client, const char *reason)
 static void retire(struct half *server)
 {
     server->partner = NULL;
-    if (server->pool->idle >= MOST_IDLE)
+    if (server->pool->idle >= MOST_IDLE || evbuffer_get_length(stream_input(server->stream)))
         return close_half(server);
+    if (server->pool->peer->endpoint.kind == ENDPOINT_TCP)
+        stream_deadline(server->stream, REMOTE_IDLE_SECONDS);
     server->is_idle = true;
     server->pool->idle++;
 }
@@ -159,29 +164,44 @@ static void advance(void *context)
     struct half *half = context;
     if (half->partner)
         return half->is_client ? advance_pair(half, half->partner) : advance_pair(half->partner, half);
+    if (half->dial && !stream_has_ended(half->stream))
+        return;
     if (half->is_client)
         evbuffer_drain(stream_input(half->stream), SIZE_MAX);
     if (stream_has_ended(half->stream) || evbuffer_get_length(stream_input(half->stream)))
         close_half(half);
 }
 
-static struct half *find_server(struct shell_pool *pool, struct error *error)
+static void pair(struct half *client, struct half *server)
 {
+    client->partner = server;
+    server->partner = client;
+}
+
+static void on_dialled(struct stream *stream, const char *failure, void *context)
+{
+    struct half *client = context;
+    client->dial = NULL;
+    if (!stream)
+        return give_up(client, failure);
+    evbuffer_add_printf(stream_output(stream), "GET " SHELL_PATH " HTTP/1.1\r\nHost: bash\r\nConnection: Upgrade\r\n"
+                                               "Upgrade: " SHELL_PROTOCOL "\r\n\r\n");
+    stream_deadline(stream, LIMIT_CALL_SECONDS);
+    pair(client, open_half(client->pool, stream, false));
+    message_begin(&client->partner->upgrade, false);
+}
+
+static void find_server(struct half *client)
+{
+    struct shell_pool *pool = client->pool;
     for (struct half *at = pool->halves; at && pool->idle; at = at->next)
         if (at->is_idle) {
             at->is_idle = false;
             pool->idle--;
-            return at;
+            stream_deadline(at->stream, 0);
+            return pair(client, at);
         }
-    struct stream *stream = peer_connect(pool->loop, pool->peer, NULL, error);
-    if (!stream)
-        return NULL;
-    evbuffer_add_printf(stream_output(stream), "GET " SHELL_PATH " HTTP/1.1\r\nHost: bash\r\nConnection: Upgrade\r\n"
-                                               "Upgrade: " SHELL_PROTOCOL "\r\n\r\n");
-    stream_deadline(stream, LIMIT_CALL_SECONDS);
-    struct half *server = open_half(pool, stream, false);
-    message_begin(&server->upgrade, false);
-    return server;
+    client->dial = dial_start(pool->loop, pool->peer, NULL, LIMIT_CALL_SECONDS, on_dialled, client);
 }
 
 static void on_connection(int fd, void *context)
@@ -194,14 +214,11 @@ static void on_connection(int fd, void *context)
         close(fd);
         return;
     }
-    struct error error;
     struct half *client = open_half(pool, stream_new(pool->loop, fd, NULL), true);
     if (is_full)
         turn_away(client, too_many_connections.error.text);
-    else if ((client->partner = find_server(pool, &error)))
-        client->partner->partner = client;
     else
-        give_up(client, error.text);
+        find_server(client);
 }
 
 struct shell_pool *shell_pool_new(struct event_base *loop, int listener, const struct peer *peer)
@@ -210,6 +227,16 @@ struct shell_pool *shell_pool_new(struct event_base *loop, int listener, const s
     *pool = (struct shell_pool){.loop = loop, .peer = peer};
     pool->acceptor = acceptor_new(loop, listener, on_connection, pool);
     return pool;
+}
+
+void shell_pool_drain(struct shell_pool *pool)
+{
+    acceptor_free(TAKE(pool->acceptor));
+}
+
+size_t shell_pool_clients(const struct shell_pool *pool)
+{
+    return pool->clients;
 }
 
 void shell_pool_free(struct shell_pool *pool)

@@ -291,6 +291,7 @@ static void make_folder(struct role *role, struct request *request, const json_t
 }
 
 const struct route fs_routes[] = {
+    {"POST", ROUTE_LEAVING, .handle = role_dismiss_bridge},
     {"GET", FILES, .handle = get_file},
     {"PUT", FILES, .handle = put_file},
     {"DELETE", FILES, .handle = delete_file},

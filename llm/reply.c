@@ -170,7 +170,10 @@ void reply_settle(struct model_call *call)
     const char *upstream = call->verdict.provider
                                ? llm_provider(&call->gateway->role->manifest->llm, call->verdict.provider)->upstream
                                : NULL;
-    const char *failure = call->transfer ? "the client left before the reply ended" : call->failure;
+    const char *failure = call->failure;
+    if (call->transfer)
+        failure = call->gateway->role->is_cutting ? "the role was stopped before the reply ended"
+                                                  : "the client left before the reply ended";
     if (!failure && call->meter.has_error)
         failure = "the provider's reply ended in an error";
     metric_add("tokens", call->charged);

@@ -21,4 +21,8 @@ static void route_request(struct role *role, struct request *request)
     }
 }
 
-const struct route llm_routes[] = {{NULL, NULL, .handle = route_request}, {0}};
+const struct route llm_routes[] = {
+    {"POST", ROUTE_LEAVING, .handle = role_dismiss_bridge},
+    {NULL, NULL, .handle = route_request},
+    {0},
+};

@@ -143,20 +143,22 @@ void forward_free(struct forward *forward)
         return;
     LIST_REMOVE(forward, link);
     question_leave(forward->waiter);
+    const char *why = role_why_released(forward->role);
     if (forward->stage == STAGE_READING || forward->stage == STAGE_ASKING) {
-        struct refusal refusal = refusal_of(403, "approve", "the caller left before the person answered");
+        struct refusal refusal = refusal_of(403, "approve", "%s before the person answered", why);
         refusal = refusal_describe(forward->role, &refusal, forward->details);
         if (forward->offer.rules)
             json_object_set(forward->details, "offer", forward->offer.rules);
         audit_refuse("request", &refusal, TAKE(forward->details));
     }
     if (forward->stage == STAGE_PEEKING) {
-        struct refusal refusal = refusal_of(403, "net.hosts.get_body", "the caller left before its request was whole");
+        struct refusal refusal = refusal_of(403, "net.hosts.get_body", "%s before its request was whole", why);
         refusal = refusal_describe(forward->role, &refusal, forward->details);
         audit_refuse("request", &refusal, TAKE(forward->details));
     }
     offer_free(&forward->offer);
-    forward_log(forward, 0, "the caller left before the reply came");
+    AUTO_FREE char *unanswered = text_format("%s before the reply came", why);
+    forward_log(forward, 0, unanswered);
     if (forward->scrub && scrub_count(forward->scrub))
         audit_note("echo", json_pack("{s:s, s:I}", "host", forward->outbound.query.url.host, "removed",
                                      (json_int_t)scrub_count(forward->scrub)));

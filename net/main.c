@@ -10,8 +10,6 @@
 #include "net/tunnel.h"
 #include "upstream/upstream.h"
 
-#include <signal.h>
-
 static bool prepare(struct role *role, struct error *error)
 {
     struct net *net = role->context;
@@ -37,20 +35,12 @@ static bool load_authority(struct role *role, struct error *error)
     return true;
 }
 
-static void on_terminate(evutil_socket_t number, short what, void *role)
-{
-    (void)number, (void)what;
-    tunnels_wake(role);
-}
-
 static bool start(struct role *role, struct error *error)
 {
     struct net *net = role->context;
     net->keys = keys_new(role);
     net->histories = allocate((role->manifest->kms.secrets.count + 1) * sizeof *net->histories);
     net->questions = questions_new(role);
-    net->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, role));
-    event_add(net->terminate, NULL);
     return role_start_filter(role, error) && load_authority(role, error) &&
            upstream_start(net->upstream, role->loop, error);
 }
@@ -68,7 +58,6 @@ static void stop(struct role *role)
 {
     struct net *net = role->context;
     tunnels_close(role);
-    event_free(net->terminate);
     upstream_free(net->upstream);
     keys_free(net->keys);
     for (size_t i = 0; i < role->first_manifest->kms.secrets.count; i++)
@@ -89,6 +78,7 @@ int main(int argc, char **argv)
         .start = start,
         .reload = load_authority,
         .amend = amend,
+        .drain = tunnels_wake,
         .stop = stop,
     };
     static struct net net;

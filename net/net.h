@@ -14,7 +14,6 @@ struct net {
     LIST_HEAD(, forward) forwards;
     LIST_HEAD(, tunnel) tunnels;
     size_t stream_count; /* of HTTP/2, over all connections */
-    struct event *terminate;
     size_t learned_rows; /* of the first manifest, whose secrets the filter knows */
     bool has_explained_login;
 };

@@ -247,7 +247,10 @@ static void read_first_bytes(struct tunnel *tunnel)
     size_t length = evbuffer_get_length(stream_input(tunnel->stream));
     enum protocol protocol = protocol_in(stream_input(tunnel->stream));
     bool has_ended = stream_has_ended(tunnel->stream);
-    if (stream_failure(tunnel->stream) || (!length && (has_ended || tunnel->role->draining))) {
+    /* The client's first bytes may be on their way. */
+    if (tunnel->role->draining)
+        stream_deadline(tunnel->stream, length ? 0 : LEAVING_SECONDS);
+    if (stream_failure(tunnel->stream) || (!length && has_ended)) {
         note_unused(tunnel);
         tunnel_close(tunnel);
     } else if (protocol == PROTOCOL_TLS) {

@@ -70,6 +70,7 @@ static void build_command(const struct trial *trial, enum role_id role, int iden
     list_printf(argv, "--manifest=%s/manifest.json", trial->folder);
     list_printf(argv, "--expect-hash=%s", trial->manifest->hash);
     list_printf(argv, "--identity=fd:%d", identity);
+    list_split(argv, "--wait=0 --drain=0", ' ');
     if (role == ROLE_APP)
         add_address(trial, "listen", "shell", "bridge", ROLE_NONE, argv);
     else

@@ -308,8 +308,10 @@ void job_cancel(struct job *job)
 {
     if (!job)
         return;
-    struct refusal refusal = {403, "approve", {"the caller left before the person answered"}};
-    record(job,
-           &(struct outcome){.exit = 128 + SIGKILL, .stopped_by = "caller", .refusal = job->started ? NULL : &refusal});
+    const struct role *role = job->service->role;
+    struct refusal refusal = refusal_of(403, "approve", "%s before the person answered", role_why_released(role));
+    record(job, &(struct outcome){.exit = 128 + SIGKILL,
+                                  .stopped_by = role->is_cutting ? "shutdown" : "caller",
+                                  .refusal = job->started ? NULL : &refusal});
     release(job);
 }

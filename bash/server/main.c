@@ -6,8 +6,6 @@
 #include "manifest/amendment.h"
 #include "manifest/ruleset.h"
 
-#include <signal.h>
-
 static bool prepare(struct role *role, struct error *error)
 {
     struct service *service = role->context;
@@ -16,10 +14,9 @@ static bool prepare(struct role *role, struct error *error)
 }
 
 /* A bridge keeps its connections open between commands, and the role would wait for them. */
-static void on_terminate(evutil_socket_t number, short what, void *context)
+static void drain(struct role *role)
 {
-    (void)number, (void)what;
-    shells_close(context, false);
+    shells_close(role->context, false);
 }
 
 static void on_finding(void *context, json_t *finding, bool is_fatal)
@@ -46,8 +43,6 @@ static bool start(struct role *role, struct error *error)
     if (!role_start_filter(role, error))
         return false;
     profiles_start(service);
-    service->terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, service));
-    event_add(service->terminate, NULL);
     for (size_t i = 0; i < service->lifelines.count; i++) {
         int lifeline = service->lifelines.fds[i];
         service->covers_ended[i] = must(event_new(role->loop, lifeline, EV_READ, on_covers_ended, service));
@@ -73,7 +68,6 @@ static void stop(struct role *role)
     struct service *service = role->context;
     shells_close(service, true);
     profiles_stop(service);
-    event_free(service->terminate);
     for (size_t i = 0; i < service->lifelines.count; i++)
         event_free(service->covers_ended[i]);
     workspace_finish(&service->workspace);
@@ -94,6 +88,7 @@ int main(int argc, char **argv)
         .prepare = prepare,
         .start = start,
         .amend = amend,
+        .drain = drain,
         .stop = stop,
     };
     return role_main(argc, argv, &definition, &service);

@@ -20,6 +20,7 @@ static void get_profiles(struct role *role, struct request *request)
 }
 
 const struct route bash_routes[] = {
+    {"POST", ROUTE_LEAVING, .handle = role_dismiss_bridge},
     {"POST", "/v0/run", .handle_json = run_handle, .shape = &shape_run},
     {"GET", SHELL_PATH, .handle = shell_handle},
     {"GET", "/v0/profiles", .handle = get_profiles},

@@ -29,7 +29,7 @@ struct service {
     size_t profile_count, job_count;
     struct workspace workspace;         /* in a session, only its lifeline */
     struct workspace_sockets lifelines; /* that one, and those of the added folders */
-    struct event *covers_ended[LIMIT_WORKSPACES], *terminate;
+    struct event *covers_ended[LIMIT_WORKSPACES];
     struct shell *shells;
     json_int_t started_count;
     char preamble_hash[HASH_SIZE]; /* of the one last written to the audit log */

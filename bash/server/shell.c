@@ -12,6 +12,7 @@ struct shell {
     struct shell *next;
     struct stream *stream;
     struct frame_reader reader;
+    bool was_nudged; /* by `leave`, since its last command */
     enum role_id caller;
     struct job *job; /* NULL between commands */
 };
@@ -136,6 +137,19 @@ static void limit_arriving(struct shell *shell)
         evbuffer_drain(shell->reader.payload, SIZE_MAX);
 }
 
+/* Closing could lose a command that is on its way. A bridge closes an idle connection on which anything arrives. */
+static void leave(struct shell *shell, bool is_idle)
+{
+    if (shell->job) {
+        shell->was_nudged = false;
+        stream_deadline(shell->stream, 0);
+    } else if (is_idle && !shell->was_nudged) {
+        shell->was_nudged = true;
+        on_consumed(shell, 0);
+        stream_deadline(shell->stream, LEAVING_SECONDS);
+    }
+}
+
 static void advance(void *context)
 {
     struct shell *shell = context;
@@ -154,8 +168,10 @@ static void advance(void *context)
         evbuffer_drain(reader->payload, SIZE_MAX);
     }
     bool is_idle = !shell->job && !stream_unsent(shell->stream);
-    if (stream_has_ended(shell->stream) || (is_idle && shell->service->role->draining))
+    if (stream_has_ended(shell->stream))
         return close_shell(shell);
+    if (shell->service->role->draining)
+        leave(shell, is_idle);
     limit_arriving(shell);
     if (shell->job && !stream_is_full(shell->stream))
         running_resume(job_running(shell->job));

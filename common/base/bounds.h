@@ -30,7 +30,11 @@
 #define LIMIT_CALL_SECONDS 30       /* one component's call to another */
 #define LIMIT_STALL_SECONDS 10      /* an audit log that takes nothing */
 #define LIMIT_REFRESH_SECONDS 86400 /* a secret's refresh_s */
-#define LIMIT_DRAIN_SECONDS 25      /* open requests after SIGTERM */
+#define LIMIT_SILENCE_SECONDS 20    /* another role's host that acknowledges nothing */
+#define LIMIT_SETTING_SECONDS 3600  /* --drain and --wait */
+#define USUAL_DRAIN_SECONDS 25      /* open requests after SIGTERM */
+#define USUAL_WAIT_SECONDS 20       /* for a callee that cannot be reached */
+#define LEAVING_SECONDS 1           /* for a request that is on its way to an idle connection when a drain begins */
 
 #define LIMIT_MODEL_REQUEST_BYTES (64 * MIB)
 #define LIMIT_MODEL_REQUEST_DEPTH 256

@@ -10,37 +10,31 @@
 #define LIMIT_REPLY_BYTES (64 * MIB)
 
 struct call {
+    struct peer peer;
+    struct dial *dial;
     struct stream *stream;
-    struct event *unreached; /* reports a failed connect from the event loop */
+    char *request;
+    int seconds;
     struct message reply;
     struct error error;
-    enum role_id callee;
     call_done *done;
     void *context;
 };
-
-struct stream *peer_connect(struct event_base *loop, const struct peer *peer, const char *label, struct error *error)
-{
-    int fd = socket_connect(&peer->endpoint, error);
-    return fd < 0 ? NULL : stream_new(loop, fd, mutual_connect(peer->mutual, peer->role, label));
-}
 
 void call_cancel(struct call *call)
 {
     if (!call)
         return;
     stream_free(call->stream);
-    if (call->unreached)
-        event_free(call->unreached);
+    dial_cancel(call->dial);
+    free(call->request);
     message_free(&call->reply);
     free(call);
 }
 
-static void finish_unreached(evutil_socket_t fd, short what, void *context)
+static void finish_unreached(struct call *call, const char *reason)
 {
-    (void)fd, (void)what;
-    struct call *call = context;
-    error_prefix(&call->error, "cannot reach sharness.%s", role_name(call->callee));
+    error_set(&call->error, "cannot reach sharness.%s: %s", role_name(call->peer.role), reason);
     call->done(&(struct call_result){.message = call->error.text}, call->context);
     call_cancel(call);
 }
@@ -52,7 +46,7 @@ static void finish_answered(struct call *call)
     AUTO(json_t) *body = json_loadb(text, length, JSON_ALLOW_NUL, NULL);
     struct call_result result = {call->reply.status, body, NULL};
     if (result.status / 100 != 2) {
-        error_set(&call->error, "sharness.%s answered %d", role_name(call->callee), result.status);
+        error_set(&call->error, "sharness.%s answered %d", role_name(call->peer.role), result.status);
         const char *message = json_string_value(json_object_get(json_object_get(body, "error"), "message"));
         result.message = message ? message : call->error.text;
     }
@@ -70,31 +64,33 @@ static void advance(void *context)
         problem = "its reply is too large";
     if (!problem && stream_has_ended(call->stream))
         problem = stream_failure(call->stream) ? stream_failure(call->stream) : "it closed the connection";
-    if (problem) {
-        error_set(&call->error, "%s", problem);
-        finish_unreached(-1, 0, call);
-    }
+    if (problem)
+        finish_unreached(call, problem);
+}
+
+static void on_dialled(struct stream *stream, const char *failure, void *context)
+{
+    struct call *call = context;
+    call->dial = NULL;
+    if (!stream)
+        return finish_unreached(call, failure);
+    call->stream = stream;
+    evbuffer_add(stream_output(stream), call->request, strlen(call->request));
+    message_begin(&call->reply, false);
+    stream_deadline(stream, call->seconds);
+    stream_watch(stream, advance, call);
 }
 
 struct call *call_start(struct event_base *loop, const struct peer *peer, const char *method, const char *path,
                         const json_t *body, int seconds, call_done *done, void *context)
 {
     struct call *call = allocate(sizeof *call);
-    *call = (struct call){.callee = peer->role, .done = done, .context = context};
-    call->stream = peer_connect(loop, peer, NULL, &call->error);
-    if (!call->stream) {
-        call->unreached = must(evtimer_new(loop, finish_unreached, call));
-        event_active(call->unreached, EV_TIMEOUT, 0);
-        return call;
-    }
+    *call = (struct call){.peer = *peer, .seconds = seconds, .done = done, .context = context};
     AUTO_FREE char *text = body ? must(json_dumps(body, JSON_COMPACT)) : text_copy("");
-    evbuffer_add_printf(stream_output(call->stream),
-                        "%s %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\n"
-                        "Content-Length: %zu\r\n\r\n%s",
-                        method, path, role_name(peer->role), strlen(text), text);
-    message_begin(&call->reply, false);
-    stream_deadline(call->stream, seconds);
-    stream_watch(call->stream, advance, call);
+    call->request = text_format("%s %s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Type: application/json\r\n"
+                                "Content-Length: %zu\r\n\r\n%s",
+                                method, path, role_name(peer->role), strlen(text), text);
+    call->dial = dial_start(loop, &call->peer, NULL, seconds, on_dialled, call);
     return call;
 }
 

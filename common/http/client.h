@@ -1,18 +1,7 @@
 /* JSON calls from one component to another. Each uses a connection of its own, so a restarted callee is found again. */
 #pragma once
 
-#include "http/stream.h"
-#include "io/socket.h"
-#include "tls/mutual.h"
-
-struct peer {
-    struct mutual *mutual; /* borrowed */
-    enum role_id role;
-    struct endpoint endpoint;
-};
-
-/* A stream whose handshake is under way, or NULL. `label` is as in mutual_connect. */
-struct stream *peer_connect(struct event_base *loop, const struct peer *peer, const char *label, struct error *error);
+#include "http/dial.h"
 
 struct call;
 
@@ -25,7 +14,7 @@ struct call_result {
 /* The result is borrowed. The call is freed afterwards. */
 typedef void call_done(const struct call_result *result, void *context);
 
-/* `body` is optional and borrowed. `done` is called once, from the event loop, unless the call is cancelled. */
+/* `peer` and `body` (optional) are copied. `done` is called once, from the event loop, unless the call is cancelled. */
 struct call *call_start(struct event_base *loop, const struct peer *peer, const char *method, const char *path,
                         const json_t *body, int seconds, call_done *done, void *context);
 /* Accepts NULL. */

@@ -22,8 +22,17 @@ struct connection {
     struct stream *stream; /* NULL once it is upgraded */
     enum role_id caller;
     char *label, *tunnel;
-    bool admitted, closing;
-    enum waiting { WAIT_HANDSHAKE, WAIT_IDLE, WAIT_HEAD, WAIT_BODY, WAIT_HANDLER, WAIT_READER, WAIT_LINGER } waiting;
+    bool admitted, closing, is_dismissed;
+    enum waiting {
+        WAIT_HANDSHAKE,
+        WAIT_IDLE,
+        WAIT_HEAD,
+        WAIT_BODY,
+        WAIT_HANDLER,
+        WAIT_READER,
+        WAIT_LINGER,
+        WAIT_LEAVING
+    } waiting;
     size_t last_queued;
 
     struct exchange {

@@ -15,7 +15,7 @@ endif
 
 http = declare_dependency(
   link_with: static_library(
-    'http', 'client.c', 'headers.c', 'headers_forward.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
+    'http', 'client.c', 'dial.c', 'headers.c', 'headers_forward.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
     'takeover.c',
     dependencies: [tls, io, llhttp],
   ),

@@ -24,9 +24,10 @@ struct relay {
 struct pair {
     struct relay *relay;
     struct pair *previous, *next;
-    struct stream *near, *far; /* `far` is NULL once it has failed */
-    bool connected, answered, lingering;
-    bool awaits_tunnel; /* the relay has sent a CONNECT of its own */
+    struct stream *near, *far; /* `far` is NULL during the dial, and once it has failed */
+    struct dial *dial;
+    char *tunnel; /* where to, until net has answered a CONNECT of the relay's own */
+    bool answered, lingering;
 };
 
 static void close_pair(struct pair *pair)
@@ -37,6 +38,8 @@ static void close_pair(struct pair *pair)
     pair->relay->count--;
     stream_free(pair->near);
     stream_free(pair->far);
+    dial_cancel(pair->dial);
+    free(pair->tunnel);
     free(pair);
 }
 
@@ -94,7 +97,7 @@ static void await_tunnel(struct pair *pair)
     ev_ssize_t end = evbuffer_search(input, blank_line, strlen(blank_line), NULL).pos;
     if (end >= 0 && evbuffer_search(input, consent, strlen(consent), NULL).pos == 0) {
         evbuffer_drain(input, (size_t)end + strlen(blank_line));
-        pair->awaits_tunnel = false;
+        free(TAKE(pair->tunnel));
         pair->answered = true;
     } else if (end >= 0 || stream_has_ended(pair->far)) {
         give_up(pair, "it opened no tunnel");
@@ -104,7 +107,11 @@ static void await_tunnel(struct pair *pair)
 static void advance(void *context)
 {
     struct pair *pair = context;
-    if (pair->far && pair->awaits_tunnel)
+    if (pair->dial && stream_failure(pair->near))
+        return close_pair(pair);
+    if (pair->dial)
+        return;
+    if (pair->far && pair->tunnel)
         await_tunnel(pair);
     if (pair->far && stream_failure(pair->far))
         give_up(pair, stream_failure(pair->far));
@@ -112,11 +119,7 @@ static void advance(void *context)
         return linger(pair);
     if (stream_failure(pair->near))
         return close_pair(pair);
-    if (!pair->connected && stream_is_ready(pair->far)) {
-        pair->connected = true;
-        stream_deadline(pair->far, 0);
-    }
-    if (pair->awaits_tunnel)
+    if (pair->tunnel)
         return;
     pair->answered |= evbuffer_get_length(stream_input(pair->far)) > 0;
     carry(pair->near, pair->far);
@@ -150,17 +153,23 @@ static struct pair *admit(struct relay *relay, int fd)
     return pair;
 }
 
+static void on_dialled(struct stream *stream, const char *failure, void *context)
+{
+    struct pair *pair = context;
+    pair->dial = NULL;
+    if (!stream)
+        return give_up(pair, failure);
+    pair->far = stream;
+    if (pair->tunnel)
+        evbuffer_add_printf(stream_output(stream), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n", pair->tunnel,
+                            pair->tunnel);
+    stream_watch(stream, advance, pair);
+}
+
 static void dial(struct pair *pair)
 {
     struct relay *relay = pair->relay;
-    struct error error;
-    int far = socket_connect(&relay->peer.endpoint, &error);
-    if (far < 0)
-        return give_up(pair, error.text);
-    struct mutual *mutual = relay->peer.mutual;
-    pair->far = stream_new(relay->loop, far, mutual ? mutual_connect(mutual, relay->peer.role, relay->label) : NULL);
-    stream_deadline(pair->far, LIMIT_CALL_SECONDS);
-    stream_watch(pair->far, advance, pair);
+    pair->dial = dial_start(relay->loop, &relay->peer, relay->label, LIMIT_CALL_SECONDS, on_dialled, pair);
 }
 
 static void on_connection(int fd, void *relay)
@@ -182,10 +191,8 @@ static void on_diverted(int fd, void *context)
         stream_finish(pair->near);
         return;
     }
+    pair->tunnel = TAKE(target);
     dial(pair);
-    pair->awaits_tunnel = true;
-    if (pair->far)
-        evbuffer_add_printf(stream_output(pair->far), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n", target, target);
 }
 
 struct relay *relay_new(struct event_base *loop, int listener, const struct peer *peer, const char *label)
@@ -211,6 +218,20 @@ void relay_serve_names(struct relay *relay, int queries, int listener)
 {
     relay->resolver = resolver_new(relay->loop, queries, relay->on_full, relay->context);
     relay->diverted = acceptor_new(relay->loop, listener, on_diverted, relay);
+}
+
+void relay_drain(struct relay *relay)
+{
+    acceptor_free(TAKE(relay->acceptor));
+    acceptor_free(TAKE(relay->diverted));
+}
+
+size_t relay_connections(const struct relay *relay)
+{
+    size_t count = 0;
+    for (const struct pair *at = relay->pairs; at; at = at->next)
+        count += !stream_has_finished(at->near);
+    return count;
 }
 
 void relay_free(struct relay *relay)

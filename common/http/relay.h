@@ -17,5 +17,9 @@ void relay_on_full(struct relay *relay, void (*tell)(void *context, const struct
  * addresses are diverted. Each connection to that becomes a tunnel to the name and port that the client dialled.
  */
 void relay_serve_names(struct relay *relay, int queries, int listener);
+/* Closes the listeners alone. */
+void relay_drain(struct relay *relay);
+/* Those whose client may still be sent something. */
+size_t relay_connections(const struct relay *relay);
 /* Closes the listener and its connections. Accepts NULL. */
 void relay_free(struct relay *relay);

@@ -64,7 +64,8 @@ static void wait_for(struct connection *connection, enum waiting waiting, bool p
                                   [WAIT_BODY] = LIMIT_IDLE_SECONDS,
                                   [WAIT_HANDLER] = 0,
                                   [WAIT_READER] = LIMIT_IDLE_SECONDS,
-                                  [WAIT_LINGER] = LIMIT_LINGER_SECONDS};
+                                  [WAIT_LINGER] = LIMIT_LINGER_SECONDS,
+                                  [WAIT_LEAVING] = LEAVING_SECONDS};
     if (waiting != connection->waiting || progressed)
         stream_deadline(connection->stream, seconds[waiting]);
     connection->waiting = waiting;
@@ -75,6 +76,17 @@ static void wait_for_reader(struct connection *connection)
     size_t queued = stream_unsent(connection->stream);
     wait_for(connection, WAIT_READER, queued != connection->last_queued);
     connection->last_queued = queued;
+}
+
+/* In a drain an idle connection stays for a moment, since its caller's next request may be on the way. */
+static void wait_for_head(struct connection *connection)
+{
+    bool is_idle = !connection->request.message.has_begun;
+    connection->closing = stream_has_ended(connection->stream) || (is_idle && connection->is_dismissed);
+    if (is_idle && connection->server->draining && !stream_unsent(connection->stream))
+        wait_for(connection, WAIT_LEAVING, false);
+    else
+        wait_for(connection, is_idle ? WAIT_IDLE : WAIT_HEAD, false);
 }
 
 static bool admit(struct connection *connection)
@@ -160,9 +172,7 @@ static bool serve(struct connection *connection)
         return false;
     }
     if (!message->has_head) {
-        connection->closing =
-            stream_has_ended(connection->stream) || (connection->server->draining && !message->has_begun);
-        wait_for(connection, message->has_begun ? WAIT_HEAD : WAIT_IDLE, false);
+        wait_for_head(connection);
         return false;
     }
     if (!exchange->dispatched)
@@ -246,6 +256,7 @@ static void on_connection(int fd, void *context)
     struct mutual *mutual = server->options.mutual;
     connection->stream = stream_new(server->options.loop, fd, mutual ? mutual_accept(mutual) : NULL);
     stream_deadline(connection->stream, LIMIT_HANDSHAKE_SECONDS);
+    stream_mind_host(connection->stream);
     stream_watch(connection->stream, connection_advance, connection);
 }
 
@@ -283,13 +294,14 @@ struct server *server_new(const struct server_options *options)
     return server;
 }
 
-void server_drain(struct server *server, void (*done)(void *context))
+void server_drain(struct server *server, bool closes_idle, void (*done)(void *context))
 {
     acceptor_free(TAKE(server->acceptor));
     server->draining = true;
     server->drained = done;
     for (struct connection *at = LIST_FIRST(&server->connections); at; at = LIST_NEXT(at, link)) {
-        at->exchange.last = true;
+        at->is_dismissed |= closes_idle;
+        at->exchange.last |= !at->exchange.started;
         connection_wake(at);
     }
     server_check_drained(server);

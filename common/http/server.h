@@ -35,8 +35,13 @@ struct server_options {
 };
 
 struct server *server_new(const struct server_options *options);
-/* Stops accepting, closes idle connections, and calls `done` when the last open request has ended. */
-void server_drain(struct server *server, void (*done)(void *context));
+/* Closes each of one caller's connections as soon as it is idle. */
+void server_dismiss(struct server *server, enum role_id caller);
+/*
+ * Stops accepting, and calls `done` when no connection is left. Each ends with its next reply, or once it has been idle
+ * for LEAVING_SECONDS; with `closes_idle`, as soon as it is idle.
+ */
+void server_drain(struct server *server, bool closes_idle, void (*done)(void *context));
 size_t server_connections(const struct server *server);
 void server_free(struct server *server);
 

@@ -2,6 +2,7 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "io/socket.h"
 #include "tls/mutual.h"
 
 #include <openssl/err.h>
@@ -21,7 +22,7 @@ struct stream {
     SSL *outer_tls; /* the one that `tls` runs inside, and owns */
     struct evbuffer *input, *output;
     struct evbuffer *sealed; /* TLS records, gathered so that many leave in one system call */
-    struct event *readable, *writable, *deadline;
+    struct event *readable, *writable, *deadline, *host_check;
     stream_notify *notify;
     void *context;
     const char *failure;
@@ -307,6 +308,8 @@ void stream_free(struct stream *stream)
     event_free(stream->readable);
     event_free(stream->writable);
     event_free(stream->deadline);
+    if (stream->host_check)
+        event_free(stream->host_check);
     evbuffer_free(stream->input);
     evbuffer_free(stream->output);
     SSL_free(stream->tls);
@@ -381,4 +384,22 @@ void stream_deadline(struct stream *stream, int seconds)
         event_add(stream->deadline, &(struct timeval){.tv_sec = seconds});
     else
         event_del(stream->deadline);
+}
+
+static void check_host(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct stream *stream = context;
+    if (!stream->failure && stream_is_ready(stream) && socket_is_unheard(stream->fd)) {
+        stream->failure = "its host has stopped answering";
+        stream_wake(stream);
+    }
+}
+
+void stream_mind_host(struct stream *stream)
+{
+    if (!socket_keep_alive(stream->fd))
+        return;
+    stream->host_check = must(event_new(event_get_base(stream->deadline), -1, EV_PERSIST, check_host, stream));
+    event_add(stream->host_check, &(struct timeval){.tv_sec = PROBE_SECONDS});
 }

@@ -47,3 +47,6 @@ void stream_finish(struct stream *stream);
 void stream_start_tls(struct stream *stream, SSL *tls);
 /* Fails the stream in `seconds`, unless it is called again. 0 removes the deadline. */
 void stream_deadline(struct stream *stream, int seconds);
+
+/* Over TCP, fails the stream once the other host has been silent for LIMIT_SILENCE_SECONDS. */
+void stream_mind_host(struct stream *stream);

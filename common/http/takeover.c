@@ -78,3 +78,12 @@ void server_return(struct server *server, enum role_id caller)
     server->total--;
     server_check_drained(server);
 }
+
+void server_dismiss(struct server *server, enum role_id caller)
+{
+    for (struct connection *at = LIST_FIRST(&server->connections); at; at = LIST_NEXT(at, link))
+        if (at->caller == caller) {
+            at->is_dismissed = true;
+            connection_wake(at);
+        }
+}

@@ -10,6 +10,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -125,6 +126,25 @@ int socket_accept(int listener)
     if (fd >= 0 && from.ss_family != AF_UNIX)
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     return fd;
+}
+
+bool socket_keep_alive(int fd)
+{
+    /* The kernel's own count of probes is longer, so that socket_is_unheard decides. */
+    int seconds = PROBE_SECONDS, count = 2 * LIMIT_SILENCE_SECONDS / PROBE_SECONDS, on = 1;
+    return setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds) == 0 &&
+           setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds) == 0 &&
+           setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &count, sizeof count) == 0 &&
+           setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) == 0;
+}
+
+/* TCP_USER_TIMEOUT would also end a connection whose reader only pauses. */
+bool socket_is_unheard(int fd)
+{
+    struct tcp_info info;
+    return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+           (info.tcpi_retransmits > 1 || info.tcpi_probes > 1) &&
+           MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) > LIMIT_SILENCE_SECONDS * 1000;
 }
 
 union control {

@@ -26,6 +26,12 @@ int socket_connect(const struct endpoint *endpoint, struct error *error);
 /* A non-blocking connection with TCP_NODELAY, or -1 with errno. */
 int socket_accept(int listener);
 
+enum { PROBE_SECONDS = 2 };
+/* Has the kernel probe an idle connection that often. False unless it is TCP. */
+bool socket_keep_alive(int fd);
+/* Whether data or probes have had no answer for LIMIT_SILENCE_SECONDS. */
+bool socket_is_unheard(int fd);
+
 /* One message with up to LIMIT_MESSAGE_FDS descriptors. Sets errno. */
 MUST_CHECK bool message_send(int socket, const void *data, size_t length, const int *fds, size_t fd_count);
 /*

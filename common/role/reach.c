@@ -34,6 +34,7 @@ static bool add_peer(struct role *role, const char *argument, struct error *erro
                     role_name(role->definition->id));
     if (!endpoint_parse(address + 1, &peer->endpoint, error))
         return false;
+    peer->wait_seconds = role->wait_seconds;
     if (peer->endpoint.kind == ENDPOINT_UNIX)
         return show_socket(&role->sandbox, peer, error);
     /* Kubernetes leaves $(NAME) in place if the Service is not there yet. Exiting makes it try again. */
@@ -99,4 +100,17 @@ int role_main(int argc, char **argv, const struct role_definition *definition, v
 void audit_refuse_connection(void *route, const struct refusal *refusal)
 {
     audit_refuse("connection", refusal, json_pack("{s:s}", "to", (const char *)route));
+}
+
+void role_dismiss_bridge(struct role *role, struct request *request)
+{
+    if (request->caller != ROLE_APP)
+        return role_refuse(request, "route", NULL, refusal_of(403, "routes", "this route is for the app's bridge"));
+    server_dismiss(role->server, ROLE_APP);
+    reply_json(request, 200, json_object());
+}
+
+const char *role_why_released(const struct role *role)
+{
+    return role->is_cutting ? "the role was stopped" : "the caller left";
 }

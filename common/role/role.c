@@ -18,15 +18,24 @@ static void print_usage(const struct role_definition *definition)
 {
     printf("usage: %s --manifest FILE --expect-hash H --identity DIR%s\n"
            "         [--peer ROLE=unix:PATH|tcp:HOST:PORT]... [--health tcp:HOST:PORT] [--workspace DIR]\n"
-           "         [--outer-sandbox] [--best-effort]\n",
+           "         [--drain SECONDS] [--wait SECONDS] [--outer-sandbox] [--best-effort]\n",
            program_invocation_short_name, definition->routes ? " --listen unix:PATH|tcp:HOST:PORT" : "");
     if (definition->usage)
         printf("         %s\n", definition->usage);
 }
 
+static bool read_seconds(const char *flag, const char *text, uint64_t usual, int *seconds, struct error *error)
+{
+    if (text && !text_to_number(text, LIMIT_SETTING_SECONDS, &usual))
+        return fail(error, "--%s must be a whole number of seconds from 0 to %d", flag, LIMIT_SETTING_SECONDS);
+    *seconds = (int)usual;
+    return true;
+}
+
 static bool read_arguments(int argc, char **argv, struct role *role, struct role_arguments *arguments,
                            struct error *error)
 {
+    const char *drain = NULL, *wait = NULL;
     struct flag flags[MOST_FLAGS] = {
         {"manifest", .value = &role->manifest_path, .required = true},
         {"expect-hash", .value = &arguments->hash, .required = true},
@@ -34,6 +43,8 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct role
         {"peer", .values = &arguments->peers},
         {"health", .value = &arguments->health},
         {"workspace", .value = &arguments->workspace},
+        {"drain", .value = &drain},
+        {"wait", .value = &wait},
         {"session", .value = &arguments->session},
         {"panel", .present = &role->has_panel},
         {"outer-sandbox", .present = &arguments->outer_sandbox},
@@ -46,7 +57,10 @@ static bool read_arguments(int argc, char **argv, struct role *role, struct role
         flags[count++] = (struct flag){"listen", .value = &arguments->listen, .required = true};
     for (const struct flag *own = role->definition->flags; own && own->name && count < MOST_FLAGS - 1; own++)
         flags[count++] = *own;
-    return options_parse(argc, argv, flags, NULL, false, error);
+    /* A launcher restarts no role. */
+    return options_parse(argc, argv, flags, NULL, false, error) &&
+           read_seconds("drain", drain, USUAL_DRAIN_SECONDS, &role->drain_seconds, error) &&
+           read_seconds("wait", wait, arguments->session ? 0 : USUAL_WAIT_SECONDS, &role->wait_seconds, error);
 }
 
 /* Alone, a role can only check itself: that catches the wrong release, not a changed program. */

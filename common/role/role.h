@@ -41,6 +41,8 @@ struct role_definition {
     bool (*reload)(struct role *role, struct error *error);
     /* For a role whose rules an amendment can change. It calls role_amend, and then acts on role->manifest. */
     bool (*amend)(struct role *role, const json_t *amendment, struct error *error);
+    /* After SIGTERM, with role->draining set. */
+    void (*drain)(struct role *role);
     /* After the last request has been released. */
     void (*stop)(struct role *role);
 };
@@ -71,6 +73,8 @@ struct role {
     struct filter *filter; /* after role_start_filter */
     bool has_panel;        /* the launcher has a terminal to ask on */
     bool draining;         /* after SIGTERM */
+    bool is_cutting;       /* the drain is over: a request that is released now was not left by its caller */
+    int drain_seconds, wait_seconds;
 };
 
 /* Returns the exit status. */
@@ -84,6 +88,12 @@ MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
 
 /* For `amend`: replaces role->manifest. */
 MUST_CHECK bool role_amend(struct role *role, const json_t *amendment, struct error *error);
+
+/* The route by which a bridge that drains has its idle connections closed, which it cannot tell from busy ones. */
+#define ROUTE_LEAVING "/v0/leaving"
+void role_dismiss_bridge(struct role *role, struct request *request);
+/* For a request that is released before its reply has ended: the start of a sentence. */
+const char *role_why_released(const struct role *role);
 
 /* Answers with the protocol's error and writes the audit line, with the caller added. Takes over `details`. */
 void role_refuse(struct request *request, const char *event, json_t *details, struct refusal refusal);

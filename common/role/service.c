@@ -37,9 +37,11 @@ static void on_terminate(evutil_socket_t number, short what, void *context)
     struct role *role = service->role;
     role->draining = true;
     keeper_notify(service->keeper, NOTICE_STOPPING);
-    event_base_loopexit(role->loop, &(struct timeval){.tv_sec = role->server ? LIMIT_DRAIN_SECONDS : 0});
+    event_base_loopexit(role->loop, &(struct timeval){.tv_sec = role->drain_seconds});
     if (role->server)
-        server_drain(role->server, on_drained);
+        server_drain(role->server, role->session.has_launcher, on_drained);
+    if (role->definition->drain)
+        role->definition->drain(role);
 }
 
 static void on_watchdog(evutil_socket_t fd, short what, void *service)
@@ -116,6 +118,9 @@ static void serve(struct role *role, struct service_sockets sockets)
     keeper_notify(sockets.keeper, NOTICE_READY);
     check_expiry(-1, 0, role);
     event_base_dispatch(role->loop);
+    role->is_cutting = true;
+    if (role->server && server_connections(role->server))
+        audit_note("cut", json_pack("{s:I}", "connections", (json_int_t)server_connections(role->server)));
     server_free(health);
     server_free(TAKE(role->server));
     audit_use_filter(NULL, NULL);

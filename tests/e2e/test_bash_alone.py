@@ -49,7 +49,7 @@ def test_the_client_finds_a_restarted_role_through_a_bridge(machine):
     outside = machine.run(**client)
     assert outside.returncode == 126 and "only for the app of a session" in outside.stderr
     roles.start("bash", "--state", machine.state)
-    roles.start("app", "--listen", f"shell={address}", "--listen", f"bash=unix:{machine.folder}/http")
+    roles.start("app", "--listen", f"shell={address}", "--listen", f"bash=unix:{machine.folder}/http", "--wait=0")
     assert machine.run(**client).stdout == "sharness\n"
     assert roles.stop("bash") == 0
     down = machine.run(**client)

@@ -39,8 +39,9 @@ class Hosts(Roles):
             route = "route add default via 198.51.100.1"
             ip("link set lo up", address, "link set eth0 up", route, wrapper=self.entrances[role])
 
-    def boot(self, role):
+    def boot(self, role, wait=0):
         flags = ["--tmp", self.tmp, "--state", self.machine.state] if role == "bash" else []
+        flags.append(f"--wait={wait}")
         self.start(role, *flags, secrets=self.world.secrets if role == "kms" else None, wrapper=self.entrances[role])
 
     def kill(self, role):

@@ -214,6 +214,8 @@ def test_only_three_routes_are_forwarded(machine):
 def test_without_kms_nothing_is_sent(machine):
     gateway = Gateway(machine)
     gateway.roles.stop("kms")
+    gateway.roles.stop("llm")
+    gateway.roles.start("llm", "--wait=0")
     assert gateway.post(question()).status == 503
     assert gateway.provider.requests == []
     gateway.roles.start("kms", secrets={"model-key": gateway.key})

@@ -108,10 +108,9 @@ def test_sigterm_finishes_open_requests_and_takes_no_new_ones(machine):
     assert process.wait(20) == 0
 
 
-@pytest.mark.slow
 def test_a_request_that_never_ends_does_not_hold_up_the_stop(machine):
     roles = StandIns(machine)
-    roles.start("llm")
+    roles.start("llm", "--drain=0")
     stalled = roles.connection("app", "llm")
     stalled.request("POST", "/stall")
     roles.call("app", "llm", "GET", "/v0/hello")
@@ -210,8 +209,8 @@ def test_callers_find_a_callee_again_after_it_is_killed(machine, tcp):
     roles = StandIns(machine, tcp=tcp)
     port = free_port()
     roles.start("kms")
-    roles.start("llm")
-    roles.start("app", "--listen", f"llm=tcp:127.0.0.1:{port}")
+    roles.start("llm", "--wait=0")
+    roles.start("app", "--listen", f"llm=tcp:127.0.0.1:{port}", "--wait=0")
 
     def through_both():
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)

@@ -8,7 +8,7 @@ from harness import wait_until
 
 
 class Traffic(contextlib.AbstractContextManager):
-    """Posts `body` to a bridge's port. Half of the threads keep their connection for as long as the server lets them."""
+    """Posts `body` to a bridge's port. Half of the threads keep their connection while the server lets them."""
 
     def __init__(self, port, path, body, threads=4):
         self.port, self.request = port, ("POST", path, body)
