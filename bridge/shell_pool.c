@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "bridge/bridge.h"
 #include "http/message.h"
+#include "http/outcome.h"
 #include "io/acceptor.h"
 #include "role/audit.h"
 #include "shell/queue.h"
@@ -150,6 +151,7 @@ static void advance_pair(struct half *client, struct half *server)
     if (!problem && stream_has_ended(server->stream))
         problem = stream_failure(server->stream) ? stream_failure(server->stream) : "it closed the connection";
     if (problem) {
+        outcome_cut(role_name(ROLE_BASH));
         give_up(client, problem);
         close_half(server);
     } else if (stream_has_ended(client->stream) || !carry_request(client, server)) {

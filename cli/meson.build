@@ -10,7 +10,7 @@ foreach name : [
   'job-clone.sh', 'job-identity.yaml', 'job-session.sh', 'job.txt', 'job.yaml',
   'kubernetes-identity.yaml', 'kubernetes-volumes.sh', 'kubernetes.gitignore',
   'kubernetes.txt', 'kubernetes.yaml', 'policy-kubernetes.yaml',
-  'systemd-app.service', 'systemd-bridge.service', 'systemd-role.service',
+  'systemd-app.service', 'systemd-bridge.service', 'systemd-bridge.socket', 'systemd-role.service',
   'systemd-role.socket', 'systemd-sysusers.conf', 'systemd.target', 'systemd.txt',
 ]
   cli_data += embed.process('../packaging/deploy' / name)

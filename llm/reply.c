@@ -1,3 +1,4 @@
+#include "base/metrics.h"
 #include "base/text.h"
 #include "llm/gateway.h"
 #include "llm/thinking.h"
@@ -176,8 +177,8 @@ void reply_settle(struct model_call *call)
                                                   : "the client left before the reply ended";
     if (!failure && call->meter.has_error)
         failure = "the provider's reply ended in an error";
-    metric_add("tokens", call->charged);
-    metric_add("secrets_filtered", call->filtered);
+    metric_record(COUNTER("tokens", "Tokens charged to the budget."), "", (int64_t)call->charged);
+    metric_record(COUNTER("secrets_filtered", "Secrets replaced in model calls."), "", (int64_t)call->filtered);
     audit_allow(events[call->target.purpose],
                 json_pack("{s:o, s:i, s:O*, s:I, s:I, s:I, s:I, s:I, s:I, s:o*, s:o*, s:o*, s:s*, s:o*}", "model",
                           json_text(call->verdict.model), "status", call->status, "tools", call->verdict.tools,

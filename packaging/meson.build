@@ -24,4 +24,5 @@ foreach name : ['sharness-ai', 'sharness-check-edges', 'sharness-session']
   )
 endforeach
 install_data('completion/_sharness-ai', install_dir: get_option('datadir') / 'zsh/site-functions')
+install_data('prometheus/alerts.yaml', install_dir: get_option('datadir') / 'sharness-ai/prometheus')
 install_subdir('../docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/sharness-ai')

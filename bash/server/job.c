@@ -1,6 +1,7 @@
 #include "bash/server/job.h"
 
 #include "base/memory.h"
+#include "base/metrics.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "bash/bounds.h"
@@ -89,6 +90,7 @@ static void record(struct job *job, struct outcome *outcome)
     if (outcome->exit && !outcome->stopped_by && job->service->role->session.has_launcher)
         note_missed(job);
     outcome->ms = clock_ms() - job->started;
+    metric_record(HISTOGRAM("command", "Time that a command ran."), "", (int64_t)outcome->ms);
     outcome->filtered = running_filtered(job->running);
     json_object_update_new(job->details,
                            json_pack("{s:i, s:I, s:I, s:s*}", "exit", outcome->exit, "ms", (json_int_t)outcome->ms,

@@ -26,6 +26,7 @@ EMBEDDED(kubernetes_txt);
 EMBEDDED(systemd_role_service);
 EMBEDDED(systemd_role_socket);
 EMBEDDED(systemd_bridge_service);
+EMBEDDED(systemd_bridge_socket);
 EMBEDDED(systemd_app_service);
 EMBEDDED(systemd_target);
 EMBEDDED(systemd_sysusers_conf);
@@ -36,6 +37,7 @@ static const struct form forms[] = {
      .outputs = {{"{{name}}-{{role}}.service", embedded_systemd_role_service, .for_each_role = true},
                  {"{{name}}-{{role}}.socket", embedded_systemd_role_socket, .for_each_role = true},
                  {"{{name}}-bridge.service", embedded_systemd_bridge_service},
+                 {"{{name}}-bridge.socket", embedded_systemd_bridge_socket},
                  {"{{name}}-app.service", embedded_systemd_app_service},
                  {"{{name}}.target", embedded_systemd_target},
                  {"sysusers.conf", embedded_systemd_sysusers_conf}}},

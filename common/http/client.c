@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "http/message.h"
+#include "http/outcome.h"
 
 #include <string.h>
 
@@ -34,6 +35,8 @@ void call_cancel(struct call *call)
 
 static void finish_unreached(struct call *call, const char *reason)
 {
+    if (call->stream)
+        outcome_cut(role_name(call->peer.role));
     error_set(&call->error, "cannot reach sharness.%s: %s", role_name(call->peer.role), reason);
     call->done(&(struct call_result){.message = call->error.text}, call->context);
     call_cancel(call);

@@ -40,6 +40,7 @@ struct connection {
         void (*release)(void *context);
         void *context;
         size_t collect_limit;
+        int64_t dispatched_ms;
         bool dispatched, collecting, invited, started, ended, chunked, bodiless, last;
     } exchange;
 };

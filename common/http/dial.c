@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/process.h"
+#include "http/outcome.h"
 
 #include <sys/param.h>
 
@@ -15,7 +16,7 @@ struct dial {
     struct stream *stream;
     struct event *pause;
     int seconds, pause_ms;
-    int64_t end_ms;
+    int64_t start_ms, end_ms;
     bool is_hopeless;
     struct error error;
     dial_done *done;
@@ -45,6 +46,8 @@ void dial_cancel(struct dial *dial)
 static void finish(struct dial *dial)
 {
     struct stream *stream = TAKE(dial->stream);
+    if (dial->peer->mutual)
+        outcome_of_attempt(role_name(dial->peer->role), dial->start_ms, stream ? OUTCOME_GOOD : OUTCOME_UNREACHABLE);
     dial->done(stream, stream ? NULL : dial->error.text, dial->context);
     dial_cancel(dial);
 }
@@ -105,7 +108,8 @@ struct dial *dial_start(struct event_base *loop, const struct peer *peer, const 
     struct dial *dial = allocate(sizeof *dial);
     *dial = (struct dial){
         loop, peer, label, .seconds = seconds, .pause_ms = FIRST_PAUSE_MS, .done = done, .context = context};
-    dial->end_ms = clock_ms() + peer->wait_seconds * 1000L;
+    dial->start_ms = clock_ms();
+    dial->end_ms = dial->start_ms + peer->wait_seconds * 1000L;
     dial->pause = must(evtimer_new(loop, on_pause, dial));
     attempt(dial);
     return dial;

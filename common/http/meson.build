@@ -15,8 +15,8 @@ endif
 
 http = declare_dependency(
   link_with: static_library(
-    'http', 'client.c', 'dial.c', 'headers.c', 'headers_forward.c', 'message.c', 'relay.c', 'reply.c', 'server.c', 'stream.c',
-    'takeover.c',
+    'http', 'client.c', 'dial.c', 'headers.c', 'headers_forward.c', 'message.c', 'outcome.c', 'relay.c', 'reply.c',
+    'server.c', 'stream.c', 'takeover.c',
     dependencies: [tls, io, llhttp],
   ),
   dependencies: [tls, io],

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "http/outcome.h"
 #include "http/server.h"
 #include "io/acceptor.h"
 #include "io/resolver.h"
@@ -57,6 +58,8 @@ static void answer(struct pair *pair, struct refusal refusal)
 /* Passes on what the far side last sent, or says in HTTP why it sent nothing. */
 static void give_up(struct pair *pair, const char *reason)
 {
+    if (pair->far && !pair->answered && !evbuffer_get_length(stream_input(pair->far)) && pair->relay->peer.mutual)
+        outcome_cut(role_name(pair->relay->peer.role));
     if (pair->far && evbuffer_get_length(stream_input(pair->far)))
         evbuffer_add_buffer(stream_output(pair->near), stream_input(pair->far));
     else if (!pair->answered && pair->relay->peer.mutual)

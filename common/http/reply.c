@@ -1,5 +1,7 @@
 /* The writing half of server.h. Every function does nothing once the reply has ended. */
 #include "base/memory.h"
+#include "base/metrics.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "http/connection.h"
 
@@ -12,7 +14,12 @@ static struct connection *connection_of(const struct request *request)
 
 void reply_write_head(struct request *request, int status)
 {
-    struct evbuffer *output = stream_output(connection_of(request)->stream);
+    struct connection *connection = connection_of(request);
+    AUTO_FREE char *labels = text_format(",code=\"%dxx\"", status / 100 % 10);
+    if (connection->exchange.dispatched && connection->server->options.mutual) /* not the probes */
+        metric_record(HISTOGRAM("reply", "Time from a request's head to its reply's head."), labels,
+                      clock_ms() - connection->exchange.dispatched_ms);
+    struct evbuffer *output = stream_output(connection->stream);
     evbuffer_add_printf(output, "HTTP/1.1 %d %s\r\n", status, status_phrase(status));
     for (size_t i = 0; i < request->reply_headers.count; i++) {
         const struct header *header = &request->reply_headers.items[i];
@@ -20,7 +27,7 @@ void reply_write_head(struct request *request, int status)
             evbuffer_add_printf(output, "%s: %s\r\n", header->name, header->value);
     }
     evbuffer_add(output, "\r\n", 2);
-    connection_of(request)->exchange.started = true;
+    connection->exchange.started = true;
 }
 
 void reply_start(struct request *request, int status, int64_t length)

@@ -1,5 +1,6 @@
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "http/connection.h"
 #include "io/acceptor.h"
@@ -115,6 +116,7 @@ static void dispatch(struct connection *connection)
     if (request->tunnel && text_starts(request->tunnel, "https:"))
         request->tunnel_tls_name = SSL_get_servername(stream_tls(connection->stream), TLSEXT_NAMETYPE_host_name);
     connection->exchange.dispatched = true;
+    connection->exchange.dispatched_ms = clock_ms();
     connection->exchange.last = !request->message.keep_alive || connection->server->draining;
     connection->server->options.handle(request, connection->server->options.context);
 }

@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/metrics.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "io/output.h"
@@ -19,7 +20,7 @@ static struct {
     bool has_launcher;
     audit_filter *filter;
     void *filter_context;
-    json_t *recent, *counters;
+    json_t *recent;
     struct run_chain chain; /* without a launcher */
     int64_t refilled_ms, allowance, skipped;
 } audit = {.lock = PTHREAD_MUTEX_INITIALIZER, .allowance = LIMIT_AUDIT_REFUSAL_BURST};
@@ -37,7 +38,6 @@ void audit_start(enum role_id role, bool has_launcher)
     audit.has_launcher = has_launcher;
     audit.role = role;
     audit.recent = json_array();
-    audit.counters = json_object();
 }
 
 void audit_use_filter(audit_filter *filter, void *context)
@@ -88,36 +88,16 @@ static json_t *clean_value(json_t *value)
     return clean;
 }
 
-static void count(const char *series, uint64_t amount)
-{
-    json_object_set_new(audit.counters, series,
-                        json_integer(member_integer(audit.counters, series, 0) + (json_int_t)amount));
-}
-
-static void count_event(const char *event, const char *verdict)
-{
-    AUTO_FREE char *series = text_format("sharness_events_total{role=\"%s\",event=\"%s\",verdict=\"%s\"}",
-                                         role_name(audit.role), event, verdict ? verdict : "none");
-    count(series, 1);
-}
-
-static void stop(const char *reason)
-{
-    say("stopping: the audit line cannot be written: %s", reason);
-    _exit(EXIT_FAILURE);
-}
-
-/* Takes over the text. */
 static void send_line(char *text)
 {
-    if (!text)
-        return stop("it cannot be signed");
     size_t length = strlen(text);
-    text[length++] = '\n';
-    if (audit.has_launcher ? !fd_write_all(STDOUT_FILENO, text, length)
-                           : !output_write(STDOUT_FILENO, text, length, LIMIT_STALL_SECONDS * 1000))
-        stop(errno == ETIMEDOUT ? "nobody is reading standard output" : strerror(errno));
-    free(text);
+    text[length] = '\n';
+    if (audit.has_launcher ? fd_write_all(STDOUT_FILENO, text, length + 1)
+                           : output_write(STDOUT_FILENO, text, length + 1, LIMIT_STALL_SECONDS * 1000))
+        return;
+    say("stopping: the audit line cannot be written: %s",
+        errno == ETIMEDOUT ? "nobody is reading standard output" : strerror(errno));
+    _exit(EXIT_FAILURE);
 }
 
 static void write_line(const char *event, const char *verdict, json_t *details)
@@ -142,7 +122,8 @@ static void write_line(const char *event, const char *verdict, json_t *details)
     if (json_array_size(audit.recent) == LIMIT_AUDIT_RECENT_LINES)
         json_array_remove(audit.recent, 0);
     json_array_append_new(audit.recent, json_string_nocheck(text));
-    send_line(audit.has_launcher ? TAKE(text) : run_chain_sign(&audit.chain, line));
+    AUTO_FREE char *sent = audit.has_launcher ? TAKE(text) : run_chain_sign(&audit.chain, line);
+    send_line(sent);
 }
 
 static bool take_refusal_allowance(void)
@@ -161,8 +142,9 @@ static bool take_refusal_allowance(void)
 
 static void record(const char *event, const char *verdict, json_t *details)
 {
+    AUTO_FREE char *labels = text_format(",event=\"%s\",verdict=\"%s\"", event, verdict ? verdict : "none");
+    metric_record(COUNTER("events", "Audit events, with the refusals that got no line."), labels, 1);
     pthread_mutex_lock(&audit.lock);
-    count_event(event, verdict);
     if (text_equal(verdict, "refuse") && !take_refusal_allowance())
         audit.skipped++;
     else
@@ -208,30 +190,4 @@ json_t *audit_recent(void)
                               json_loads(json_string_value(json_array_get(audit.recent, i)), JSON_ALLOW_NUL, NULL));
     pthread_mutex_unlock(&audit.lock);
     return lines;
-}
-
-void metric_add(const char *name, uint64_t amount)
-{
-    AUTO_FREE char *series = text_format("sharness_%s_total{role=\"%s\"}", name, role_name(audit.role));
-    pthread_mutex_lock(&audit.lock);
-    count(series, amount);
-    pthread_mutex_unlock(&audit.lock);
-}
-
-void metrics_write(struct buffer *text)
-{
-    AUTO_LIST lines = {0};
-    const char *series;
-    json_t *value;
-    pthread_mutex_lock(&audit.lock);
-    json_object_foreach (audit.counters, series, value)
-        list_printf(&lines, "%s %lld\n", series, json_integer_value(value));
-    pthread_mutex_unlock(&audit.lock);
-    list_sort(&lines);
-    for (size_t i = 0; i < lines.count; i++) {
-        size_t name_length = strcspn(lines.items[i], "{");
-        if (i == 0 || strncmp(lines.items[i], lines.items[i - 1], name_length + 1) != 0)
-            buffer_printf(text, "# TYPE %.*s counter\n", (int)name_length, lines.items[i]);
-        buffer_append_text(text, lines.items[i]);
-    }
 }

@@ -1,5 +1,5 @@
 /*
- * A role's audit lines and counters. Each decision is one JSON line on standard output:
+ * A role's audit lines, which are counted as metrics too. Each decision is one JSON line on standard output:
  *   {"time", "role", "event", "verdict": "allow" | "refuse", ...details}
  * A refusal also has "rule" and "message", and "remedy" if a command would allow it. Safe to call from any thread.
  */
@@ -33,7 +33,3 @@ void audit_refuse_connection(void *route, const struct refusal *refusal);
 void audit_end(void);
 /* The latest lines, as a new array. */
 json_t *audit_recent(void);
-
-/* Adds to the Prometheus counter sharness_<name>_total. Events and verdicts are counted without this. */
-void metric_add(const char *name, uint64_t amount);
-void metrics_write(struct buffer *text);

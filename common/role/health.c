@@ -1,14 +1,9 @@
 #include "role/health.h"
 
+#include "base/metrics.h"
 #include "base/text.h"
 
 #include <string.h>
-
-static void add_gauge(struct buffer *text, const struct role *role, const char *name, long long value)
-{
-    buffer_printf(text, "# TYPE sharness_%s gauge\nsharness_%s{role=\"%s\"} %lld\n", name, name,
-                  role_name(role->definition->id), value);
-}
 
 static const char *why_not_ready(const struct role *role)
 {
@@ -19,12 +14,13 @@ static const char *why_not_ready(const struct role *role)
 
 void health_reply_metrics(struct role *role, struct request *request)
 {
-    AUTO_BUFFER text = {0};
-    metrics_write(&text);
-    add_gauge(&text, role, "ready", !why_not_ready(role));
-    add_gauge(&text, role, "certificate_expiry_timestamp_seconds", mutual_expiry(role->mutual));
+    metric_record(GAUGE("ready", "1 unless it is draining or its certificate has expired."), "", !why_not_ready(role));
+    metric_record(GAUGE("certificate_expiry_timestamp_seconds", "When its certificate ends."), "",
+                  mutual_expiry(role->mutual));
     if (role->server)
-        add_gauge(&text, role, "connections", (long long)server_connections(role->server));
+        metric_record(GAUGE("connections", "Open connections."), "", (int64_t)server_connections(role->server));
+    AUTO_BUFFER text = {0};
+    metrics_write(&text, role_name(role->definition->id));
     reply_bytes(request, 200, "text/plain; version=0.0.4", text.data, text.length);
 }
 

@@ -48,7 +48,7 @@ char *run_chain_sign(struct run_chain *chain, json_t *line)
     AUTO(EVP_MD_CTX) *signing = must(EVP_MD_CTX_new());
     if (!chain->key || EVP_DigestSignInit(signing, NULL, EVP_sha256(), NULL, chain->key) != 1 ||
         EVP_DigestSign(signing, signature, &length, (const unsigned char *)text.data, text.length) != 1)
-        return NULL;
+        abort();
     buffer_printf(&text, SIGNED_LINE_SIGNATURE "%s\"}", sodium_bin2hex(digits, sizeof digits, signature, length));
     crypto_hash_sha256(chain->previous, (const unsigned char *)text.data, text.length);
     return buffer_take(&text);

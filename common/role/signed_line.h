@@ -33,5 +33,5 @@ struct run_chain {
 
 /* Later lines are signed with this. The chain keeps its own reference to the key. */
 void run_chain_use(struct run_chain *chain, struct credential signer);
-/* Adds the chain's members to `line`. Returns its signed text, which is printable ASCII, or NULL. */
+/* Adds the chain's members to `line`. Returns its signed text, which is printable ASCII. Aborts if it cannot sign. */
 char *run_chain_sign(struct run_chain *chain, json_t *line);

@@ -112,8 +112,7 @@ void channel_open(struct transfer *transfer)
     channel->writable = must(event_new(channel->pool.loop, fd, EV_WRITE, on_ready, transfer));
     transfer->has_head = channel->is_switched;
     if (channel->is_switched && !transfer->cancelled)
-        transfer->events.head(transfer->context, channel->lacks_http2 ? 505 : 200, &(struct headers){0},
-                              LENGTH_UNKNOWN);
+        transfer_head(transfer, channel->lacks_http2 ? 505 : 200, &(struct headers){0}, LENGTH_UNKNOWN);
     event_active(transfer->wake, EV_TIMEOUT, 0);
 }
 
@@ -172,7 +171,7 @@ static bool read_reply(struct transfer *transfer)
                     problem ? problem : "it switches to another protocol");
     if (reply->has_head && !transfer->has_head) {
         transfer->has_head = true;
-        transfer->events.head(transfer->context, reply->status, &reply->headers, LENGTH_UNKNOWN);
+        transfer_head(transfer, reply->status, &reply->headers, LENGTH_UNKNOWN);
     }
     deliver(transfer, reply->body);
     return true;

@@ -105,8 +105,7 @@ static void deliver(struct http2_call *call)
         uint64_t length;
         bool is_known = declared && text_to_number(declared, INT64_MAX, &length);
         transfer->has_head = true;
-        transfer->events.head(transfer->context, call->status, &call->head,
-                              is_known ? (int64_t)length : LENGTH_UNKNOWN);
+        transfer_head(transfer, call->status, &call->head, is_known ? (int64_t)length : LENGTH_UNKNOWN);
     }
     size_t delivered = 0;
     for (size_t length; !transfer->cancelled && !transfer->reader_is_full &&

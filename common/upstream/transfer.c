@@ -3,7 +3,9 @@
 
 #include "base/bounds.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "base/text.h"
+#include "http/outcome.h"
 
 #include <string.h>
 #include <strings.h>
@@ -76,6 +78,13 @@ static bool read_length(struct transfer *transfer, int64_t *length)
     return true;
 }
 
+void transfer_head(struct transfer *transfer, int status, const struct headers *headers, int64_t length)
+{
+    if (transfer->kind != CHANNEL_HTTP2)
+        outcome_of_attempt(OUTSIDE, transfer->start_ms, outcome_of_status(status));
+    transfer->events.head(transfer->context, status, headers, length);
+}
+
 static bool end_head(struct transfer *transfer)
 {
     long status = 0;
@@ -93,7 +102,7 @@ static bool end_head(struct transfer *transfer)
         length = LENGTH_UNKNOWN;
     }
     transfer->has_head = true;
-    transfer->events.head(transfer->context, (int)status, &transfer->headers, length);
+    transfer_head(transfer, (int)status, &transfer->headers, length);
     headers_free(&transfer->headers);
     return !transfer->ends_at_head;
 }
@@ -192,14 +201,27 @@ static void explain(struct transfer *transfer, CURLcode result)
               transfer->is_proxied ? " through the company proxy" : "", detail);
 }
 
+/* Not what a rule refused or the caller gave up, nor a tunnel's end. Of an HTTP/2 connection, only the calls count. */
+static void count_failure(const struct transfer *transfer)
+{
+    if (transfer->cancelled || transfer->rule || transfer->kind == CHANNEL_HTTP2)
+        return;
+    if (!transfer->has_head)
+        outcome_of_attempt(OUTSIDE, transfer->start_ms, OUTCOME_UNREACHABLE);
+    else if (transfer->kind == CHANNEL_NONE)
+        outcome_cut(OUTSIDE);
+}
+
 void transfer_finished(void *owner, CURLcode result)
 {
     struct transfer *transfer = owner;
     if (transfer->channel && result == CURLE_OK && !transfer->has_head)
         return channel_open(transfer);
     bool is_whole = (result == CURLE_OK || transfer->ends_at_head) && transfer->has_head;
-    if (!is_whole)
+    if (!is_whole) {
         explain(transfer, result);
+        count_failure(transfer);
+    }
     if (is_whole && !transfer->cancelled && transfer->headers.count && transfer->events.trailers)
         transfer->events.trailers(transfer->context, &transfer->headers);
     if (!transfer->cancelled)
@@ -250,6 +272,8 @@ struct transfer *transfer_start(struct upstream *upstream, const struct transfer
                                   .may_be_private = may_be_private,
                                   .decompress = request->decompress,
                                   .body = request->body,
+                                  .start_ms = clock_ms(),
+                                  .kind = request->channel,
                                   .sent_trailers = request->trailers};
     LIST_INSERT_HEAD(&upstream->transfers, transfer, link);
     CURL *handle = transfer->handle;

@@ -54,6 +54,8 @@ struct transfer {
     struct headers headers; /* after the head, the trailers */
     size_t head_bytes, head_lines, overrun;
 
+    int64_t start_ms;
+    enum channel_kind kind;
     bool added, cancelled, has_head, reader_is_full, sending_waits, receiving_waits;
     struct error failure; /* the product's own reason, which comes before libcurl's */
     const char *rule;
@@ -64,6 +66,8 @@ struct transfer {
 void transfer_configure(struct transfer *transfer, const struct transfer_request *request);
 /* False past the limits of a reply's headers, with transfer->failure set. */
 bool transfer_count_header(struct transfer *transfer, size_t length);
+/* Delivers the reply's head. */
+void transfer_head(struct transfer *transfer, int status, const struct headers *headers, int64_t length);
 /* For the pools. */
 void transfer_finished(void *owner, CURLcode result);
 void transfer_free(struct transfer *transfer);

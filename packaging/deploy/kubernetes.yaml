@@ -105,7 +105,12 @@ spec:
   podSelector:
     matchLabels: {app.kubernetes.io/instance: "{{name}}", app.kubernetes.io/component: app}
   policyTypes: [Ingress, Egress]
-  ingress: []
+  ingress:
+    # A label of its own: while the bridge is down the app can take this port, and so could answer the scraper.
+    - ports: [{port: {{health_port}} }]
+      from:
+        - namespaceSelector:
+            matchLabels: {sharness-ai/bridge-scraper: "true"}
   egress:{{^callees}} []{{/callees}}
 {{#callees}}
     - ports: [{port: {{port}} }]
@@ -265,6 +270,7 @@ spec:
         app.kubernetes.io/instance: "{{name}}"
         app.kubernetes.io/component: app
         sharness-ai/workspace: "{{name}}"
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "{{health_port}}"}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: true

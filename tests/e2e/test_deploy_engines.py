@@ -175,6 +175,10 @@ def test_the_units_run_a_session(machine, world, engine, flags):
     host.run("systemctl reload demo-net demo-fs demo-bash demo-llm demo-bridge")
     wait_until(lambda: play_round(agent) == {})
     assert host.run("curl -s --unix-socket /run/demo/health/llm http://llm/readyz") == "ok\n"
+    assert 'upstream="llm"' in host.run("curl -s --unix-socket /run/demo/health/bridge http://bridge/metrics")
+    journal = "journalctl " + " ".join(f"-u demo-{role}" for role in [*ROLES, "bridge"])
+    verified = host.run(f"{journal} | sharness-ai audit verify --identity /srv/demo/private/identity - --json || :")
+    assert json.loads(verified)["state"] == "cut-short" and len(json.loads(verified)["runs"]) == 12, verified
 
     assert_the_app_is_apart(host, world)
     host.run("systemctl stop demo.target")

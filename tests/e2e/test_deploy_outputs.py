@@ -105,7 +105,7 @@ def test_systemd_finds_no_fault_in_the_units(machine, manifest):
     for each in edge_sets(manifest):
         out = deploy(machine, each, "systemd", "--", "echo", AWKWARD)
         units = sorted(out.glob("demo*"))
-        assert len(units) == 2 * len(each["components"]) + 3
+        assert len(units) == 2 * len(each["components"]) + 4
         verified = machine.run(["systemd-analyze", "verify", *units])
         assert (verified.returncode, verified.stdout + verified.stderr) == (0, "")
         if each is manifest:

@@ -2,6 +2,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/metrics.h"
 #include "base/text.h"
 #include "role/approvals.h"
 #include "role/role.h"
@@ -43,7 +44,7 @@ static void on_room(struct request *request, void *context)
     json_int_t *left = context;
     for (; *left && !reply_is_full(request); --*left) {
         reply_write(request, block, sizeof block);
-        metric_add("blocks", 1);
+        metric_record(COUNTER("blocks", "Blocks sent."), "", 1);
     }
     if (!*left)
         reply_end(request);
