@@ -27,7 +27,7 @@ def time_batches(argv: list[str], batches: int, at_once: int) -> list[float]:
     return times
 
 
-def compare(app: App, name: str, profile: str, rounds: int, at_once: int = 1) -> dict:
+def compare(app: App, name: str, profile: str, rounds: int, at_once: int = 1, targets=(0.8, 0.5)) -> dict:
     ours, peer = [], []
     for _ in range(rounds):
         ours += app.call(time_batches, ["sharness-bash", "--profile", profile, "-c", "true"], BATCH, at_once)
@@ -38,8 +38,8 @@ def compare(app: App, name: str, profile: str, rounds: int, at_once: int = 1) ->
         "peer": statistics.median(peer),
         "peer_name": "bubblewrap --unshare-all",
         "unit": "ms",
-        "must": 0.8,
-        "aim": 0.5,
+        "must": targets[0],
+        "aim": targets[1],
         "better": "lower",
     }
 
@@ -49,7 +49,7 @@ def measure(folder: Path, quick: bool) -> list[dict]:
     with Machine(folder) as machine:
         app = App(machine, shell_manifest(machine, roles=("bash", "fs")))
         return [
-            compare(app, "sharness-bash -c true", "develop", rounds),
+            compare(app, "sharness-bash -c true", "develop", rounds, targets=(0.5, 0.35)),
             compare(app, "sharness-bash -c true, with a fresh pid namespace", "build", rounds),
             compare(app, "sharness-bash -c true, ten at once", "develop", rounds // 5, at_once=10),
         ]

@@ -46,8 +46,8 @@ def measure(folder: Path, quick: bool) -> list[dict]:
                 "peer": statistics.median(pair[1] for pair in pairs),
                 "peer_name": "bubblewrap",
                 "unit": "ms",
-                "must": 1.0,
-                "aim": 0.8,
+                "must": 0.85,
+                "aim": 0.6,
                 "better": "lower",
             }
         )

@@ -1,4 +1,4 @@
-"""A whole session's start and end beside one sandbox-runtime command, and an idle session's memory."""
+"""A whole session's start and end beside one sandbox-runtime command, an agent's start, and the idle memory."""
 
 import json
 import statistics
@@ -6,6 +6,10 @@ import time
 from pathlib import Path
 
 from harness import TOOLS, Machine, descendants
+from provider import Provider
+from workspace import interleave, make_tree
+
+CLAUDE = [TOOLS / "node_modules/.bin/claude", "-p", "Say hello."]
 
 
 def milliseconds(machine, argv, env=None):
@@ -39,7 +43,40 @@ def with_hosts_and_rules(machine, hosts, rules):
     return manifest
 
 
+def compare_agent_start(machine, rounds):
+    """Both sides keep their home between rounds, and the first round is left out."""
+    make_tree(machine, 20_000)
+    arrivals = []
+
+    def answer(_request):
+        arrivals.append(time.perf_counter())
+        return "Hello."
+
+    def until_request(argv, env=None):
+        arrivals.clear()
+        start = time.perf_counter()
+        done = machine.run(argv, env=env)
+        assert done.stdout.strip() == "Hello.", done.stderr
+        return (arrivals[0] - start) * 1000
+
+    with Provider([answer], key=machine.model_key) as provider:
+        manifest = machine.manifest(app="claude-code")
+        manifest["components"]["llm"]["upstream"] = provider.url
+        confined = machine.launch_command(manifest, CLAUDE)
+        (machine.folder / "peer-home").mkdir()
+        direct = {
+            "HOME": str(machine.folder / "peer-home"),
+            "ANTHROPIC_BASE_URL": provider.url,
+            "ANTHROPIC_API_KEY": machine.model_key,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        return interleave(lambda: until_request(confined), lambda: until_request(CLAUDE, direct), rounds)
+
+
 def measure(folder, quick):
+    (folder / "agent").mkdir()
+    with Machine(folder / "agent") as machine:
+        agent_start = compare_agent_start(machine, 3 if quick else 9)
     with Machine(folder) as machine:
         settings = folder / "peer.json"
         files = {"denyRead": [], "allowWrite": ["."], "denyWrite": []}
@@ -60,8 +97,8 @@ def measure(folder, quick):
                 ours=ours,
                 peer=theirs,
                 peer_name="sandbox-runtime",
-                must=0.25,
-                aim=0.12,
+                must=0.2,
+                aim=0.1,
                 **timed,
             ),
             dict(
@@ -73,10 +110,18 @@ def measure(folder, quick):
                 **timed,
             ),
             dict(
+                name="Claude Code, from start to its first request, 20,000 files",
+                peer_name="unconfined",
+                must=1.25,
+                aim=1.1,
+                **agent_start,
+                **timed,
+            ),
+            dict(
                 name="an idle session's own processes (PSS)",
                 ours=idle_mebibytes(machine, usual),
                 unit="MiB",
-                must=30,
+                must=25,
                 aim=15,
                 better="lower",
             ),

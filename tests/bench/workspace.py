@@ -78,10 +78,24 @@ def compare(app: App, command: str, rounds: int, through_fuse: bool = False) -> 
     return interleave(ours, lambda: int(app.machine.run(["sh", "-c", script]).stdout.split()[-1]) / 1000, rounds)
 
 
-def measure_launch(machine: Machine, flags: list[str], rounds: int) -> dict:
-    argv = machine.launch_command(manifest_with(machine), ["/usr/bin/true"], flags)
-    times = [elapsed(lambda: machine.run(argv, check=True)) for _ in range(rounds)]
-    return {"ours": statistics.median(times), "peer": None}
+def compare_with_landlock(app: App, command: str, rounds: int) -> dict:
+    """The peer has the two walls that the kernel checks at each open, and nothing else."""
+    script, workspace = TIMED.format(command), app.machine.workspace
+    peer = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", workspace, workspace, sys.executable]
+    peer += [Path(__file__).with_name("landlocked.py"), workspace, "/usr", "/etc", "/dev", "--", "sh", "-c", script]
+    return interleave(
+        lambda: int(app.ok(script).split()[-1]) / 1000,
+        lambda: int(app.machine.run(peer, check=True).stdout.split()[-1]) / 1000,
+        rounds,
+    )
+
+
+def compare_staged_launch(machine: Machine, rounds: int) -> dict:
+    def launcher(*flags: str) -> Callable[[], float]:
+        argv = machine.launch_command(manifest_with(machine), ["/usr/bin/true"], flags)
+        return lambda: elapsed(lambda: machine.run(argv, check=True))
+
+    return interleave(launcher("--stage"), launcher(), rounds)
 
 
 def compare_launches(machine: Machine, rounds: int) -> list[dict]:
@@ -147,8 +161,9 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         figures = interleave(lambda: elapsed(lambda: app.ok("true")), lambda: elapsed(lambda: small_app.ok("true")), 50)
         rows.append(row("one command, 50,000 files", figures, 1.2, "5,000 files"))
         rows += compare_with_release(large, app, rounds)
-        for name, command in WORK.items():
-            rows.append(row(f"{name}, 50,000 files", compare(app, command, rounds), 1.1))
+        rows.append(row("git status, 50,000 files", compare(app, WORK["git status"], rounds), 1.1))
+        figures = compare_with_landlock(app, WORK["grep -r"], rounds)
+        rows.append(row("grep -r, 50,000 files", figures, 1.05, "Landlock and bind mounts"))
         for name, command in (WORK | {"untar and remove 500 files": UNTAR}).items():
             rows.append(row(f"{name} through FUSE, 5,000 files", compare(small_app, command, 3, True), None))
         app.finish()
@@ -157,6 +172,6 @@ def measure(folder: Path, quick: bool) -> list[dict]:
             rows.append(row(f"{name}, staged, 50,000 files", compare(staged, command, rounds), 1.5))
         staged.finish()
         large.cli("changes", "discard", "--state", large.state, check=True)
-        rows.append(row("launch and exit, staged, 50,000 files", measure_launch(large, ["--stage"], 3), 1000, None))
+        rows.append(row("launch and exit, staged, 50,000 files", compare_staged_launch(large, 3), 5, "not staged"))
         rows += compare_launches(large, rounds)
     return rows
