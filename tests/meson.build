@@ -42,6 +42,7 @@ unit_tests = {
   'net/sieve': [net, hyperscan_runtime],
   'workspace/git/allowed': workspace,
   'workspace/mounter': workspace,
+  'workspace/undo/inventory': workspace,
 }
 foreach path, linked : unit_tests
   name = path.replace('/', '-')

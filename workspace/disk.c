@@ -258,10 +258,10 @@ json_t *map_load(const char *path)
 {
     json_t *map = map_new();
     AUTO_BUFFER content = {0};
-    if (!disk_read(path, LIMIT_BUFFER_BYTES, &content) || !text_equal(buffer_text(&content), "1"))
+    if (!disk_read(path, LIMIT_BUFFER_BYTES, &content) || !text_equal(buffer_text(&content), MAP_FORMAT))
         return map;
     const char *end = content.data + content.length;
-    for (const char *key = content.data + sizeof "1", *text; key < end && (text = key + strlen(key) + 1) < end;
+    for (const char *key = content.data + sizeof MAP_FORMAT, *text; key < end && (text = key + strlen(key) + 1) < end;
          key = text + strlen(text) + 1)
         map_set(map, key, text);
     return map;
@@ -272,7 +272,7 @@ bool map_save(const char *path, json_t *map)
     AUTO_BUFFER content = {0};
     const char *key;
     json_t *text;
-    buffer_append(&content, "1", sizeof "1");
+    buffer_append(&content, MAP_FORMAT, sizeof MAP_FORMAT);
     json_object_foreach (map, key, text) {
         buffer_append(&content, key, strlen(key) + 1);
         buffer_append(&content, json_string_value(text), json_string_length(text) + 1);

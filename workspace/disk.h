@@ -55,3 +55,6 @@ json_t *map_load(const char *path);
 MUST_CHECK bool map_save(const char *path, json_t *map);
 /* Whether two texts are equal, or both NULL. */
 bool text_same(const char *left, const char *right);
+
+/* A map's file starts with this, then has each key and text. Each ends with a NUL. */
+#define MAP_FORMAT "1"

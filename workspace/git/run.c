@@ -84,35 +84,56 @@ static bool explain(int messages, const char *verb, int code, struct error *erro
     return fail(error, "git %s: %s", verb, last ? last + 1 : text);
 }
 
-/* Returns git's exit status, or -1. */
-static int run(const struct git_call *call, const char *const *arguments, struct error *error)
+static pid_t spawn(const struct git_call *call, const char *const *arguments, struct git_job *job)
 {
+    struct error *error = &job->error;
     AUTO_FREE char *program = process_find("git", SYSTEM_PATH);
     if (!program)
         return error_set(error, "git is not installed in " SYSTEM_PATH), -1;
     AUTO_FREE char *repository = make_repository(&call->format);
     AUTO_CLOSE int input = open_input(call, error);
-    AUTO_CLOSE int messages = open(SCRATCH "/messages", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (!repository || input < 0 || messages < 0)
+    job->messages = open(SCRATCH, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
+    int ends[2] = {-1, -1};
+    if (!repository || input < 0 || job->messages < 0 || (call->output && pipe2(ends, O_CLOEXEC) < 0))
         return error_set_errno(error, "cannot prepare for git"), -1;
+    job->pipe = ends[0];
+    AUTO_CLOSE int pipe = ends[1];
     AUTO_LIST command = {0};
     AUTO_LIST environment = {0};
     list_add(&command, program);
     for (const char *const *argument = arguments; *argument; argument++)
         list_add(&command, *argument);
     describe(call, repository, &environment);
+    int output = call->output ? pipe : call->output_fd;
     const struct child git = {command.items, environment.items,
-                              .streams = {input, call->output_fd ? call->output_fd : STREAM_NULL, messages}};
+                              .streams = {input, output ? output : STREAM_NULL, job->messages}};
+    return child_start(&git, error);
+}
+
+void git_start(const struct git_call *call, const char *const *arguments, struct git_job *job)
+{
+    *job = (struct git_job){.pipe = -1, .messages = -1, .verb = arguments[0], .output = call->output};
+    job->pid = spawn(call, arguments, job);
+}
+
+/* Returns git's exit status, or -1. */
+static int await(struct git_job *job, struct error *error)
+{
+    AUTO_CLOSE int pipe = fd_take(&job->pipe);
+    AUTO_CLOSE int messages = fd_take(&job->messages);
+    if (job->pid < 0) {
+        *error = job->error;
+        return -1;
+    }
     signal(SIGALRM, end_git);
     alarm(LIMIT_GIT_SECONDS);
-    pid_t child = call->output ? 0 : child_start(&git, error);
-    int code = call->output ? child_capture(git, false, LIMIT_BUFFER_BYTES, call->output, error)
-               : child > 0  ? process_wait(child)
-                            : -1;
+    bool is_whole = !job->output || fd_read_all(pipe, LIMIT_BUFFER_BYTES, job->output, error);
+    fd_close(&pipe);
+    int code = process_wait(job->pid);
     alarm(0);
-    if (code > 0)
-        explain(messages, arguments[0], code, error);
-    return code;
+    if (is_whole && code > 0)
+        explain(messages, job->verb, code, error);
+    return is_whole ? code : -1;
 }
 
 static unsigned mishap_count;
@@ -122,14 +143,21 @@ unsigned git_mishaps(void)
     return mishap_count;
 }
 
-bool git_run(const struct git_call *call, const char *const *arguments, struct error *error)
+bool git_finish(struct git_job *job, struct error *error)
 {
     enum { GIT_DIED = 128 };
     static const char *const shortages[] = {"space", "quota", "memory", "Too many open files"};
-    int code = run(call, arguments, error);
+    int code = await(job, error);
     bool is_mishap = code < 0 || code == EXIT_NO_COMMAND || code > GIT_DIED + 1;
     for (size_t i = 0; code && i < COUNT(shortages); i++)
         is_mishap |= strstr(error->text, shortages[i]) != NULL;
     mishap_count += is_mishap;
     return code == 0;
+}
+
+bool git_run(const struct git_call *call, const char *const *arguments, struct error *error)
+{
+    struct git_job job;
+    git_start(call, arguments, &job);
+    return git_finish(&job, error);
 }

@@ -7,6 +7,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <sys/types.h>
+
 #define LIMIT_GIT_SECONDS 600
 enum { SHA1_BYTES = 20, SHA256_BYTES = 32 };
 
@@ -30,6 +32,20 @@ struct git_call {
 /* The arguments end with NULL. The error holds what git said. */
 MUST_CHECK bool git_run(const struct git_call *call, const char *const *arguments, struct error *error);
 #define GIT(call, error, ...) git_run(call, (const char *const[]){__VA_ARGS__, NULL}, error)
+
+/* A run that goes on while the caller works. */
+struct git_job {
+    pid_t pid; /* or -1, for the reason in `error` */
+    int pipe, messages;
+    const char *verb;
+    struct buffer *output;
+    struct error error;
+};
+
+/* git_run in two steps, of which the second must follow and reports any failure. It fills the call's `output`. */
+void git_start(const struct git_call *call, const char *const *arguments, struct git_job *job);
+MUST_CHECK bool git_finish(struct git_job *job, struct error *error);
+#define GIT_START(call, job, ...) git_start(call, (const char *const[]){__VA_ARGS__, NULL}, job)
 
 /* How many runs have failed with no verdict of git's: it was missing or killed, or had no room. */
 unsigned git_mishaps(void);

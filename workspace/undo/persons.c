@@ -77,9 +77,9 @@ static void gather_folders(struct undo *undo, json_t *folders, json_t *paths)
 {
     for (void *at = json_object_iter(folders); at; at = json_object_iter_next(folders, at))
         disk_walk(json_object_iter_key(at), gather_entry, &(struct gathering){json_object_iter_key(at), paths});
-    for (void *at = json_object_iter(undo->before); at; at = json_object_iter_next(undo->before, at))
-        if (set_covers(folders, json_object_iter_key(at)))
-            map_set(paths, json_object_iter_key(at), "");
+    for (const char *path = NULL; (path = inventory_next(&undo->before, path));)
+        if (set_covers(folders, path))
+            map_set(paths, path, "");
     FOR_EACH_NOTE (undo->notes, NOTE_PERSON, key, path, version)
         if (set_covers(folders, path))
             map_set(paths, path, "");
@@ -113,7 +113,7 @@ static void note_versions(struct undo *undo, json_t *paths)
         undo->has_new_notes |= !is_there && note_get(undo->notes, NOTE_LOST, path);
         if (!is_there)
             note_set(undo->notes, NOTE_LOST, path, NULL);
-        if (json_object_get(undo->before, path) || note_get(undo->notes, NOTE_PERSON, path))
+        if (inventory_get(&undo->before, path) || note_get(undo->notes, NOTE_PERSON, path))
             note_version(undo, path);
         else if (is_there)
             list_add(&unknown, path + strlen(workspace) + 1);

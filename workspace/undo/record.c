@@ -26,12 +26,13 @@ static bool save(const char *id, const char *name, json_t *map)
     return map_save(path, map);
 }
 
-static json_t *load_cache(void)
+static void load_cache(struct inventory *cache)
 {
     AUTO_LIST ids = {0};
     undo_list(&ids);
     AUTO_FREE char *path = ids.count ? undo_path(ids.items[0], "before") : NULL;
-    return path ? map_load(path) : map_new();
+    if (path)
+        inventory_load(cache, path);
 }
 
 struct timespec record_began(const json_t *notes)
@@ -44,10 +45,12 @@ struct timespec record_began(const json_t *notes)
 
 struct undo *undo_begin(const struct undo_scope *scope, const char *id, struct list *unrecorded, struct error *error)
 {
-    AUTO(json_t) *cache = load_cache();
-    AUTO(json_t) *before = map_new();
+    AUTO_INVENTORY cache = {0};
+    AUTO_INVENTORY before = {0};
+    AUTO_FREE char *before_path = undo_path(id, "before");
     AUTO(json_t) *notes = map_new();
-    if (!snapshot_take(scope, cache, before, notes, unrecorded, error))
+    load_cache(&cache);
+    if (!snapshot_take(scope, &cache, &before, notes, unrecorded, error))
         return NULL;
     /* Nothing that is there already may seem to be newer. */
     struct timespec began = clock_of_files();
@@ -56,10 +59,11 @@ struct undo *undo_begin(const struct undo_scope *scope, const char *id, struct l
     began = clock_of_files();
     AUTO_FREE char *text = text_format("%012lld.%09ld", (long long)began.tv_sec, began.tv_nsec);
     map_set(notes, "began", text);
-    if (!save(id, "before", before) || !save(id, "notes", notes))
+    if (!inventory_save(&before, before_path) || !save(id, "notes", notes))
         return error_set_errno(error, "cannot write in the state folder"), NULL;
     struct undo *undo = allocate(sizeof *undo);
-    *undo = (struct undo){*scope, text_copy(id), TAKE(before), TAKE(notes), open_spans(id)};
+    *undo = (struct undo){*scope, text_copy(id), before, TAKE(notes), open_spans(id)};
+    before = (struct inventory){0};
     return undo;
 }
 
@@ -75,8 +79,8 @@ void undo_save_notes(struct undo *undo)
         undo->has_new_notes = !save(undo->id, "notes", undo->notes);
 }
 
-json_t *record_compare(const struct undo_scope *scope, const char *id, json_t *before, struct list *ignored,
-                       struct error *error)
+json_t *record_compare(const struct undo_scope *scope, const char *id, const struct inventory *before,
+                       struct list *ignored, struct error *error)
 {
     AUTO_FREE char *notes_path = undo_path(id, "notes");
     AUTO(json_t) *notes = map_load(notes_path);
@@ -101,7 +105,7 @@ void undo_finish(struct undo *undo, undo_teller *tell, void *context)
     AUTO_LIST ignored = {0};
     struct error error;
     undo_save_notes(undo);
-    AUTO(json_t) *changes = record_compare(&undo->scope, undo->id, undo->before, &ignored, &error);
+    AUTO(json_t) *changes = record_compare(&undo->scope, undo->id, &undo->before, &ignored, &error);
     record_finish_notes(undo->notes);
     if (changes && save(undo->id, "notes", undo->notes) && save(undo->id, "changes", changes))
         return summary_tell(undo, changes, &ignored, tell, context);
@@ -119,9 +123,10 @@ void undo_finish_dead(const struct undo_scope *scope, const char *id)
     if (!disk_status(notes_path).st_mode || disk_status(changes_path).st_mode)
         return;
     AUTO(json_t) *notes = map_load(notes_path);
-    AUTO(json_t) *before = map_load(before_path);
+    AUTO_INVENTORY before = {0};
+    inventory_load(&before, before_path);
     struct error ignored;
-    AUTO(json_t) *changes = record_compare(scope, id, before, NULL, &ignored);
+    AUTO(json_t) *changes = record_compare(scope, id, &before, NULL, &ignored);
     record_finish_notes(notes);
     if (changes && map_save(notes_path, notes))
         (void)!map_save(changes_path, changes);
@@ -142,7 +147,7 @@ void undo_free(struct undo *undo)
     if (!undo)
         return;
     free(undo->id);
-    json_decref(undo->before);
+    inventory_free(&undo->before);
     json_decref(undo->notes);
     buffer_free(&undo->known_spans);
     fd_close(&undo->spans);

@@ -31,30 +31,60 @@ char *pair_second(const char *pair)
     return tab && tab[1] ? text_copy(tab + 1) : NULL;
 }
 
-/* Files come in order, so most share their folder with the one before. */
-struct cursor {
+/* An open folder, and its path with the last slash. */
+struct level {
     char *folder;
     struct place place;
 };
 
+/* Files come in order, so most share their folder with the one before, and most folders share theirs. */
+struct cursor {
+    struct level inner, outer;
+};
+
+#define CURSOR_NONE                                                                                                    \
+    {                                                                                                                  \
+        .inner.place.folder = -1, .outer.place.folder = -1                                                             \
+    }
+
 static void cursor_close(struct cursor *cursor)
 {
-    free(cursor->folder);
-    place_close(&cursor->place);
+    free(cursor->inner.folder);
+    free(cursor->outer.folder);
+    place_close(&cursor->inner.place);
+    place_close(&cursor->outer.place);
+}
+
+/* Names the folder that holds `name`, which points into `path`. True if that is another than before. */
+static bool level_move(struct level *level, const char *path, const char *name)
+{
+    size_t length = (size_t)(name - path);
+    if (level->folder && strlen(level->folder) == length && memcmp(level->folder, path, length) == 0)
+        return false;
+    free(level->folder);
+    level->folder = text_slice(path, length);
+    return true;
+}
+
+static void cursor_enter(struct cursor *cursor, const char *path, const char *name)
+{
+    const char *slash = memrchr(path, '/', (size_t)(name - 1 - path));
+    const char *rest = slash ? slash + 1 : name;
+    if (level_move(&cursor->outer, path, rest)) {
+        AUTO_FREE char *any = path_join(cursor->outer.folder, "-");
+        (void)!disk_find(any, &cursor->outer.place);
+    }
+    (void)!place_find(cursor->outer.place.folder, rest, &cursor->inner.place);
 }
 
 static const struct place *cursor_find(struct cursor *cursor, const char *path)
 {
     const char *name = path_name(path);
-    size_t length = (size_t)(name - path);
-    if (!cursor->folder || strlen(cursor->folder) != length || memcmp(cursor->folder, path, length) != 0) {
-        free(cursor->folder);
-        cursor->folder = text_slice(path, length);
-        (void)!disk_find(path, &cursor->place);
-    }
-    cursor->place.name = name;
-    (void)!place_look(&cursor->place);
-    return &cursor->place;
+    if (level_move(&cursor->inner, path, name))
+        cursor_enter(cursor, path, name);
+    cursor->inner.place.name = name;
+    (void)!place_look(&cursor->inner.place);
+    return &cursor->inner.place;
 }
 
 static bool is_file(mode_t mode)
@@ -72,6 +102,7 @@ struct tree {
 
 struct listing {
     const struct undo_scope *scope;
+    void (*meanwhile)(void *context); /* optional: once, while git first searches */
     /* `entry` is NULL for an untracked file, and `path` may be a `.git`. */
     void (*visit)(void *context, const struct tree *tree, const char *path, const struct index_entry *entry);
     bool (*end_tree)(void *context, const struct tree *tree, struct error *error); /* optional */
@@ -96,22 +127,22 @@ static bool is_skipped(const struct undo_scope *scope, const char *path)
     return false;
 }
 
-static bool list_others(const struct tree *tree, const char *index, bool lists_ignored, struct list *paths,
-                        struct error *error)
+static void ask_for_others(const struct git_call *call, const struct tree *tree, const char *excludes,
+                           bool lists_ignored, struct git_job *job)
 {
-    AUTO_FREE char *excludes = ignore_write_patterns(tree->common);
-    AUTO_BUFFER output = {0};
-    const struct git_call call = {tree->format, index, tree->top, .output = &output};
     const char *part = tree->folder[strlen(tree->top)] ? tree->folder + strlen(tree->top) + 1 : ".";
-    if (!excludes)
-        return fail_errno(error, "cannot prepare for git");
-    if (!GIT(&call, error, "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--exclude-from",
-             excludes, lists_ignored ? "--ignored" : "--full-name", lists_ignored ? "--directory" : "--full-name", "--",
-             part))
-        return false;
-    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1)
-        list_adopt(paths, path_join(tree->top, output.data + at));
-    return true;
+    GIT_START(call, job, "--literal-pathspecs", "ls-files", "-z", "--others", "--exclude-standard", "--exclude-from",
+              excludes, lists_ignored ? "--ignored" : "--full-name", lists_ignored ? "--directory" : "--full-name",
+              "--", part);
+}
+
+static bool take_others(const struct tree *tree, struct git_job *job, struct list *paths, struct error *error)
+{
+    bool is_listed = git_finish(job, error);
+    for (size_t at = 0; is_listed && at < job->output->length; at += strlen(job->output->data + at) + 1)
+        list_adopt(paths, path_join(tree->top, job->output->data + at));
+    buffer_free(job->output);
+    return is_listed;
 }
 
 /* Returns the path of an index that git can read without its git folder, or NULL. */
@@ -159,15 +190,30 @@ static bool list_tree(struct listing *listing, const char *folder, struct error 
     CLEANUP(tree_free) struct tree tree = {top, folder};
     AUTO_FREE char *index =
         open_tree_index(&tree, git_folder && disk_has(git_folder, "HEAD") ? git_folder : NULL, error);
-    AUTO_LIST others = {0};
-    if (!index || !list_others(&tree, index, false, &others, error) ||
-        (listing->ignored && !list_others(&tree, index, true, listing->ignored, error)))
+    if (!index)
         return false;
+    AUTO_FREE char *excludes = ignore_write_patterns(tree.common);
+    if (!excludes)
+        return fail_errno(error, "cannot prepare for git");
+    /* Git searches the folders while the tracked files are examined here. */
+    AUTO_BUFFER output = {0};
+    const struct git_call call = {tree.format, index, top, .output = &output};
+    struct git_job for_others, for_ignored;
+    ask_for_others(&call, &tree, excludes, false, &for_others);
+    if (listing->ignored)
+        ask_for_others(&call, &tree, excludes, true, &for_ignored);
+    if (is_first && listing->meanwhile)
+        listing->meanwhile(listing->context);
     listing->visit(listing->context, &tree, entry, NULL);
     for (size_t i = 0; i < tree.index.count; i++) {
         AUTO_FREE char *path = path_join(top, tree.index.entries[i].path);
         meet(listing, &tree, path, &tree.index.entries[i]);
     }
+    AUTO_LIST others = {0};
+    bool has_others = take_others(&tree, &for_others, &others, error);
+    bool has_ignored = !listing->ignored || take_others(&tree, &for_ignored, listing->ignored, error);
+    if (!has_others || !has_ignored)
+        return false;
     for (size_t i = 0; i < others.count; i++)
         meet(listing, &tree, others.items[i], NULL);
     return !listing->end_tree || listing->end_tree(listing->context, &tree, error);
@@ -189,9 +235,11 @@ static bool list_all(struct listing listing, struct error *error)
 
 struct taking {
     const struct undo_scope *scope;
-    json_t *cache, *before, *notes;
+    const struct inventory *cache;
+    struct inventory *before;
+    json_t *notes;
     struct list *unrecorded;
-    struct cursor cursor;
+    struct cursor cursor, folders;
     off_t copied;
     struct list unchecked; /* clean files whose blobs may not be their content, as when git has filtered that */
     struct buffer objects; /* their names, one on each line */
@@ -203,7 +251,7 @@ static void put(struct taking *taking, const char *path, const struct stat *stat
     /* One that might not show the very next change is made to match nothing. */
     AUTO_FREE char *pair = text_format(
         "%s%s\t%s", stamp, disk_is_settled(status) || text_ends(version, " unrecorded") ? "" : "?", version);
-    map_set(taking->before, path, pair);
+    inventory_set(taking->before, path, pair);
 }
 
 static void copy(struct taking *taking, const char *path, const struct stat *status, const char *cached)
@@ -251,12 +299,12 @@ static bool has_content(const struct place *place, const char *version)
 /* Those on the way to a file, but for the ones that the file before it shares. */
 static void note_folders(struct taking *taking, const char *path)
 {
-    const char *known = taking->cursor.folder ? taking->cursor.folder : "";
+    const char *known = taking->cursor.inner.folder ? taking->cursor.inner.folder : "";
     for (const char *slash = path + strlen(taking->scope->workspace); (slash = strchr(slash + 1, '/'));) {
         if (strncmp(known, path, (size_t)(slash + 1 - path)) == 0)
             continue;
         AUTO_FREE char *folder = text_slice(path, (size_t)(slash - path));
-        mode_t mode = disk_status(folder).st_mode;
+        mode_t mode = cursor_find(&taking->folders, folder)->status.st_mode;
         AUTO_FREE char *digits = S_ISDIR(mode) && (mode & ALLPERMS) != 0755 ? text_format("%o", mode) : NULL;
         note_set(taking->notes, NOTE_FOLDER, folder, digits);
     }
@@ -273,7 +321,7 @@ static void take_file(void *context, const struct tree *tree, const char *path, 
     if (!is_file(status->st_mode))
         return;
     AUTO_FREE char *stamp = status_stamp(status);
-    const char *pair = member_text(taking->cache, path);
+    const char *pair = inventory_get(taking->cache, path);
     const char *cached =
         pair && text_starts(pair, stamp) && pair[strlen(stamp)] == '\t' ? pair + strlen(stamp) + 1 : NULL;
     AUTO_FREE char *version =
@@ -281,7 +329,7 @@ static void take_file(void *context, const struct tree *tree, const char *path, 
             ? name_in_git(status->st_mode, entry->object, tree->format.is_sha256 ? SHA256_BYTES : SHA1_BYTES)
             : NULL;
     if (text_equal(cached, version))
-        return map_set(taking->before, path, pair);
+        return inventory_set(taking->before, path, pair);
     if (!version || !(is_clean(tree, entry, status) ||
                       (!cached && status->st_size <= LIMIT_UNDO_FILE_BYTES && has_content(place, version))))
         return copy(taking, path, status, cached);
@@ -324,15 +372,16 @@ static void note_identities(json_t *notes, const struct undo_scope *scope, const
     }
 }
 
-bool snapshot_take(const struct undo_scope *scope, json_t *cache, json_t *before, json_t *notes,
-                   struct list *unrecorded, struct error *error)
+bool snapshot_take(const struct undo_scope *scope, const struct inventory *cache, struct inventory *before,
+                   json_t *notes, struct list *unrecorded, struct error *error)
 {
-    struct taking taking = {scope, cache, before, notes, unrecorded, {.place.folder = -1}};
+    struct taking taking = {scope, cache, before, notes, unrecorded, CURSOR_NONE, CURSOR_NONE};
     AUTO_LIST ignored = {0};
-    bool is_taken = list_all((struct listing){scope, take_file, check_sizes, &taking, &ignored}, error);
+    bool is_taken = list_all((struct listing){scope, NULL, take_file, check_sizes, &taking, &ignored}, error);
     note_identities(notes, scope, unrecorded);
     note_identities(notes, scope, &ignored);
     cursor_close(&taking.cursor);
+    cursor_close(&taking.folders);
     return is_taken;
 }
 
@@ -380,7 +429,8 @@ bool snapshot_matches(const char *path, const char *version)
 }
 
 struct comparing {
-    json_t *before, *changes;
+    const struct inventory *before;
+    json_t *changes;
     json_t *inodes; /* of the files that are no longer where they were, as a set */
     struct timespec began;
 };
@@ -400,7 +450,7 @@ static void compare_file(void *context, const struct tree *tree, const char *pat
     (void)tree, (void)entry;
     const struct comparing *comparing = context;
     AUTO_PLACE(place);
-    if (json_object_get(comparing->before, path) || !disk_find(path, &place))
+    if (inventory_get(comparing->before, path) || !disk_find(path, &place))
         return;
     AUTO_FREE char *inode = text_format("%llu", (unsigned long long)place.status.st_ino);
     AUTO_FREE char *unrecorded = text_format("%o unrecorded", place.status.st_mode);
@@ -413,27 +463,30 @@ static void compare_file(void *context, const struct tree *tree, const char *pat
         note_change(comparing, path, unrecorded);
 }
 
-json_t *snapshot_compare(const struct undo_scope *scope, json_t *before, struct timespec began, struct list *ignored,
-                         struct error *error)
+static void compare_recorded(void *context)
 {
-    AUTO(json_t) *changes = map_new();
-    AUTO(json_t) *inodes = map_new();
-    CLEANUP(cursor_close) struct cursor cursor = {.place.folder = -1};
-    struct comparing comparing = {before, changes, inodes, began};
-    const char *path;
-    json_t *value;
-    json_object_foreach (before, path, value) {
-        const char *pair = json_string_value(value), *inode = strchrnul(pair, ' ');
+    const struct comparing *comparing = context;
+    CLEANUP(cursor_close) struct cursor cursor = CURSOR_NONE;
+    for (const char *path = NULL; (path = inventory_next(comparing->before, path));) {
+        const char *pair = inventory_text(path), *inode = strchrnul(pair, ' ');
         AUTO_FREE char *stamp = status_stamp(&cursor_find(&cursor, path)->status);
         if (text_starts(pair, stamp) && pair[strlen(stamp)] == '\t')
             continue;
         AUTO_FREE char *version = pair_second(pair);
         if (snapshot_matches(path, version))
             continue;
-        note_change(&comparing, path, version);
+        note_change(comparing, path, version);
         if (*inode)
-            json_object_setn_new(inodes, inode + 1, strcspn(inode + 1, " "), json_true());
+            json_object_setn_new(comparing->inodes, inode + 1, strcspn(inode + 1, " "), json_true());
     }
-    return list_all((struct listing){scope, compare_file, .context = &comparing, ignored}, error) ? TAKE(changes)
-                                                                                                  : NULL;
+}
+
+json_t *snapshot_compare(const struct undo_scope *scope, const struct inventory *before, struct timespec began,
+                         struct list *ignored, struct error *error)
+{
+    AUTO(json_t) *changes = map_new();
+    AUTO(json_t) *inodes = map_new();
+    struct comparing comparing = {before, changes, inodes, began};
+    const struct listing listing = {scope, compare_recorded, compare_file, .context = &comparing, ignored};
+    return list_all(listing, error) ? TAKE(changes) : NULL;
 }

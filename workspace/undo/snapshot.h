@@ -2,6 +2,7 @@
 #pragma once
 
 #include "workspace/git/index.h"
+#include "workspace/undo/inventory.h"
 #include "workspace/undo/undo.h"
 
 #define NOTE_TREE "tree "     /* and a working tree's top: the git folder with its objects */
@@ -21,7 +22,8 @@
 struct undo {
     struct undo_scope scope;
     char *id;
-    json_t *before, *notes;
+    struct inventory before;
+    json_t *notes;
     int spans;
     struct buffer known_spans;
     struct timespec asked; /* see undo_note_touched */
@@ -43,14 +45,14 @@ char *pair_first(const char *pair);
 char *pair_second(const char *pair);
 
 /* Fills `before`, and adds to `notes`. `cache` is an earlier `before`. `unrecorded` gets what is too large to copy. */
-MUST_CHECK bool snapshot_take(const struct undo_scope *scope, json_t *cache, json_t *before, json_t *notes,
-                              struct list *unrecorded, struct error *error);
+MUST_CHECK bool snapshot_take(const struct undo_scope *scope, const struct inventory *cache, struct inventory *before,
+                              json_t *notes, struct list *unrecorded, struct error *error);
 /* Each path that differs from `before`: a pair of versions. `ignored` (optional) gets what git ignores now. */
-json_t *snapshot_compare(const struct undo_scope *scope, json_t *before, struct timespec began, struct list *ignored,
-                         struct error *error);
+json_t *snapshot_compare(const struct undo_scope *scope, const struct inventory *before, struct timespec began,
+                         struct list *ignored, struct error *error);
 /* The same for a session's record. A pair starts with '!' where the file last changed outside the session's spans. */
-json_t *record_compare(const struct undo_scope *scope, const char *id, json_t *before, struct list *ignored,
-                       struct error *error);
+json_t *record_compare(const struct undo_scope *scope, const char *id, const struct inventory *before,
+                       struct list *ignored, struct error *error);
 /* Whether they show that the session changed something. */
 bool notes_have_news(json_t *notes);
 /* Adds how the session has left things. */

@@ -98,10 +98,11 @@ static bool load(const struct undo_scope *scope, struct undo_view *view, struct 
     view->is_running = store_is_running(ENCLOSED_STORE, view->id);
     if (disk_status(changes).st_mode)
         return (view->changes = map_load(changes));
-    AUTO(json_t) *before = map_load(before_path);
+    AUTO_INVENTORY before = {0};
+    inventory_load(&before, before_path);
     record_finish_notes(view->notes);
     return (view->changes =
-                member_text(view->notes, "began") ? record_compare(scope, view->id, before, NULL, error) : map_new());
+                member_text(view->notes, "began") ? record_compare(scope, view->id, &before, NULL, error) : map_new());
 }
 
 bool undo_view_open(const struct undo_scope *scope, const struct list *asked, struct undo_view *view,
