@@ -18,12 +18,25 @@ const json_t *agents_built_in(void)
     return agents;
 }
 
+const json_t *agent_built_in(const char *name)
+{
+    static struct outline all;
+    static json_t *parsed;
+    if (!parsed)
+        parsed = must(json_object());
+    const struct node *file = embedded_find(&all, embedded_agents_json, name);
+    if (file && !json_object_get(parsed, name)) {
+        AUTO_FREE char *text = outline_spelling(&all, file);
+        json_object_set_new(parsed, name, embedded_json(text));
+    }
+    return json_object_get(parsed, name);
+}
+
 const json_t *agent_of_app(const json_t *app)
 {
     const json_t *own = json_object_get(app, "agent");
-    return own ? own
-               : json_object_get(agents_built_in(),
-                                 member_text(app, "kind") ? member_text(app, "kind") : AGENT_DEFAULT);
+    const char *kind = member_text(app, "kind");
+    return own ? own : agent_built_in(kind ? kind : AGENT_DEFAULT);
 }
 
 static const json_t *provider_with(const json_t *agent, const char *key, const char *value)

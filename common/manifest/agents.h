@@ -9,6 +9,8 @@ extern const struct shape shape_agent;
 
 /* From each name to its file. It lives as long as the process. */
 const json_t *agents_built_in(void);
+/* One of those, or NULL. It parses no other, since each role reads a manifest as it starts. */
+const json_t *agent_built_in(const char *name);
 /* The file that a manifest's "app" holds or names, or NULL. */
 const json_t *agent_of_app(const json_t *app);
 /* The provider with this name, or else the first with this API; or NULL. */

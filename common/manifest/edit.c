@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 json_t *edit_section(json_t *manifest, enum role_id role, struct error *error)
 {
     json_t *section =
@@ -54,4 +56,12 @@ bool array_holds(const json_t *array, const json_t *value)
 json_t *embedded_json(const char *text)
 {
     return must(json_loads(text, JSON_REJECT_DUPLICATES, NULL));
+}
+
+const struct node *embedded_find(struct outline *outline, const char *text, const char *key)
+{
+    struct error error;
+    if (!outline->nodes && !outline_parse(outline, text, strlen(text), &error))
+        abort();
+    return outline_member(outline, outline->nodes, key);
 }

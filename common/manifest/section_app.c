@@ -66,7 +66,7 @@ static void store_agent(void *manifest, const struct field *field, const json_t 
     struct app_rules *app = member;
     app->kind = app->kind ? app->kind : AGENT_DEFAULT;
     app->has_own_agent = own != NULL;
-    app->agent = own ? own : json_object_get(agents_built_in(), app->kind);
+    app->agent = own ? own : agent_built_in(app->kind);
 }
 
 static const struct field app_fields[] = {
