@@ -184,6 +184,9 @@ static void print_filter(size_t index, void (*define)(void))
     /* The rules know one architecture's calls. SIGSYS tells a 32-bit program's end from a crash. */
     if (!filter || !compiled || seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) < 0)
         exit(EXIT_FAILURE);
+    /* A search tree, not a list: the kernel tries a filter on every call's number as it loads it. */
+    if (seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0)
+        exit(EXIT_FAILURE);
     define();
     if (seccomp_export_bpf(filter, fileno(compiled)) < 0 || fseek(compiled, 0, SEEK_SET) < 0)
         exit(EXIT_FAILURE);
