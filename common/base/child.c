@@ -38,13 +38,8 @@ static bool prepare(const struct child *child, pid_t parent)
     return true;
 }
 
-pid_t child_start(const struct child *child, struct error *error)
+static _Noreturn void become(const struct child *child, pid_t parent)
 {
-    pid_t parent = getpid(), pid = fork();
-    if (pid < 0)
-        error_set_errno(error, "cannot start %s", child->argv[0]);
-    if (pid != 0)
-        return pid;
     char *const *environment = child->environment ? child->environment : environ;
     if (prepare(child, parent)) {
         if (child->program)
@@ -54,6 +49,25 @@ pid_t child_start(const struct child *child, struct error *error)
     }
     say("cannot run %s: %s", child->argv[0], strerror(errno));
     _exit(EXIT_NO_COMMAND);
+}
+
+/* The child borrows this process's memory, which costs far less than a copy. So no handler may run in it. */
+pid_t child_start(const struct child *child, struct error *error)
+{
+    sigset_t all, former;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &former);
+    pid_t parent = getpid();
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): posix_spawn can do too little
+     */
+    pid_t pid = vfork();
+    if (pid == 0)
+        become(child, parent);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    if (pid < 0)
+        error_set_errno(error, "cannot start %s", child->argv[0]);
+    sigprocmask(SIG_SETMASK, &former, NULL);
+    return pid;
 }
 
 int child_capture(struct child child, bool merged, size_t limit, struct buffer *output, struct error *error)
