@@ -121,6 +121,9 @@ void daemon_environment(enum role_id role, struct list *environment)
         environment_set(environment, for_all[i], getenv(for_all[i]));
     for (size_t i = 0; (role == ROLE_NET || role == ROLE_LLM) && i < COUNT(for_outbound); i++)
         environment_set(environment, for_outbound[i], getenv(for_outbound[i]));
+    /* A distribution's libcurl loads GnuTLS for LDAP and RTMP, which no role speaks. */
+    if (role == ROLE_NET || role == ROLE_LLM)
+        environment_set(environment, "GNUTLS_NO_IMPLICIT_INIT", "1");
 }
 
 static pid_t spawn(struct daemon *daemon, int program, const struct list *arguments,
