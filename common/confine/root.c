@@ -7,16 +7,11 @@
 #include "confine/mounts.h"
 #include "confine/pivot.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-
-DEFINE_AUTO(DIR, closedir)
 
 uint64_t builder_attributes(unsigned rights)
 {
@@ -39,22 +34,18 @@ static void make_name(const struct builder *builder, int folder, const char *nam
     builder_act_as_account(builder, false);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): each step takes a name off the path */
 int builder_open(const struct builder *builder, const char *path, mode_t type)
 {
     int place = mount_open(builder->root, path[1] ? path + 1 : ".");
-    if (place >= 0 || errno != ENOENT || !type)
+    if (place >= 0 || errno != ENOENT || !type || !path[1])
         return place;
-    AUTO_LIST names = {0};
-    list_split(&names, path, '/');
-    place = mount_open(builder->root, ".");
-    for (size_t i = 0; place >= 0 && i < names.count; i++) {
-        AUTO_CLOSE int folder = place;
-        if ((place = mount_open(folder, names.items[i])) >= 0)
-            continue;
-        make_name(builder, folder, names.items[i], i + 1 < names.count ? S_IFDIR : type);
-        place = mount_open(folder, names.items[i]);
-    }
-    return place;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_CLOSE int folder = builder_open(builder, parent, S_IFDIR);
+    if (folder < 0)
+        return -1;
+    make_name(builder, folder, path_name(path), type);
+    return mount_open(folder, path_name(path));
 }
 
 bool builder_attach(const struct builder *builder, int tree, const char *path, bool may_create)
@@ -266,35 +257,14 @@ static bool build_devices(const struct builder *builder)
     return builder_attach(builder, terminals, "/dev/pts", true);
 }
 
-static bool copy_links(const char *folder, int mirror)
-{
-    AUTO(DIR) *listing = opendir(folder);
-    for (const struct dirent *child; listing && (child = readdir(listing));) {
-        char target[PATH_MAX] = "";
-        if (readlinkat(dirfd(listing), child->d_name, target, sizeof target - 1) < 0)
-            snprintf(target, sizeof target, VIEW_MIRRORED "/%s", child->d_name);
-        if (symlinkat(target, mirror, child->d_name) < 0 && errno != EEXIST)
-            return false;
-    }
-    return true;
-}
-
-static bool make_mirror(struct view_entry *entry)
-{
-    entry->fd = mount_create("tmpfs", (const char *[]){"mode", "0755", NULL}, INERT);
-    return entry->fd >= 0 && copy_links(entry->source, entry->fd) && copy_links(entry->path, entry->fd);
-}
-
 /* Before the new root covers the old: from then on this counts as a chroot, where idmaps cannot be made. */
 static bool clone_sources(const struct builder *builder, struct view *view, struct error *error)
 {
     for (size_t i = 0; i < view->count; i++) {
         struct view_entry *entry = &view->entries[i];
-        if (entry->kind == VIEW_MIRROR && !make_mirror(entry))
-            return fail_errno(error, "cannot mirror %s in the sandbox", entry->path);
-        if ((entry->kind == VIEW_GRANT || entry->kind == VIEW_PRIVATE || entry->kind == VIEW_OWNED) &&
-            (entry->fd = clone_source(builder, entry)) < 0 &&
-            (entry->kind == VIEW_PRIVATE || (errno != ENOENT && !view->omits_refused)))
+        bool is_needed = entry->kind == VIEW_PRIVATE || entry->kind == VIEW_MIRROR;
+        if ((is_needed || entry->kind == VIEW_GRANT || entry->kind == VIEW_OWNED) &&
+            (entry->fd = clone_source(builder, entry)) < 0 && (is_needed || (errno != ENOENT && !view->omits_refused)))
             return fail_errno(error, "cannot mount %s in the sandbox", entry->path);
     }
     return true;

@@ -21,14 +21,11 @@ enum view_kind {
     VIEW_PRIVATE,  /* `source`, a path that belongs to this sandbox; mount points may be made in it */
     VIEW_OWNED,    /* the host's file `source`, shown as the sandbox's own: for an ordinary user, a copy */
     VIEW_TMPFS,    /* an empty folder in memory */
-    VIEW_MIRROR,   /* a folder in memory with the links of `source`, and then of the host's folder; see VIEW_MIRRORED */
+    VIEW_MIRROR,   /* the folder `source`, which stands in for the host's and for all entries beneath it */
     VIEW_FILE,     /* a file that holds the text `source`; with RIGHT_WRITE, the sandbox may rewrite it */
     VIEW_READONLY, /* whatever is there cannot be changed or renamed away */
     VIEW_HIDDEN,   /* whatever is there looks empty, and cannot be renamed away */
 };
-
-/* Where a VIEW_MIRROR leads for each entry of the host's folder that is not itself a link. */
-#define VIEW_MIRRORED "/.sharness/mirrored"
 
 struct view_entry {
     enum view_kind kind;

@@ -30,7 +30,7 @@ static void cover_system(const struct guest *guest, struct view *view)
         hides_some |= view->entries[i].kind == VIEW_HIDDEN &&
                       (path_within(view->entries[i].path, system) || path_within(system, view->entries[i].path));
     if (!hides_some)
-        view_add(view, VIEW_GRANT, VIEW_MIRRORED, system, RIGHT_READ);
+        view_add(view, VIEW_GRANT, STORES_MIRRORED, system, RIGHT_READ);
     add_store(guest, VIEW_MIRROR, system, STORES_LINKS, view);
     add_store(guest, VIEW_PRIVATE, STORES_INSIDE, STORES_CERTS, view);
 }

@@ -5,7 +5,8 @@
 
 #define STORES_SYSTEM "/etc/ssl/certs"
 #define STORES_BUNDLE "ca-certificates.crt"
-#define STORES_INSIDE "/.sharness/stores" /* where a guest has STORES_CERTS */
+#define STORES_INSIDE "/.sharness/stores"     /* where a guest has STORES_CERTS */
+#define STORES_MIRRORED "/.sharness/mirrored" /* and where it has the host's STORES_SYSTEM */
 #define STORES_OPENSSL "/etc/ssl/openssl.cnf"
 #define STORES_NODE_INSIDE "/.sharness/node-trust.so"
 
@@ -13,7 +14,7 @@
 #define STORES_FOLDER "stores"
 #define STORES_CERTS STORES_FOLDER "/certs"
 #define STORES_JAVA STORES_CERTS "/java/cacerts"
-#define STORES_LINKS STORES_FOLDER "/links"        /* what replaces entries of STORES_SYSTEM */
+#define STORES_LINKS STORES_FOLDER "/links"        /* what replaces STORES_SYSTEM */
 #define STORES_CONFIG STORES_FOLDER "/openssl.cnf" /* only if the host has one */
 #define STORES_NODE STORES_FOLDER "/node-trust.so"
 #define STORES_NSS STORES_FOLDER "/nss-%s" /* with setup_guest_name: NSS opens only a store that it may write to */

@@ -194,7 +194,18 @@ static void wake_on(int lifeline)
     fcntl(lifeline, F_SETFL, O_ASYNC);
 }
 
-/* The identities are made while the workspace is surveyed. */
+/* The identities and the CA stores are made while the workspace is surveyed. */
+static bool mount_workspace(struct session *session, struct error *error)
+{
+    struct session_info *info = &session->info;
+    CLEANUP(stores_free) struct stores stores = {0};
+    if (!workspace_start(session->workspaces, session->manifest, info, session->launch->best_effort, error) ||
+        !issue_identities(session, error) || (info->trust && !stores_compose(info->trust, &stores, error)))
+        return false;
+    return workspace_join(session->workspaces, info, error) &&
+           (!info->trust || stores_install(&stores, info, session->manifest, error));
+}
+
 static bool start(struct session *session, struct error *error)
 {
     const struct launch *launch = session->launch;
@@ -209,11 +220,7 @@ static bool start(struct session *session, struct error *error)
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct workspace *workspaces = session->workspaces;
-    bool is_mounted = folders_mount(session, error) &&
-                      workspace_start(workspaces, session->manifest, info, launch->best_effort, error) &&
-                      issue_identities(session, error) &&
-                      (!info->trust || stores_make(info, session->manifest, error)) &&
-                      workspace_join(workspaces, info, error);
+    bool is_mounted = folders_mount(session, error) && mount_workspace(session, error);
     for (size_t i = 0; i <= info->added_count; i++) {
         if (!is_mounted)
             fd_close(&workspaces[i].lifeline);
@@ -323,6 +330,7 @@ int session_run(const struct launch *launch)
     if (session.info.folder) {
         for (size_t i = 0; i <= session.info.added_count; i++)
             detach(&session_workspace(&session.info, i)->mounts);
+        stores_detach(&session.info);
         tree_remove(AT_FDCWD, session.info.folder);
         cgroup_sweep();
     }

@@ -8,12 +8,18 @@
 #include "base/text.h"
 #include "session/stores.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <openssl/conf.h>
 #include <openssl/err.h>
+#include <stdio.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 EMBEDDED(node_trust_so);
+
+DEFINE_AUTO(DIR, closedir)
 
 static bool put_folder(int folder, const char *name)
 {
@@ -38,13 +44,28 @@ static bool put_nss_copies(int folder, const struct manifest *manifest, const st
     return true;
 }
 
-/* OpenSSL finds a root in a folder by its subject's hash. */
-static bool put_links(int folder, X509 *authority)
+/* Each of the host's entries that has not been replaced: a link as it is, and anything else as a link to it. */
+static bool mirror_system(int links)
 {
-    AUTO_FREE char *hashed = text_format(STORES_LINKS "/%08lx.0", X509_subject_name_hash(authority));
-    return put_folder(folder, STORES_LINKS) && symlinkat(GUEST_TRUST, folder, hashed) == 0 &&
-           symlinkat(STORES_INSIDE "/" STORES_BUNDLE, folder, STORES_LINKS "/" STORES_BUNDLE) == 0 &&
-           symlinkat(STORES_INSIDE "/java", folder, STORES_LINKS "/java") == 0;
+    AUTO(DIR) *listing = opendir(STORES_SYSTEM);
+    for (const struct dirent *child; listing && (child = readdir(listing));) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(listing), child->d_name, target, sizeof target - 1) < 0)
+            snprintf(target, sizeof target, STORES_MIRRORED "/%s", child->d_name);
+        if (symlinkat(target, links, child->d_name) < 0 && errno != EEXIST)
+            return false;
+    }
+    return true;
+}
+
+/* OpenSSL finds a root in a folder by its subject's hash. */
+static bool put_links(int folder, unsigned long subject_hash)
+{
+    AUTO_FREE char *hashed = text_format("%08lx.0", subject_hash);
+    AUTO_CLOSE int links = put_folder(folder, STORES_LINKS) ? openat(folder, STORES_LINKS, O_PATH | O_CLOEXEC) : -1;
+    return links >= 0 && symlinkat(GUEST_TRUST, links, hashed) == 0 &&
+           symlinkat(STORES_INSIDE "/" STORES_BUNDLE, links, STORES_BUNDLE) == 0 &&
+           symlinkat(STORES_INSIDE "/java", links, "java") == 0 && mirror_system(links);
 }
 
 /* Repeats the host's own settings for Node. True if they choose its providers. */
@@ -82,24 +103,49 @@ static bool put_node_files(int folder)
     return put_file(folder, STORES_CONFIG, &config, 0444) && put_file(folder, STORES_NODE, &library, 0555);
 }
 
-bool stores_make(struct session_info *info, const struct manifest *manifest, struct error *error)
+bool stores_compose(const char *trust, struct stores *stores, struct error *error)
 {
     AUTO_CREDENTIAL authority = {0};
-    AUTO_BUFFER bundle = {0};
-    AUTO_BUFFER java = {0};
-    AUTO_BUFFER nss = {0};
-    buffer_append_text(&bundle, info->trust);
+    buffer_append_text(&stores->bundle, trust);
     if (access(STORES_SYSTEM "/" STORES_BUNDLE, R_OK) == 0 &&
-        !file_read(STORES_SYSTEM "/" STORES_BUNDLE, 16 * MIB, &bundle, error))
+        !file_read(STORES_SYSTEM "/" STORES_BUNDLE, 16 * MIB, &stores->bundle, error))
         return false;
-    if (!credential_parse(info->trust, NULL, &authority, error) || !store_for_java(bundle.data, &java, error) ||
-        !store_for_nss(authority.certificate, &nss, error))
+    if (!credential_parse(trust, NULL, &authority, error))
         return false;
+    stores->subject_hash = X509_subject_name_hash(authority.certificate);
+    return store_for_java(stores->bundle.data, &stores->java, error) &&
+           store_for_nss(authority.certificate, &stores->nss, error);
+}
+
+/* Hundreds of links take long to make and remove on a disk. Only the session's own namespace may get a mount. */
+static bool put_top(int folder, const struct session_info *info)
+{
+    AUTO_FREE char *top = path_join(info->folder, STORES_FOLDER);
+    return put_folder(folder, STORES_FOLDER) &&
+           (!info->mounts.commands.source || mount("none", top, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") == 0);
+}
+
+bool stores_install(const struct stores *stores, struct session_info *info, const struct manifest *manifest,
+                    struct error *error)
+{
     AUTO_CLOSE int folder = open(info->folder, O_PATH | O_CLOEXEC);
-    bool has_files = put_folder(folder, STORES_FOLDER) && put_folder(folder, STORES_CERTS) &&
-                     put_folder(folder, STORES_CERTS "/java") && put_file(folder, STORES_JAVA, &java, 0444) &&
-                     put_file(folder, STORES_CERTS "/" STORES_BUNDLE, &bundle, 0444) &&
-                     put_nss_copies(folder, manifest, &nss) && put_node_files(folder);
-    info->has_stores = has_files && put_links(folder, authority.certificate);
+    bool has_files = put_top(folder, info) && put_folder(folder, STORES_CERTS) &&
+                     put_folder(folder, STORES_CERTS "/java") && put_file(folder, STORES_JAVA, &stores->java, 0444) &&
+                     put_file(folder, STORES_CERTS "/" STORES_BUNDLE, &stores->bundle, 0444) &&
+                     put_nss_copies(folder, manifest, &stores->nss) && put_node_files(folder);
+    info->has_stores = has_files && put_links(folder, stores->subject_hash);
     return info->has_stores || fail_errno(error, "cannot make the sandboxes' CA stores in %s", info->folder);
+}
+
+void stores_detach(const struct session_info *info)
+{
+    AUTO_FREE char *top = path_join(info->folder, STORES_FOLDER);
+    umount2(top, MNT_DETACH | UMOUNT_NOFOLLOW);
+}
+
+void stores_free(struct stores *stores)
+{
+    buffer_free(&stores->bundle);
+    buffer_free(&stores->java);
+    buffer_free(&stores->nss);
 }
