@@ -41,7 +41,7 @@ cli = declare_dependency(
     'page/page.c', 'pki/init.c', 'policy/check.c', 'policy/layers.c', 'policy/print.c', 'policy/run.c',
     'policy/variables.c',
     'policy/translate.c', 'policy/translate_claude_code.c', 'policy/translate_kubernetes.c', 'policy/translate_shell.c',
-    'scan/scan.c', 'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c',
+    'scan/scan.c', 'secrets/keygen.c', 'secrets/kms.c', 'secrets/seal.c', 'secrets/sealing.c', 'session/approve.c', 'session/deployed.c',
     'session/homes.c', 'session/launch.c', 'session/setup.c', 'session/status.c',
     'stencil/stencil.c', 'why/host.c', 'why/path.c',
     'why/why.c',

@@ -29,20 +29,31 @@ bool given_open(struct store *store, const struct list *arguments, bool are_rene
     return true;
 }
 
-bool given_read(struct store *store, struct event_base *loop, struct error *error)
+bool given_take(struct role *role, const char *name, int fd, struct error *error)
 {
+    struct store *store = &((struct kms *)role->context)->store;
+    struct slot *slot = store_find(store, name);
+    uint32_t before = store->generation;
+    if (!store_read(store, slot, fd, error))
+        return false;
+    if (store->generation != before)
+        audit_note("secret", json_pack("{s:s, s:s}", "name", name, "memory", pages_kind(&slot->value)));
+    return true;
+}
+
+bool given_read(struct role *role, struct error *error)
+{
+    struct store *store = &((struct kms *)role->context)->store;
     for (struct slot *slot = store->slots; slot < store->slots + store->count; slot++) {
         AUTO_CLOSE int fd = fd_take(&slot->source);
-        if (fd >= 0 && !store_read(store, slot, fd, error))
+        if (fd >= 0 && !given_take(role, slot->name, fd, error))
             return fail_within(error, "--secret %s", slot->name);
-        if (fd >= 0)
-            audit_note("secret", json_pack("{s:s, s:s}", "name", slot->name, "memory", pages_kind(&slot->value)));
         bool expires = !slot->is_vault && slot->rules->refresh_s != ABSENT;
         if (expires && slot->renewer >= 0)
-            renewal_start(store, slot, loop, fd_take(&slot->renewer));
+            renewal_start(store, slot, role->loop, fd_take(&slot->renewer));
         else if (expires)
             say("the secret %s has refresh_s, and is not renewed: that takes a launch with a cmd: source. "
-                "`sharness-ai kms import` replaces it",
+                "`sharness-ai kms import` replaces it, and so does a new file with SIGHUP",
                 slot->name);
     }
     return true;

@@ -103,7 +103,7 @@ static void accept_value(struct import *import)
     json_t *reply = describe(import);
     json_object_set_new(reply, "replaced", json_boolean(import->slot->value.bytes));
     json_object_set_new(import->kms->handover.imported, import->digest, json_null());
-    pages_set(&import->slot->value, secret_bytes(import->value), secret_length(import->value));
+    store_set(&import->kms->store, import->slot, import->value);
     renewal_end(import->slot, "you imported a value for it");
     audit_allow("import", json_copy(reply));
     reply_json(import->request, 200, reply);

@@ -16,7 +16,8 @@ static bool read_number(const char *text, uint64_t maximum, int64_t *number, str
     return true;
 }
 
-static bool read_orders(int argc, char **argv, struct keeper_orders *orders, struct error *error)
+static bool read_orders(int argc, char **argv, struct keeper_orders *orders, struct list *addresses, struct list *files,
+                        struct error *error)
 {
     const char *child = NULL, *channel = NULL, *uid = NULL, *memory = NULL, *pids = NULL;
     const struct flag flags[] = {{"identity", .value = &orders->identity_source, .required = true},
@@ -25,6 +26,8 @@ static bool read_orders(int argc, char **argv, struct keeper_orders *orders, str
                                  {"uid", .value = &uid, .required = true},
                                  {"max-memory-mb", .value = &memory},
                                  {"max-pids", .value = &pids},
+                                 {"listen", .values = addresses},
+                                 {"file", .values = files},
                                  {"has-launcher", .present = &orders->has_launcher},
                                  {0}};
     int64_t child_number = 0, uid_number = 0;
@@ -33,6 +36,9 @@ static bool read_orders(int argc, char **argv, struct keeper_orders *orders, str
         !read_number(memory, INT64_MAX, &orders->caps.memory_mb, error) ||
         !read_number(pids, INT64_MAX, &orders->caps.pids, error))
         return false;
+    for (size_t i = 0; i < addresses->count && i < SOCKET_COUNT; i++)
+        orders->addresses[i] = *addresses->items[i] ? addresses->items[i] : NULL;
+    orders->files = files;
     orders->child = (pid_t)child_number;
     orders->account = (struct account){(uid_t)uid_number, (uid_t)uid_number, (gid_t)uid_number};
     orders->channel = file_open(channel, error);
@@ -50,5 +56,9 @@ int main(int argc, char **argv)
     prctl(PR_SET_NAME, program_invocation_short_name);
     struct keeper_orders orders = {.role = ROLE_KMS, .caps = {NO_CAP, NO_CAP}, .network = -1};
     struct error error;
-    return read_orders(argc, argv, &orders, &error) ? keeper_run(&orders) : report(&error, EXIT_USAGE);
+    AUTO_LIST addresses = {0};
+    AUTO_LIST files = {0};
+    if (!read_orders(argc, argv, &orders, &addresses, &files, &error))
+        return report(&error, EXIT_USAGE);
+    return keeper_run(&orders);
 }

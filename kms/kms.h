@@ -10,6 +10,7 @@
 struct kms {
     struct list given;    /* --secret NAME=SOURCE */
     struct list renewers; /* --renewer NAME=fd:N, from the launcher */
+    const char *state;
     struct store store;
     struct nonces nonces[ROLE_COUNT];
     struct handover handover;
@@ -19,9 +20,12 @@ extern const struct route kms_routes[];
 
 /* given.c: opens the sources of --secret before the sandbox closes, and reads them inside it. */
 MUST_CHECK bool given_open(struct store *store, const struct list *arguments, bool are_renewers, struct error *error);
-MUST_CHECK bool given_read(struct store *store, struct event_base *loop, struct error *error);
+MUST_CHECK bool given_read(struct role *role, struct error *error);
+/* Reads one listed secret, at the start or at a reload. */
+MUST_CHECK bool given_take(struct role *role, const char *name, int fd, struct error *error);
 
-/* release.c: POST /v0/unwrap. */
+/* release.c: POST /v0/unwrap and GET /v0/generation. */
+void release_generation(struct role *role, struct request *request);
 void release_unwrap(struct role *role, struct request *request, const json_t *body);
 
 /* import.c: POST /v0/import. */

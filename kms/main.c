@@ -4,14 +4,15 @@ static bool prepare(struct role *role, struct error *error)
 {
     struct kms *kms = role->context;
     store_open(&kms->store, &role->manifest->kms);
-    return given_open(&kms->store, &kms->given, false, error) && given_open(&kms->store, &kms->renewers, true, error);
+    role->files = &kms->given;
+    return (!kms->state || store_load_uses(&kms->store, kms->state, error)) &&
+           given_open(&kms->store, &kms->given, false, error) && given_open(&kms->store, &kms->renewers, true, error);
 }
 
 static bool start(struct role *role, struct error *error)
 {
     struct kms *kms = role->context;
-    return handover_open(&kms->handover, role->loop, &role->manifest->kms.senders, error) &&
-           given_read(&kms->store, role->loop, error);
+    return handover_open(&kms->handover, role->loop, &role->manifest->kms.senders, error) && given_read(role, error);
 }
 
 static void stop(struct role *role)
@@ -29,11 +30,15 @@ int main(int argc, char **argv)
     const struct role_definition definition = {
         .id = ROLE_KMS,
         .manifest_shape = &shape_manifest_for_kms,
-        .usage = "[--secret NAME=file:PATH]...",
-        .flags = (const struct flag[]){{"secret", .values = &kms.given}, {"renewer", .values = &kms.renewers}, {0}},
+        .usage = "[--secret NAME=file:PATH]... [--state DIR]",
+        .flags = (const struct flag[]){{"secret", .values = &kms.given},
+                                       {"renewer", .values = &kms.renewers},
+                                       {"state", .value = &kms.state},
+                                       {0}},
         .routes = kms_routes,
         .prepare = prepare,
         .start = start,
+        .reread = given_take,
         .stop = stop,
     };
     /* kms needs no file and no network, so it declines whatever its policy grants. */

@@ -101,7 +101,7 @@ void operator_destroy(struct role *role, struct request *request, const json_t *
             continue;
         if (slot->value.bytes)
             json_array_append_new(destroyed, json_string(slot->name));
-        pages_free(&slot->value);
+        store_set(&kms->store, slot, NULL);
         renewal_end(slot, "you destroyed it");
     }
     json_t *reply = json_pack("{s:o, s:b}", "destroyed", destroyed, "identity", all && kms->handover.identity.bytes);

@@ -6,11 +6,13 @@
 #include "kms/vault.h"
 #include "kms/verdict.h"
 #include "role/approvals.h"
+#include "role/state.h"
 
 #include <time.h>
 
 /* One request, which may outlive its handler while the person is asked or the secret is renewed. */
 struct release {
+    const struct store *store;
     struct request *request;
     json_t *body;
     struct slot *slot;
@@ -40,13 +42,17 @@ static void answer(const struct release *release, const struct verdict *verdict)
     size_t offset = text_equal(member_text(release->body, "op"), "write") ? VAULT_KEY_DIGITS : 0;
     int keep_seconds =
         slot->renewal ? renewal_keep_seconds(slot->renewal, verdict->keep_seconds) : verdict->keep_seconds;
-    json_t *reply = unwrap_reply(release->body, slot->value.bytes + offset,
-                                 slot->is_vault ? VAULT_KEY_DIGITS : slot->value.length, keep_seconds);
+    AUTO(json_t) *reply = unwrap_reply(release->body, slot->value.bytes + offset,
+                                       slot->is_vault ? VAULT_KEY_DIGITS : slot->value.length, keep_seconds);
     if (!reply)
         return refuse(release, refusal_of(403, "key", "nothing can be sealed to the request's key"));
+    struct error error;
+    if (!count_save(slot->saved_uses, (uint64_t)slot->uses + 1, &error))
+        return refuse(release, refusal_of(503, "state", "%s", error.text));
     slot->uses++;
+    json_object_set_new(reply, "generation", json_integer(release->store->generation));
     audit_allow("unwrap", describe(release));
-    reply_json(release->request, 200, reply);
+    reply_json(release->request, 200, TAKE(reply));
 }
 
 /* Judged again: the key may have been destroyed or used up during the wait. */
@@ -81,7 +87,8 @@ void release_unwrap(struct role *role, struct request *request, const json_t *bo
 {
     struct kms *kms = role->context;
     struct release *release = allocate(sizeof *release);
-    *release = (struct release){request, json_incref((json_t *)body), store_find(&kms->store, verdict_subject(body))};
+    *release = (struct release){&kms->store, request, json_incref((json_t *)body),
+                                store_find(&kms->store, verdict_subject(body))};
     request_attach(request, NULL, release_free, release);
     json_int_t now = time(NULL);
     release->question = (struct question){
@@ -103,4 +110,10 @@ void release_unwrap(struct role *role, struct request *request, const json_t *bo
     if (!release->approval)
         refuse(release, refusal_of(403, "kms.vaults.approve",
                                    "too many requests are waiting: answer them with `sharness-ai approve`"));
+}
+
+void release_generation(struct role *role, struct request *request)
+{
+    const struct kms *kms = role->context;
+    reply_json(request, 200, json_pack("{s:I}", "generation", (json_int_t)kms->store.generation));
 }

@@ -10,7 +10,7 @@
 enum { PATIENCE_SECONDS = 20, LONGEST_PAUSE_SECONDS = 30 };
 
 struct renewal {
-    const struct store *store;
+    struct store *store;
     struct slot *slot;
     struct freshness freshness;
     struct event *answer, *patience;
@@ -88,7 +88,7 @@ static void on_answer(evutil_socket_t renewer, short what, void *context)
     resume_all(renewal);
 }
 
-void renewal_start(const struct store *store, struct slot *slot, struct event_base *loop, int renewer)
+void renewal_start(struct store *store, struct slot *slot, struct event_base *loop, int renewer)
 {
     struct renewal *renewal = slot->renewal = allocate(sizeof *renewal);
     *renewal = (struct renewal){store, slot, {slot->value.bytes ? time(NULL) : 0, .refresh_s = slot->rules->refresh_s}};

@@ -31,7 +31,7 @@ struct renewal_step {
 struct renewal_step renewal_decide(const struct freshness *freshness, time_t now);
 
 /* Sets slot->renewal, and takes over the socket to the renewer. */
-void renewal_start(const struct store *store, struct slot *slot, struct event_base *loop, int renewer);
+void renewal_start(struct store *store, struct slot *slot, struct event_base *loop, int renewer);
 /* For a request that may have the secret. If this is true, wait->resume is called later, within a bounded time. */
 bool renewal_delays(struct renewal *renewal, struct renewal_wait *wait);
 void renewal_leave(struct renewal_wait *wait);

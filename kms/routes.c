@@ -4,6 +4,7 @@
 
 const struct route kms_routes[] = {
     {"POST", "/v0/unwrap", .handle_json = release_unwrap, .shape = &shape_unwrap},
+    {"GET", "/v0/generation", .handle = release_generation},
     {"GET", "/v0/identity", true, operator_identity},
     {"GET", "/v0/secrets", true, operator_secrets},
     {"POST", "/v0/import", true, .handle_json = import_message,

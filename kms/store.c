@@ -3,13 +3,18 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "kms/vault.h"
+#include "role/state.h"
 #include "sealed/pasted.h"
+
+#include <sodium.h>
+#include <string.h>
 
 static void add_slots(struct store *store, const struct secret_rules *rows, size_t count, bool is_vault)
 {
     for (size_t i = 0; i < count; i++) {
         store->slots = array_grow(store->slots, store->count, sizeof *store->slots);
-        store->slots[store->count++] = (struct slot){rows[i].name, &rows[i], is_vault, .source = -1, .renewer = -1};
+        store->slots[store->count++] =
+            (struct slot){rows[i].name, &rows[i], is_vault, .source = -1, .renewer = -1, .saved_uses = -1};
     }
 }
 
@@ -53,19 +58,51 @@ struct secret *store_prepare(const struct store *store, const struct slot *slot,
     return prepared;
 }
 
-bool store_read(const struct store *store, struct slot *slot, int fd, struct error *error)
+bool store_load_uses(struct store *store, const char *folder, struct error *error)
 {
-    AUTO_SECRET *given = secret_read(fd, error);
-    AUTO_SECRET *value = given ? store_prepare(store, slot, given, error) : NULL;
+    for (struct slot *slot = store->slots; slot < store->slots + store->count; slot++) {
+        AUTO_FREE char *name = text_format("uses-%s", slot->name);
+        uint64_t uses;
+        if ((slot->saved_uses = count_open(folder, name, &uses, error)) < 0)
+            return false;
+        slot->uses = (json_int_t)uses;
+    }
+    return true;
+}
+
+void store_set(struct store *store, struct slot *slot, const struct secret *value)
+{
     if (value)
         pages_set(&slot->value, secret_bytes(value), secret_length(value));
-    return value;
+    else
+        pages_free(&slot->value);
+    store->generation = randombytes_random();
+}
+
+/* A file that has not changed must not bring back a value that the person has destroyed or replaced. */
+bool store_read(struct store *store, struct slot *slot, int fd, struct error *error)
+{
+    unsigned char digest[sizeof slot->digest];
+    AUTO_SECRET *given = secret_read(fd, error);
+    if (!given)
+        return false;
+    crypto_generichash(digest, sizeof digest, secret_bytes(given), secret_length(given), NULL, 0);
+    if (memcmp(digest, slot->digest, sizeof digest) == 0)
+        return true;
+    AUTO_SECRET *value = store_prepare(store, slot, given, error);
+    if (!value)
+        return false;
+    memcpy(slot->digest, digest, sizeof digest);
+    store_set(store, slot, value);
+    return true;
 }
 
 void store_close(struct store *store)
 {
-    for (size_t i = 0; i < store->count; i++)
+    for (size_t i = 0; i < store->count; i++) {
         pages_free(&store->slots[i].value);
+        fd_close(&store->slots[i].saved_uses);
+    }
     free(store->slots);
     *store = (struct store){0};
 }

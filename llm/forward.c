@@ -170,6 +170,10 @@ static void send_request(struct model_call *call, const struct secret *key)
     learn_key(call->gateway, provider, key);
     if (call->body)
         queue_body(call);
+    if (!budget_reserve(call, &error)) {
+        budget_release(call);
+        return admit_refuse(call, refusal_of(503, "state", "SHarness did not send the request: %s", error.text));
+    }
     AUTO_HEADERS headers = {0};
     copy_headers(call, &headers);
     if (key && provider->api == API_MESSAGES && text_starts((const char *)secret_bytes(key), SUBSCRIPTION_PREFIX)) {

@@ -24,6 +24,8 @@ struct gateway {
     size_t known_count; /* of the filter, when `recent` was last cleared */
     json_t *stale;      /* see thinking.h */
     uint64_t tokens_spent;
+    const char *state; /* --state, or NULL */
+    int saved_tokens;  /* the count's file there, or -1 */
     json_int_t started_count;
     bool knows_all_keys;
     size_t held_bytes; /* of the bodies that the provider has not yet answered */
@@ -59,6 +61,7 @@ struct model_call {
     struct buffer doubted_text;
     struct meter meter;
     uint64_t charged;                 /* what gateway->tokens_spent already holds of this reply */
+    uint64_t reserved;                /* the most that it may cost, which the saved count includes */
     struct filter_stream *error_text; /* an error may quote the key */
     char *failure;
 };
@@ -78,6 +81,14 @@ void admit_refuse(struct model_call *call, struct refusal refusal);
 void ask_or_refuse(struct model_call *call);
 /* After an amendment: ends each call that the rules no longer allow, and judges those that wait. */
 void calls_reconsider(struct gateway *gateway);
+
+/* budget.c: the tokens that are spent, and their count in --state. */
+MUST_CHECK bool budget_open(struct gateway *gateway, struct error *error);
+/* Before the request is sent, which it must not be if this fails. */
+MUST_CHECK bool budget_reserve(struct model_call *call, struct error *error);
+/* Brings tokens_spent up to the call's meter. */
+void budget_charge(struct model_call *call);
+void budget_release(struct model_call *call);
 
 /* forward.c: gets the key, then sends the request. */
 void forward_start(struct model_call *call);

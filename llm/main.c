@@ -6,7 +6,7 @@ static bool prepare(struct role *role, struct error *error)
     llm_add_ports(&role->manifest->llm, &role->sandbox.ports);
     gateway->role = role;
     gateway->upstream = upstream_prepare(role, role->manifest->llm.ca_file, error);
-    return gateway->upstream;
+    return gateway->upstream && budget_open(gateway, error) && role_restore_amendments(role, gateway->state, error);
 }
 
 static bool start(struct role *role, struct error *error)
@@ -30,6 +30,7 @@ static void stop(struct role *role)
 {
     struct gateway *gateway = role->context;
     recent_clear(&gateway->recent);
+    fd_close(&gateway->saved_tokens);
     json_decref(gateway->stale);
     keys_free(gateway->keys);
     questions_free(gateway->questions);
@@ -40,9 +41,11 @@ static void stop(struct role *role)
 
 int main(int argc, char **argv)
 {
-    struct gateway gateway = {0};
+    struct gateway gateway = {.saved_tokens = -1};
     const struct role_definition definition = {.id = ROLE_LLM,
                                                .manifest_shape = &shape_manifest,
+                                               .usage = "[--state DIR]",
+                                               .flags = (const struct flag[]){{"state", .value = &gateway.state}, {0}},
                                                .routes = llm_routes,
                                                .prepare = prepare,
                                                .start = start,

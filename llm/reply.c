@@ -20,14 +20,6 @@ static bool is_metered(const struct model_call *call)
     return call->target.purpose == FOR_MESSAGE && is_success(call->status);
 }
 
-/* Usage counts as it is reported, so that only requests already under way can overrun the budget. */
-static void charge(struct model_call *call)
-{
-    uint64_t total = usage_total(&call->meter.usage);
-    call->gateway->tokens_spent += total - call->charged;
-    call->charged = total;
-}
-
 bool reply_check_budget(struct model_call *call)
 {
     const struct gateway *gateway = call->gateway;
@@ -113,7 +105,7 @@ static bool on_data(void *context, const char *data, size_t length)
     }
     if (is_metered(call)) {
         meter_read(&call->meter, data, length);
-        charge(call);
+        budget_charge(call);
     }
     return !reply_is_full(call->request);
 }
@@ -135,7 +127,7 @@ static void on_done(void *context, const char *failure, const char *rule)
     }
     if (is_metered(call)) {
         meter_finish(&call->meter);
-        charge(call);
+        budget_charge(call);
         if (!failure && !call->meter.is_whole)
             failure = "the provider's reply ended before it was whole";
     }
@@ -158,7 +150,7 @@ static bool estimate_missing_usage(struct model_call *call)
         call->target.purpose == FOR_MESSAGE && !call->status && !call->failure && evbuffer_get_length(call->queue) == 0;
     if ((!was_abandoned && !is_metered(call)) || !meter_estimate(&call->meter, call->sent_bytes))
         return false;
-    charge(call);
+    budget_charge(call);
     return true;
 }
 
@@ -167,6 +159,7 @@ void reply_settle(struct model_call *call)
     static const char *const events[] = {
         [FOR_MESSAGE] = "model", [FOR_TOKEN_COUNT] = "count_tokens", [FOR_MODEL_LIST] = "list_models"};
     bool is_estimate = estimate_missing_usage(call);
+    budget_release(call);
     const uint64_t *counts = call->meter.usage.counts;
     const char *upstream = call->verdict.provider
                                ? llm_provider(&call->gateway->role->manifest->llm, call->verdict.provider)->upstream

@@ -98,10 +98,16 @@ static void check_model(struct trial *trial, const struct node *node, const stru
         check_model_name(trial, model + (prefix && text_starts(model, prefix) ? strlen(prefix) : 0), target);
 }
 
+static uint64_t as_count(double value, double most)
+{
+    return value >= 1 ? (uint64_t)(value < most ? value : most) : 0;
+}
+
 static void check_limit(struct trial *trial, const struct node *node, const char *key)
 {
     long long limit = trial->rules->max_tokens;
     double value = outline_number(trial->body.outline, node);
+    trial->verdict->output_limit += as_count(value, INT32_MAX);
     if (limit != ABSENT && !(value >= trial->body.grammar->least_limit && value <= (double)limit))
         trial_refuse(trial, refusal_of(REFUSED, "llm.max_tokens",
                                        "SHarness refused the request: its %s must be a number from %d to %lld. The "
@@ -111,6 +117,7 @@ static void check_limit(struct trial *trial, const struct node *node, const char
 
 static void check_copies(struct trial *trial, const struct node *node, const char *key)
 {
+    trial->verdict->copies = as_count(outline_number(trial->body.outline, node), UINT16_MAX);
     if (trial->rules->max_tokens != ABSENT && outline_number(trial->body.outline, node) != 1)
         trial_refuse(trial, refusal_of(REFUSED, "llm.max_tokens",
                                        "SHarness refused the request: its %s must be 1, since the manifest's "

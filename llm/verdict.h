@@ -13,11 +13,12 @@ struct verdict {
     bool is_allowed;
     bool has_glob; /* an unlisted name would stand for others in a rule */
     struct refusal refusal;
-    char *model;      /* or NULL */
-    size_t provider;  /* for llm_provider */
-    json_t *tools;    /* each client tool's hash, or hashes, by its name; in a refused request too */
-    json_t *unlisted; /* a rule set of the models and tools that it names and the rules lack */
-    json_t *used;     /* the same of all that it names, but for client tools */
+    char *model;                   /* or NULL */
+    size_t provider;               /* for llm_provider */
+    uint64_t output_limit, copies; /* that it states, summed over its models; 0 if it states none */
+    json_t *tools;                 /* each client tool's hash, or hashes, by its name; in a refused request too */
+    json_t *unlisted;              /* a rule set of the models and tools that it names and the rules lack */
+    json_t *used;                  /* the same of all that it names, but for client tools */
 };
 
 void verdict_judge(struct verdict *verdict, const struct llm_rules *rules, const struct target *target,

@@ -21,7 +21,7 @@ static bool prepare(struct role *role, struct error *error)
     net->upstream = upstream_prepare(role, rules->ca_file, error);
     if (net->upstream)
         upstream_allow_http2(net->upstream);
-    return net->upstream;
+    return net->upstream && role_restore_amendments(role, net->state, error);
 }
 
 static bool load_authority(struct role *role, struct error *error)
@@ -70,9 +70,13 @@ static void stop(struct role *role)
 
 int main(int argc, char **argv)
 {
+    static struct net net;
+    static const struct flag flags[] = {{"state", .value = &net.state}, {0}};
     static const struct role_definition definition = {
         .id = ROLE_NET,
         .manifest_shape = &shape_manifest,
+        .usage = "[--state DIR]",
+        .flags = flags,
         .routes = net_routes,
         .prepare = prepare,
         .start = start,
@@ -81,6 +85,5 @@ int main(int argc, char **argv)
         .drain = tunnels_wake,
         .stop = stop,
     };
-    static struct net net;
     return role_main(argc, argv, &definition, &net);
 }

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 struct net {
+    const char *state; /* --state, or NULL */
     struct upstream *upstream;
     struct keys *keys;
     struct scrub_history *histories; /* for each of the manifest's secrets, in their order */

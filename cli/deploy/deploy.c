@@ -1,4 +1,5 @@
 /* sharness-ai deploy: writes the files that run a manifest's roles as services, or a session as a Job. */
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
@@ -13,14 +14,17 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { LONGEST_NAME = 24 };     /* with "-bridge", the longest name of a system user */
 enum { LONGEST_JOB_NAME = 53 }; /* as for a Helm release */
 enum { LEAST_MEMORY = 256, MOST_MEMORY = 16 * 1024 * 1024, LEAST_PROCESSES = 64, MOST_PROCESSES = 4 * 1024 * 1024 };
+/* A role starts again only when it has drained, so its callers wait for both. */
+enum { DEPLOYED_DRAIN_SECONDS = 300, RESTART_SECONDS = 30 };
 
 struct arguments {
     const char *manifest, *to, *out, *name, *image, *app_image, *workspace, *subnet;
-    uint64_t memory, processes;
+    uint64_t memory, processes, drain, wait;
     struct list command, sealed;
     struct job job;
     const struct form *form;
@@ -70,13 +74,15 @@ static bool check_options(const struct form *form, const struct flag *flags, str
 
 static bool read_arguments(int argc, char **argv, struct arguments *arguments, struct error *error)
 {
-    const char *memory = NULL, *processes = NULL;
+    const char *memory = NULL, *processes = NULL, *drain = NULL, *wait = NULL;
     const struct flag flags[] = {{"manifest", &arguments->manifest, .required = true},
                                  {"to", &arguments->to, .required = true},
                                  {"out", &arguments->out, .required = true},
                                  {"name", &arguments->name},
                                  {"memory", &memory},
                                  {"processes", &processes},
+                                 {"drain", &drain},
+                                 {"wait", &wait},
                                  {"image", &arguments->image},
                                  {"app-image", &arguments->app_image},
                                  {"workspace", &arguments->workspace},
@@ -98,6 +104,12 @@ static bool read_arguments(int argc, char **argv, struct arguments *arguments, s
         return false;
     if (!read_number("memory", memory, LEAST_MEMORY, MOST_MEMORY, &arguments->memory, error) ||
         !read_number("processes", processes, LEAST_PROCESSES, MOST_PROCESSES, &arguments->processes, error))
+        return false;
+    arguments->drain = DEPLOYED_DRAIN_SECONDS;
+    if (!read_number("drain", drain, 0, LIMIT_SETTING_SECONDS, &arguments->drain, error))
+        return false;
+    arguments->wait = MIN(arguments->drain + RESTART_SECONDS, LIMIT_SETTING_SECONDS);
+    if (!read_number("wait", wait, 0, LIMIT_SETTING_SECONDS, &arguments->wait, error))
         return false;
     if (arguments->subnet && !networks_check_subnet(arguments->subnet, error))
         return false;
@@ -164,6 +176,8 @@ static bool deploy(const struct arguments *arguments, const struct manifest *man
         .subnet = arguments->subnet,
         .memory = arguments->memory,
         .processes = arguments->processes,
+        .drain = arguments->drain,
+        .wait = arguments->wait,
     };
     if (arguments->form->is_job) {
         AUTO(json_t) *facts = job_facts(&deployment, &arguments->job, error);
@@ -200,5 +214,5 @@ const struct command command_deploy = {
     "--manifest FILE --to systemd|compose|kubernetes|kubernetes-job --out DIR\n"
     "         [--name NAME] [--image IMAGE] [--app-image IMAGE] [--workspace DIR] [--sealed SECRET]...\n"
     "         [--memory MIB] [--processes N] [--subnet CIDR] [--job NAME] [--repository URL] [--branch NAME]\n"
-    "         [--task TEXT | --task-file FILE] [-- APP [ARG]...]",
+    "         [--task TEXT | --task-file FILE] [--drain SECONDS] [--wait SECONDS] [-- APP [ARG]...]",
     "Write systemd units, a compose file, or Kubernetes objects and a Helm chart", run};

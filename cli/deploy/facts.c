@@ -20,7 +20,7 @@
 EMBEDDED(containers_json);
 EMBEDDED(kubernetes_volumes_sh);
 
-enum { SERVICE_PORT = 7400, HEALTH_PORT = 7401, CONTAINER_ID = 65532 };
+enum { SERVICE_PORT = 7400, HEALTH_PORT = 7401, CONTAINER_ID = 65532, STOP_MARGIN_SECONDS = 5 };
 
 json_t *facts_base64(const char *data, size_t length)
 {
@@ -102,6 +102,21 @@ json_t *facts_container(const struct deployment *deployment, const char *name)
     return row;
 }
 
+/* Whether the role has counts or amendments that a restart must not lose. */
+static bool keeps_state(const struct manifest *manifest, enum role_id role)
+{
+    for (size_t i = 0; role == ROLE_KMS && i < manifest->kms.secrets.count; i++)
+        if (manifest->kms.secrets.items[i].max_uses != ABSENT)
+            return true;
+    for (size_t i = 0; role == ROLE_KMS && i < manifest->kms.vaults.count; i++)
+        if (manifest->kms.vaults.items[i].max_uses != ABSENT)
+            return true;
+    if (role == ROLE_LLM)
+        return manifest->llm.token_budget != ABSENT || list_has(&manifest->ask, "models") ||
+               list_has(&manifest->ask, "tools");
+    return role == ROLE_NET && list_has(&manifest->ask, "hosts");
+}
+
 static json_t *daemon_facts(const struct deployment *deployment, enum role_id role, struct error *error)
 {
     const struct manifest *manifest = deployment->manifest;
@@ -117,6 +132,7 @@ static json_t *daemon_facts(const struct deployment *deployment, enum role_id ro
     json_object_update_new(facts,
                            json_pack("{s:o, s:o, s:b, s:o}", "secrets", secrets, "ports", port_set_to_json(&ports),
                                      "shares", role == ROLE_FS || role == ROLE_BASH, "ca_file", ca_file));
+    json_object_set_new(facts, "keeps_state", json_boolean(keeps_state(manifest, role)));
     return facts;
 }
 
@@ -230,6 +246,9 @@ json_t *facts_gather(const struct deployment *deployment, struct error *error)
     json_object_set_new(facts, "host_workspace",
                         deployment->workspace ? json_text(deployment->workspace)
                                               : json_sprintf("/var/lib/%s/work", deployment->name));
+    json_object_update_new(facts, json_pack("{s:I, s:I, s:I}", "drain", (json_int_t)deployment->drain, "wait",
+                                            (json_int_t)deployment->wait, "stop_seconds",
+                                            (json_int_t)deployment->drain + STOP_MARGIN_SECONDS));
     json_object_set_new(facts, "networks", networks_for_compose(roles, deployment->subnet));
     return TAKE(facts);
 }

@@ -16,6 +16,7 @@ struct deployment {
     const struct list *sealed;  /* secrets that arrive by `kms import`, and not as files */
     const char *subnet;         /* optional: what compose's networks are cut from */
     uint64_t memory, processes; /* MiB and a count, for each container that runs the agent's work; 0 for the default */
+    uint64_t drain, wait;       /* the roles' flags */
     json_t *files[ROLE_COUNT];  /* each present identity's files, from name to text */
 };
 

@@ -33,7 +33,8 @@ EMBEDDED(systemd_sysusers_conf);
 EMBEDDED(systemd_txt);
 
 static const struct form forms[] = {
-    {"systemd", "workspace sealed", stencil_escape_unit, .mounts_folders = true, .next_steps = embedded_systemd_txt,
+    {"systemd", "workspace sealed drain wait", stencil_escape_unit, .mounts_folders = true,
+     .next_steps = embedded_systemd_txt,
      .outputs = {{"{{name}}-{{role}}.service", embedded_systemd_role_service, .for_each_role = true},
                  {"{{name}}-{{role}}.socket", embedded_systemd_role_socket, .for_each_role = true},
                  {"{{name}}-bridge.service", embedded_systemd_bridge_service},
@@ -41,10 +42,10 @@ static const struct form forms[] = {
                  {"{{name}}-app.service", embedded_systemd_app_service},
                  {"{{name}}.target", embedded_systemd_target},
                  {"sysusers.conf", embedded_systemd_sysusers_conf}}},
-    {"compose", "image app-image workspace sealed subnet", stencil_escape_yaml, .uses_images = true,
+    {"compose", "image app-image workspace sealed subnet drain wait", stencil_escape_yaml, .uses_images = true,
      .mounts_folders = true, .next_steps = embedded_compose_txt,
      .outputs = {{"compose.yaml", embedded_compose_yaml}, {"podman.yaml", embedded_compose_podman_yaml}}},
-    {"kubernetes", "image app-image sealed", stencil_escape_yaml, .uses_images = true,
+    {"kubernetes", "image app-image sealed drain wait", stencil_escape_yaml, .uses_images = true,
      .next_steps = embedded_kubernetes_txt,
      .outputs = {{"sharness.yaml", embedded_kubernetes_yaml},
                  {".gitignore", embedded_kubernetes_gitignore},

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/manifest/rewrite.h"
 #include "cli/manifest/wishes.h"
-#include "launcher/session/state.h"
+#include "cli/session/deployed.h"
 #include "manifest/ruleset.h"
 
 enum { AMENDMENT_SECONDS = 60 };
@@ -12,7 +12,8 @@ enum { AMENDMENT_SECONDS = 60 };
 struct allowance {
     json_t *rules;
     bool removes, is_now;
-    const char *state, *session;
+    const char *state, *session, *identity;
+    struct list peers;
     struct control control;
 };
 
@@ -92,9 +93,26 @@ static bool reach_session(struct allowance *allowance, struct manifest_file *fil
     return hello != NULL;
 }
 
+/* The file stays as it is, since the certificates name its hash. */
+static int amend_deployment(struct allowance *allowance, const struct manifest_file *file, bool trust)
+{
+    struct error error;
+    if (!allowance->is_now || !file->given || !allowance->identity || !allowance->peers.count || trust ||
+        allowance->state || allowance->session || file->workspace || file->operands.count)
+        return say("deployed roles take --now with all of --manifest, --identity and --peer, and only the rules "
+                   "besides"),
+               EXIT_USAGE;
+    if (!control_open_deployment(file->given, allowance->identity, &allowance->peers, &allowance->control, &error))
+        return report(&error, EXIT_USAGE);
+    if (!deployed_amend(&allowance->control, allowance->rules, allowance->removes, &error))
+        return report(&error, EXIT_CHECK_FAILED);
+    return 0;
+}
+
 static void allowance_free(struct allowance *allowance)
 {
     json_decref(allowance->rules);
+    list_free(&allowance->peers);
     control_close(&allowance->control);
 }
 
@@ -111,6 +129,8 @@ static int run_allow(int argc, char **argv)
         {"now", .present = &allowance.is_now},
         {"state", .value = &allowance.state},
         {"session", .value = &allowance.session},
+        {"identity", .value = &allowance.identity},
+        {"peer", .values = &allowance.peers},
         {0},
     };
     wishes_flags(&wishes, flags);
@@ -120,6 +140,8 @@ static int run_allow(int argc, char **argv)
         return report(&error, EXIT_USAGE);
     if (!json_object_size(allowance.rules))
         return say("say what to allow: --help lists the options"), EXIT_USAGE;
+    if (allowance.identity || allowance.peers.count)
+        return amend_deployment(&allowance, &file, trust);
     if (!allowance.is_now && (allowance.state || allowance.session))
         return say("--state and --session go with --now"), EXIT_USAGE;
     if (allowance.is_now && !reach_session(&allowance, &file, &error))
@@ -129,5 +151,8 @@ static int run_allow(int argc, char **argv)
 }
 
 const struct command command_manifest_allow = {
-    "manifest allow", MANIFEST_FILE_USAGE " [--trust] [--remove] [--now [--state DIR] [--session ID]]\n" WISHES_USAGE,
+    "manifest allow",
+    MANIFEST_FILE_USAGE
+    " [--trust] [--remove]\n"
+    "         [--now [--state DIR] [--session ID] | --now --identity DIR --peer ROLE=ADDRESS...]\n" WISHES_USAGE,
     "Add a rule to a manifest or remove one, with --now in the running session too", run_allow};

@@ -2,6 +2,7 @@
 #include "base/bounds.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/session/deployed.h"
 #include "launcher/session/state.h"
 #include "manifest/ruleset.h"
 
@@ -96,8 +97,12 @@ static void print_request(const json_t *request)
 static bool add_offer(const struct control *control, const json_t *request, bool keeps, struct error *error)
 {
     const struct peer *launcher = &control->peers[ROLE_LAUNCHER];
-    if (!json_object_get(request, "offer") || launcher->endpoint.kind == ENDPOINT_NONE)
+    if (!json_object_get(request, "offer"))
         return fail(error, "this can be allowed only once");
+    if (launcher->endpoint.kind == ENDPOINT_NONE && keeps)
+        return fail(error, "a deployment's manifest changes only with `deploy`: allow this for the session");
+    if (launcher->endpoint.kind == ENDPOINT_NONE)
+        return deployed_amend(control, json_object_get(request, "offer"), false, error);
     if (!control_is_awake(control, error))
         return false;
     AUTO(json_t) *body = json_pack("{s:O, s:b}", "add", json_object_get(request, "offer"), "keep", keeps);

@@ -47,7 +47,9 @@ static json_t *ask_session(const struct target *target, const char *state, const
         json_t *answer = ask_role(&control, role);
         const json_t *first = json_array_size(roles) ? json_array_get(roles, 0) : answer;
         const char *own = member_text(answer, "amendment"), *others = member_text(first, "amendment");
-        if (member_flag(answer, "ok") && member_flag(first, "ok") && own != others && !text_equal(own, others))
+        /* Deployed roles each have a chain of their own. */
+        if (!target->manifest && member_flag(answer, "ok") && member_flag(first, "ok") && own != others &&
+            !text_equal(own, others))
             json_object_update_new(answer, json_pack("{s:b, s:s}", "ok", false, "problem",
                                                      "its latest amendment is not that of the other roles"));
         well = well && member_flag(answer, "ok");
@@ -58,8 +60,8 @@ static json_t *ask_session(const struct target *target, const char *state, const
         call_wait(&control.peers[ROLE_LAUNCHER], "GET", "/v0/hello", NULL, LAUNCHER_SECONDS, &ignored);
     return json_pack("{s:o, s:b, s:s, s:s, s:s*, s:O*, s:o}", "session", json_text(id), "ok", well, "id",
                      control.manifest->id, "manifest", control.manifest->hash, "amendment",
-                     member_text(json_array_get(roles, 0), "amendment"), "ports", json_object_get(launcher, "ports"),
-                     "roles", roles);
+                     target->manifest ? NULL : member_text(json_array_get(roles, 0), "amendment"), "ports",
+                     json_object_get(launcher, "ports"), "roles", roles);
 }
 
 static void print_session(const json_t *session)
@@ -79,6 +81,8 @@ static void print_session(const json_t *session)
             print_line(stdout, "        manifest %s", member_text(role, "manifest"));
             print_line(stdout, "        policy   %s", member_text(role, "policy"));
         }
+        if (member_text(role, "amendment") && !member_text(session, "amendment"))
+            print_line(stdout, "        amended to %s", member_text(role, "amendment"));
     }
 }
 

@@ -7,6 +7,8 @@
 
 #include <sys/queue.h>
 
+enum { CHECK_SECONDS = 1, CHECK_PATIENCE_SECONDS = 5 };
+
 /* A value that kms allowed this role to keep for a while. */
 struct kept {
     LIST_ENTRY(kept) link;
@@ -14,6 +16,7 @@ struct kept {
     struct secret *value;
     struct event *expiry;
     time_t until; /* the timer stands still while the machine sleeps */
+    json_int_t generation;
 };
 
 struct key_wait {
@@ -32,6 +35,8 @@ struct keys {
     struct role *role;
     LIST_HEAD(, kept) kept;
     LIST_HEAD(, key_wait) waits;
+    struct event *next_check;
+    struct call *check;
 };
 
 static struct kept *find(const struct keys *keys, const char *label)
@@ -53,8 +58,40 @@ static void forget(evutil_socket_t fd, short what, void *context)
     free(kept);
 }
 
-static void keep(struct keys *keys, const char *label, const struct secret *value, json_int_t seconds)
+static void check_later(struct keys *keys)
 {
+    if (!keys->role->session.has_launcher && !keys->check && !evtimer_pending(keys->next_check, NULL))
+        event_add(keys->next_check, &(struct timeval){.tv_sec = CHECK_SECONDS});
+}
+
+/* While kms cannot be reached, what is kept stays for its usual time. */
+static void on_generation(const struct call_result *result, void *context)
+{
+    struct keys *keys = context;
+    keys->check = NULL;
+    for (struct kept *kept = LIST_FIRST(&keys->kept), *next; kept && !result->message; kept = next) {
+        next = LIST_NEXT(kept, link);
+        if (kept->generation != member_integer(result->body, "generation", 0))
+            forget(-1, 0, kept);
+    }
+    check_later(keys);
+}
+
+/* A deployed kms's values are replaced from outside, and a borrower asks whether that has happened. */
+static void check(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what;
+    struct keys *keys = context;
+    struct peer kms = keys->role->peers[ROLE_KMS];
+    kms.wait_seconds = 0;
+    if (!LIST_EMPTY(&keys->kept))
+        keys->check = call_start(keys->role->loop, &kms, "GET", "/v0/generation", NULL, CHECK_PATIENCE_SECONDS,
+                                 on_generation, keys);
+}
+
+static void keep(struct keys *keys, const char *label, const struct secret *value, const json_t *reply)
+{
+    json_int_t seconds = member_integer(reply, "keep_s", 0);
     if (seconds <= 0 || find(keys, label))
         return;
     struct kept *kept = allocate(sizeof *kept);
@@ -64,7 +101,9 @@ static void keep(struct keys *keys, const char *label, const struct secret *valu
     seconds = seconds < UNWRAP_KEEP_SECONDS ? seconds : UNWRAP_KEEP_SECONDS;
     kept->until = time(NULL) + seconds;
     event_add(kept->expiry, &(struct timeval){.tv_sec = seconds});
+    kept->generation = member_integer(reply, "generation", 0);
     LIST_INSERT_HEAD(&keys->kept, kept, link);
+    check_later(keys);
 }
 
 void keys_cancel(struct key_wait *wait)
@@ -105,7 +144,7 @@ static void on_reply(const struct call_result *result, void *context)
     AUTO_SECRET *value = unwrap_open(wait->request, wait->private_key, result->body);
     if (!value)
         return refuse(wait, 502, "the reply of sharness.kms was not sealed for this request");
-    keep(wait->keys, wait->label, value, member_integer(result->body, "keep_s", 0));
+    keep(wait->keys, wait->label, value, result->body);
     deliver(wait, value);
 }
 
@@ -152,14 +191,19 @@ struct keys *keys_new(struct role *role)
 {
     struct keys *keys = allocate(sizeof *keys);
     keys->role = role;
+    keys->next_check = must(evtimer_new(role->loop, check, keys));
     return keys;
 }
 
 void keys_free(struct keys *keys)
 {
-    while (keys && !LIST_EMPTY(&keys->waits))
+    if (!keys)
+        return;
+    call_cancel(keys->check);
+    event_free(keys->next_check);
+    while (!LIST_EMPTY(&keys->waits))
         keys_cancel(LIST_FIRST(&keys->waits));
-    while (keys && !LIST_EMPTY(&keys->kept))
+    while (!LIST_EMPTY(&keys->kept))
         forget(-1, 0, LIST_FIRST(&keys->kept));
     free(keys);
 }

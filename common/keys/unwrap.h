@@ -1,8 +1,9 @@
 /*
  * Both ends of POST /v0/unwrap.
  *   request  {"secret"} or {"vault", "op"}, with "manifest", "time" (Unix seconds), "nonce" and "key" (both hex)
- *   reply    {"sealed": hex, "keep_s"}
+ *   reply    {"sealed": hex, "keep_s", "generation"}
  * "sealed" is a libsodium sealed box to "key". It holds the request's hash, as text, and then the value.
+ * GET /v0/generation gives {"generation"}, which is another number once any of the values has changed.
  */
 #pragma once
 

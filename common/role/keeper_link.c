@@ -33,6 +33,10 @@ int keeper_become(struct keeper_orders *orders)
         list_printf(&argv, "--max-memory-mb=%" PRId64, orders->caps.memory_mb);
     if (orders->caps.pids != NO_CAP)
         list_printf(&argv, "--max-pids=%" PRId64, orders->caps.pids);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        list_printf(&argv, "--listen=%s", orders->addresses[i] ? orders->addresses[i] : "");
+    for (size_t i = 0; i < orders->files->count; i++)
+        list_printf(&argv, "--file=%s", orders->files->items[i]);
     if (orders->has_launcher)
         list_add(&argv, "--has-launcher");
     fcntl(orders->channel, F_SETFD, 0);
@@ -47,18 +51,14 @@ static ssize_t receive(int keeper, struct delivery *delivery, int *fds, size_t r
 {
     if (message_receive(keeper, delivery, sizeof *delivery, fds, &room) == sizeof *delivery)
         return (ssize_t)room;
-    error_set(&delivery->error, "the keeper has ended");
+    *delivery = (struct delivery){.error = {"the keeper has ended"}};
     return -1;
 }
 
-json_t *keeper_receive(int keeper, struct error *error)
+int keeper_receive(int keeper, struct delivery *delivery)
 {
-    struct delivery delivery;
-    AUTO_CLOSE int packed = -1;
-    if (receive(keeper, &delivery, &packed, 1) == 1)
-        return identity_unpack(packed, error);
-    *error = delivery.error;
-    return NULL;
+    int fd;
+    return receive(keeper, delivery, &fd, 1) == 1 ? fd : -1;
 }
 
 void keeper_notify(int keeper, enum notice notice)
@@ -67,15 +67,30 @@ void keeper_notify(int keeper, enum notice notice)
     (void)send(keeper, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static bool receive_caps(int keeper, struct cgroup *group, struct error *error)
+static void close_inherited(const char *source)
+{
+    struct error ignored;
+    int fd = source && text_starts(source, "fd:") ? file_open(source, &ignored) : -1;
+    fd_close(&fd);
+}
+
+static bool receive_start(int keeper, const struct keeper_orders *orders, int *listeners, struct cgroup *group,
+                          struct error *error)
 {
     struct delivery delivery;
+    close_inherited(orders->identity_source);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        close_inherited(orders->addresses[i]);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        if ((listeners[i] = keeper_receive(keeper, &delivery)) < 0 && orders->addresses[i])
+            return fail(error, "%s", delivery.error.text);
     ssize_t count = receive(keeper, &delivery, group->entrances, COUNT(group->entrances));
     group->entrance_count = count < 0 ? 0 : (size_t)count;
     return count >= 0 || fail(error, "%s", delivery.error.text);
 }
 
-int keeper_fork(struct role *role, keeper_main *keep, struct error *error)
+int keeper_fork(struct role *role, keeper_main *keep, const char *const addresses[SOCKET_COUNT],
+                int listeners[SOCKET_COUNT], struct error *error)
 {
     int channel[2], network[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
@@ -83,6 +98,8 @@ int keeper_fork(struct role *role, keeper_main *keep, struct error *error)
         return error_set_errno(error, "cannot start the sandbox"), -1;
     struct keeper_orders orders = {.role = role->definition->id,
                                    .identity_source = role->identity_source,
+                                   .addresses = {addresses[SOCKET_LISTENER], addresses[SOCKET_HEALTH]},
+                                   .files = role->files ? role->files : &(struct list){0},
                                    .caps = role->sandbox.caps,
                                    .has_launcher = role->session.has_launcher,
                                    .channel = channel[0],
@@ -98,8 +115,7 @@ int keeper_fork(struct role *role, keeper_main *keep, struct error *error)
     prctl(PR_SET_DUMPABLE, 0);
     fd_close(&orders.channel);
     fd_close(&orders.network);
-    struct error ignored;
-    int inherited = text_starts(role->identity_source, "fd:") ? file_open(role->identity_source, &ignored) : -1;
-    fd_close(&inherited);
-    return orders.child == 0 && receive_caps(channel[1], &role->sandbox.caps.group, error) ? channel[1] : -1;
+    if (orders.child < 0 || !receive_start(channel[1], &orders, listeners, &role->sandbox.caps.group, error))
+        return -1;
+    return channel[1];
 }

@@ -119,13 +119,6 @@ static bool prepare(struct role *role, const struct role_arguments *arguments, c
            (!reach || reach->after_prepare(role, error));
 }
 
-static bool listen_on(const char *address, int *listener, struct error *error)
-{
-    if (address && (*listener = socket_listen(address, error)) >= 0)
-        fd_set_nonblocking(*listener); /* one from socket activation blocks */
-    return !address || *listener >= 0;
-}
-
 static int run(int argc, char **argv, struct role *role, struct role_arguments *arguments,
                const struct role_reach *reach)
 {
@@ -138,15 +131,13 @@ static int run(int argc, char **argv, struct role *role, struct role_arguments *
     plan(role, arguments, reach);
     if (!prepare(role, arguments, reach, &error))
         return report(&error, EXIT_UNENFORCEABLE);
-    AUTO_CLOSE int listener = -1;
-    AUTO_CLOSE int health = -1;
-    if (!listen_on(arguments->listen, &listener, &error) || !listen_on(arguments->health, &health, &error))
-        return report(&error, EXIT_UNENFORCEABLE);
-    AUTO_CLOSE int keeper = keeper_fork(role, reach ? reach->keep : keeper_become, &error);
+    const char *const addresses[SOCKET_COUNT] = {arguments->listen, arguments->health};
+    int listeners[SOCKET_COUNT];
+    AUTO_CLOSE int keeper = keeper_fork(role, reach ? reach->keep : keeper_become, addresses, listeners, &error);
     if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
         return report(&error, EXIT_UNENFORCEABLE);
     audit_start(definition->id, role->session.has_launcher);
-    return service_run(role, (struct service_sockets){fd_take(&listener), fd_take(&health), keeper});
+    return service_run(role, (struct service_sockets){listeners[SOCKET_LISTENER], listeners[SOCKET_HEALTH], keeper});
 }
 
 int role_start(int argc, char **argv, const struct role_definition *definition, void *context,

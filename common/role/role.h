@@ -37,6 +37,8 @@ struct role_definition {
     bool (*prepare)(struct role *role, struct error *error);
     /* Confined, with role->loop and role->identity. The identity is wiped when it returns. */
     bool (*start)(struct role *role, struct error *error);
+    /* Before `reload`, for each of role->files that is a regular file. `fd` is borrowed. */
+    bool (*reread)(struct role *role, const char *name, int fd, struct error *error);
     /* After SIGHUP, with role->identity set again. */
     bool (*reload)(struct role *role, struct error *error);
     /* For a role whose rules an amendment can change. It calls role_amend, and then acts on role->manifest. */
@@ -53,6 +55,7 @@ struct role {
     const struct manifest *manifest;       /* the rules in force; hold it to keep it beyond a callback */
     const struct manifest *first_manifest; /* lives as long as the role, so the hooks may point into it */
     char amendment[HASH_SIZE];             /* the latest one's hash, or "" */
+    int saved_amendments;                  /* their file in --state, or 0 */
     const struct daemon_rules *rules;      /* NULL for the bridge */
     struct sandbox sandbox;
 
@@ -60,6 +63,7 @@ struct role {
     char *workspace;                             /* absolute and free of symlinks, or NULL */
     struct session_info session;                 /* for a role on its own, only `manifest_path` and `hidden` */
 
+    const struct list *files; /* optional, set in `prepare`: NAME=file:PATH, which the keeper opens again at a reload */
     /* Optional, set in `prepare`: the keeper calls it to answer what the role sends on `network`. */
     void (*follows_network)(int *network);
     int network;
@@ -86,6 +90,8 @@ int role_main_bare(int argc, char **argv, const struct role_definition *definiti
 /* For `start`: makes role->filter and puts the audit lines through it. The role frees it in `stop`. */
 MUST_CHECK bool role_start_filter(struct role *role, struct error *error);
 
+/* At the end of `prepare`: applies the amendments that are saved in `folder` (optional), and saves later ones there. */
+MUST_CHECK bool role_restore_amendments(struct role *role, const char *folder, struct error *error);
 /* For `amend`: replaces role->manifest. */
 MUST_CHECK bool role_amend(struct role *role, const json_t *amendment, struct error *error);
 

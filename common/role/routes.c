@@ -57,7 +57,9 @@ static void post_amendment(struct role *role, struct request *request, const jso
         (role->definition->amend && !role->definition->amend(role, body, &error)))
         return role_refuse(request, "amended", NULL, refusal_of(403, "ask", "%s", error.text));
     memcpy(role->amendment, hash, sizeof hash);
-    audit_allow("amended", json_pack("{s:s}", "hash", hash));
+    /* A launcher has logged the amendment itself. */
+    audit_allow("amended",
+                json_pack("{s:s, s:O*}", "hash", hash, "amendment", role->session.has_launcher ? NULL : body));
     get_hello(role, request);
 }
 

@@ -28,6 +28,7 @@ static void on_drained(void *role)
 struct service {
     struct role *role;
     int keeper;
+    bool has_failed; /* a file of the present reload */
 };
 
 static void on_terminate(evutil_socket_t number, short what, void *context)
@@ -61,26 +62,49 @@ static void check_expiry(evutil_socket_t fd, short what, void *context)
     audit_note("expiry", json_pack("{s:I}", "hours_left", hours));
 }
 
-static void on_identity(evutil_socket_t keeper, short what, void *context)
+static json_t *take_identity(int packed, struct delivery *delivery)
 {
-    (void)what;
-    struct role *role = context;
-    struct error error;
-    role->identity = keeper_receive(keeper, &error);
-    bool accepted = role->identity && mutual_reload(role->mutual, role->identity, &error);
+    return packed < 0 ? NULL : identity_unpack(packed, &delivery->error);
+}
+
+static void reload(struct service *service, int packed, struct delivery *delivery)
+{
+    struct role *role = service->role;
+    struct error *error = &delivery->error;
+    role->identity = take_identity(packed, delivery);
+    bool accepted = role->identity && mutual_reload(role->mutual, role->identity, error);
     audit_sign_with(role->mutual);
-    if (accepted && (!role->definition->reload || role->definition->reload(role, &error)))
+    if (!accepted || (role->definition->reload && !role->definition->reload(role, error)))
+        audit_refuse("reload", &(struct refusal){.rule = "identity", .error = *error}, NULL);
+    else if (!service->has_failed)
         audit_allow("reload", NULL);
-    else
-        audit_refuse("reload", &(struct refusal){.rule = "identity", .error = error}, NULL);
+    service->has_failed = false;
     identity_wipe(TAKE(role->identity));
     check_expiry(-1, 0, role);
+}
+
+static void on_delivery(evutil_socket_t keeper, short what, void *context)
+{
+    (void)what;
+    struct service *service = context;
+    struct delivery delivery;
+    AUTO_CLOSE int fd = keeper_receive(keeper, &delivery);
+    if (!*delivery.file)
+        return reload(service, fd, &delivery);
+    if (fd >= 0 && service->role->definition->reread(service->role, delivery.file, fd, &delivery.error))
+        return;
+    struct refusal refusal = refusal_of(503, "secret", "%s keeps its value: %s", delivery.file, delivery.error.text);
+    audit_refuse("reload", &refusal, NULL);
+    service->has_failed = true;
 }
 
 static bool start(struct role *role, int keeper, struct error *error)
 {
     const struct role_definition *definition = role->definition;
-    role->identity = keeper_receive(keeper, error);
+    struct delivery delivery;
+    AUTO_CLOSE int packed = keeper_receive(keeper, &delivery);
+    role->identity = take_identity(packed, &delivery);
+    *error = delivery.error;
     role->mutual = role->identity ? mutual_new(role->manifest, definition->id, role->identity, error) : NULL;
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
@@ -95,7 +119,7 @@ static void serve(struct role *role, struct service_sockets sockets)
 {
     struct service service = {role, sockets.keeper};
     AUTO(event_t) *terminate = must(evsignal_new(role->loop, SIGTERM, on_terminate, &service));
-    AUTO(event_t) *identity = must(event_new(role->loop, sockets.keeper, EV_READ | EV_PERSIST, on_identity, role));
+    AUTO(event_t) *identity = must(event_new(role->loop, sockets.keeper, EV_READ | EV_PERSIST, on_delivery, &service));
     AUTO(event_t) *watchdog = must(event_new(role->loop, -1, EV_PERSIST, on_watchdog, &service));
     AUTO(event_t) *expiry = must(event_new(role->loop, -1, EV_PERSIST, check_expiry, role));
     event_add(expiry, &(struct timeval){.tv_sec = EXPIRY_CHECK_SECONDS});

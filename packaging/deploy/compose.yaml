@@ -12,7 +12,7 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  stop_grace_period: 30s
+  stop_grace_period: {{stop_seconds}}s
   mem_limit: 256m
   pids_limit: 64
 
@@ -40,6 +40,8 @@ services:
       - --identity={{config}}/identity
       - --listen=tcp:0.0.0.0:{{port}}
       - --health=tcp:127.0.0.1:{{health_port}}
+      - --drain={{drain}}
+      - --wait={{wait}}
 {{#callees}}
       - --peer={{peer}}=tcp:{{peer}}:{{port}}
 {{/callees}}
@@ -53,6 +55,9 @@ services:
       - --tmp=/tmp
       - --state=/var/lib/sharness-ai
 {{/bash}}
+{{#keeps_state}}
+      - --state=/var/lib/sharness-ai
+{{/keeps_state}}
 {{^bash}}
       - --outer-sandbox
 {{/bash}}
@@ -89,6 +94,9 @@ services:
       - {type: {{#workspace}}bind, source: "{{.}}"{{/workspace}}{{^workspace}}volume, source: work{{/workspace}}, target: /work}
       - tmp:/tmp
 {{/shares}}
+{{#keeps_state}}
+      - {{role}}-state:/var/lib/sharness-ai
+{{/keeps_state}}
 {{#bash}}
       - bash-state:/var/lib/sharness-ai
 {{/bash}}
@@ -122,6 +130,8 @@ services:
       - --expect-hash={{hash}}
       - --identity={{config}}/identity
       - --health=tcp:127.0.0.1:{{health_port}}
+      - --drain={{drain}}
+      - --wait={{wait}}
 {{#callees}}
       - --peer={{peer}}=tcp:{{peer}}:{{port}}
 {{/callees}}
@@ -144,6 +154,7 @@ services:
     pids_limit: {{processes}}
     image: "{{app_image}}"
     restart: "no"
+    stop_grace_period: 30s
 {{?command}}
     command:
 {{#command}}
@@ -216,3 +227,8 @@ volumes:
   tmp: {}
   app-home: {}
   bash-state: {}
+{{#roles}}
+{{#keeps_state}}
+  {{role}}-state: {}
+{{/keeps_state}}
+{{/roles}}

@@ -46,6 +46,20 @@ spec:
   {{.}}
 {{/storage_class}}
 {{#roles}}
+{{#keeps_state}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{name}}-{{role}}-state
+  labels: {app.kubernetes.io/instance: "{{name}}"}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+{{#storage_class}}
+  {{.}}
+{{/storage_class}}
+{{/keeps_state}}
 ---
 apiVersion: v1
 kind: Service
@@ -127,7 +141,7 @@ metadata:
   name: {{name}}-{{role}}
   labels: {app.kubernetes.io/instance: "{{name}}", app.kubernetes.io/component: {{role}} }
 spec:
-  # One at a time: use counts, budgets and approvals live in the process.
+  # One at a time: approvals live in the process, and a second replica is refused the counts.
   replicas: 1
   strategy: {type: Recreate}
   selector:
@@ -144,7 +158,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: true
-      terminationGracePeriodSeconds: 30
+      terminationGracePeriodSeconds: {{stop_seconds}}
       # In a user namespace, prlimit counts this pod's processes and no others.
       hostUsers: false
 {{#shares}}
@@ -190,6 +204,8 @@ spec:
             - --identity={{config}}/identity
             - --listen=tcp:0.0.0.0:{{port}}
             - --health=tcp:0.0.0.0:{{health_port}}
+            - --drain={{drain}}
+            - --wait={{wait}}
 {{#callees}}
             - --peer={{peer}}=tcp:$({{host_variable}}):{{port}}
 {{/callees}}
@@ -203,6 +219,9 @@ spec:
             - --tmp=/tmp
             - --state=/var/lib/sharness-ai
 {{/bash}}
+{{#keeps_state}}
+            - --state=/var/lib/sharness-ai
+{{/keeps_state}}
 {{^bash}}
             - --outer-sandbox
 {{/bash}}
@@ -235,6 +254,9 @@ spec:
             - {name: work, subPath: sharness-1, mountPath: /work}
             - {name: tmp, subPath: sharness-1, mountPath: /tmp}
 {{/shares}}
+{{#keeps_state}}
+            - {name: state, mountPath: /var/lib/sharness-ai}
+{{/keeps_state}}
 {{#bash}}
             - {name: state, subPath: sharness-1, mountPath: /var/lib/sharness-ai}
 {{/bash}}
@@ -248,6 +270,9 @@ spec:
         - {name: work, persistentVolumeClaim: {claimName: {{name}}-work}}
         - {name: tmp, persistentVolumeClaim: {claimName: {{name}}-tmp}}
 {{/shares}}
+{{#keeps_state}}
+        - {name: state, persistentVolumeClaim: {claimName: {{name}}-{{role}}-state}}
+{{/keeps_state}}
 {{#bash}}
         - {name: state, emptyDir: {}}
 {{/bash}}
@@ -315,6 +340,7 @@ spec:
             - --expect-hash={{hash}}
             - --identity={{config}}/identity
             - --health=tcp:0.0.0.0:{{health_port}}
+            - --wait={{wait}}
 {{#callees}}
             - --peer={{peer}}=tcp:$({{host_variable}}):{{port}}
 {{/callees}}

@@ -37,7 +37,7 @@ before it reads a key. *sharness-ai deploy* writes the files for that.
 	Keeps the mounts that hide and protect paths. The launcher starts it, and so does sharness.bash on its own.
 
 *sharness.keeper*
-	The part of sharness.kms that stays outside its sandbox, to read files and pass on signals. Only sharness.kms starts it.
+	The part of sharness.kms that stays outside its sandbox, to open files and listeners and pass on signals. Only sharness.kms starts it.
 
 Each decision is one JSON line on standard output. A role stops if it cannot write one.
 Without a launcher it chains and signs them, for *sharness-ai audit verify --identity*.
@@ -67,7 +67,17 @@ socket activation.
 	For fs and bash.
 
 *--secret* _name_=file:_path_
-	For kms. The file is read once, at the start.
+	For kms. A regular file is read again at each reload.
+
+*--drain* _seconds_
+	How long open requests may go on after SIGTERM: 0 to 3600, by default 25.
+
+*--wait* _seconds_
+	How long a call tries to reach a callee that is down: 0 to 3600, by default 20.
+
+*--state* _dir_
+	For kms, llm and net: where use counts, the tokens spent and amendments outlive a
+	restart. A second replica on the same folder is refused.
 
 *--state* _dir_, *--tmp* _dir_
 	For bash: where the profiles' homes are kept, and the _/tmp_ that the default
@@ -82,10 +92,10 @@ socket activation.
 # SIGNALS
 
 SIGTERM, SIGINT
-	Stop accepting, let open requests finish for up to 25 seconds, and exit with 0.
+	Stop accepting, let open requests finish for up to *--drain* seconds, and exit with 0.
 
 SIGHUP
-	Read the identity folder again. Files that are unfit leave the old ones in use.
+	Read the identity folder and kms's secrets again. Files that are unfit leave the old ones in use.
 
 # ENVIRONMENT
 
@@ -94,7 +104,7 @@ SIGHUP
 # EXIT STATUS
 
 2 for bad usage, 125 if the manifest, its hash, the identity or a secret was refused,
-and 126 if the role cannot confine itself or listen.
+and 126 if the role cannot confine itself, listen or use its *--state*.
 
 # SEE ALSO
 

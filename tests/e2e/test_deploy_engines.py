@@ -44,7 +44,7 @@ def engine(machine, world, storage):
 
 
 def test_the_compose_file_runs_a_session(machine, world, engine):
-    out = deploy(machine, world.manifest, "compose")
+    out = deploy(machine, world.manifest, "compose", "--wait=0")
     world.give_secrets(out)
     compose = [slow_tool("docker-compose"), "--project-directory", out]
     variables = {"DOCKER_HOST": f"unix://{engine.socket}"}
@@ -170,10 +170,12 @@ def test_the_units_run_a_session(machine, world, engine, flags):
 
     host.run("sharness-ai pki init --manifest /root/manifest.json --dir /srv/demo/private/identity")
     host.run(write, "true")
-    host.run("systemctl reload demo-kms")
-    wait_until(lambda: play_round(agent) != {})
-    host.run("systemctl reload demo-net demo-fs demo-bash demo-llm demo-bridge")
-    wait_until(lambda: play_round(agent) == {})
+    for role in [*ROLES, "bridge"]:
+        host.run(f"systemctl reload demo-{role}")
+        reloaded = f"journalctl -u demo-{role} | grep -q 'reload.,.verdict.:.allow'"
+        wait_until(lambda check=reloaded: host.succeeds(check))
+        assert play_round(agent) == {}, role
+    host.run("test -s /var/lib/demo-llm/tokens")
     assert host.run("curl -s --unix-socket /run/demo/health/llm http://llm/readyz") == "ok\n"
     assert 'upstream="llm"' in host.run("curl -s --unix-socket /run/demo/health/bridge http://bridge/metrics")
     journal = "journalctl " + " ".join(f"-u demo-{role}" for role in [*ROLES, "bridge"])

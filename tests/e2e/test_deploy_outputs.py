@@ -84,7 +84,9 @@ def test_each_key_is_in_one_secret_that_one_container_mounts(machine, manifest):
             for volume in pod["volumes"]
             if "persistentVolumeClaim" in volume
         }
-        assert shared == ({"demo-work", "demo-tmp"} if role in ("app", "fs", "bash") else set())
+        assert shared - {f"demo-{role}-state"} == (
+            {"demo-work", "demo-tmp"} if role in ("app", "fs", "bash") else set()
+        )
     assert hash_of(
         json.loads(base64.b64decode(objects["ConfigMap", "demo-config"]["binaryData"]["manifest.json"]))
     ) == hash_of(manifest)
@@ -345,3 +347,27 @@ def test_bad_input_is_refused_with_its_cause(machine, manifest):
     ]:
         refused = machine.cli("deploy", "--manifest", path, "--out", "out", *flags)
         assert (refused.returncode, refused.stdout) == (status, "") and cause in refused.stderr
+
+
+def test_roles_get_a_drain_a_wait_and_state_where_they_have_something_to_keep(machine):
+    secrets = {"key": {"for": ["llm"], "max_uses": 5}}
+    counting = manifest_of(kms={"secrets": secrets}, llm={"token_budget": 9}, net={}) | {"ask": ["hosts"]}
+    for manifest, keeps in [(counting, True), (manifest_of(kms={}, llm={}, net={}), False)]:
+        services = compose_services(deploy(machine, manifest, "compose"))
+        objects = kubernetes_objects(deploy(machine, manifest, "kubernetes", "--drain=600"))
+        units = deploy(machine, manifest, "systemd", "--drain=10", "--wait=5")
+        for role in ("kms", "llm", "net"):
+            service, unit = services[role], (units / f"demo-{role}.service").read_text()
+            pod = objects["Deployment", f"demo-{role}"]["spec"]["template"]["spec"]
+            words = pod["containers"][0]["args"]
+            assert {"--drain=300", "--wait=330"} < set(service["command"]) and service["stop_grace_period"] == "305s"
+            assert {"--drain=600", "--wait=630"} < set(words) and pod["terminationGracePeriodSeconds"] == 605
+            assert "--drain=10 --wait=5" in unit and "TimeoutStopSec=15\n" in unit
+            assert {
+                "--state=/var/lib/sharness-ai" in service["command"],
+                f"{role}-state:/var/lib/sharness-ai" in service["volumes"],
+                "--state=/var/lib/sharness-ai" in words,
+                ("PersistentVolumeClaim", f"demo-{role}-state") in objects,
+                f"--state=/var/lib/demo-{role} " in unit,
+                f"StateDirectory=demo-{role}\n" in unit,
+            } == {keeps}
