@@ -13,7 +13,7 @@ bool edit_has_draft(const struct edit *edit)
 
 bool edit_needs_flush(const struct edit *edit)
 {
-    return edit->state == EDIT_WRITTEN || edit->state == EDIT_FAILED;
+    return edit->state == EDIT_FILLING || edit->state == EDIT_WRITTEN || edit->state == EDIT_FAILED;
 }
 
 static const char *name_of(const struct edit *edit)
@@ -122,13 +122,15 @@ static int join_tail(const struct place *place, int file, const char *data, size
     return made ? fd_take(&joined) : -1;
 }
 
-/* A log is shared with other writers and read while it grows, so a harmless addition goes straight to the file. */
-static bool try_append(struct edits *edits, struct edit *edit, const char *data, size_t length)
+/* A log is shared with other writers and read while it grows, so a harmless addition goes straight to the file. An
+ * `offset` of -1 stands for its end. */
+static bool try_append(struct edits *edits, struct edit *edit, const char *data, size_t length, off_t offset)
 {
     struct gate *gate = edits->gate;
     struct refusal ignored;
     AUTO_PLACE(place);
     if (!edit->path || !gate_find(gate, edit->path, true, S_IFREG, &place, &ignored) || place.status.st_nlink != 1 ||
+        (offset >= 0 && offset != place.status.st_size) ||
         !gate_allows_size(gate, edit->path, place.status.st_size + (off_t)length, &ignored))
         return false;
     off_t tail;
@@ -144,8 +146,55 @@ static bool try_append(struct edits *edits, struct edit *edit, const char *data,
         return false;
     }
     replace_current(edit, fd_take(&file));
-    edit->is_new = false;
+    edit->is_new &= offset >= 0;
     edit_note_landed(edits, edit);
+    return true;
+}
+
+/* Whether the file is still the one at its path, and has no other name. */
+static bool is_in_place(const struct edits *edits, const struct edit *edit, struct place *place)
+{
+    struct refusal ignored;
+    struct stat own;
+    return edit->path && gate_find(edits->gate, edit->path, true, S_IFREG, place, &ignored) &&
+           fstat(edit->current, &own) == 0 && own.st_ino == place->status.st_ino &&
+           own.st_dev == place->status.st_dev && own.st_nlink == 1;
+}
+
+/* A new file is read while it grows too, and a draft would cost a second file. */
+static bool try_fill(struct edits *edits, struct edit *edit, const char *data, size_t length, off_t offset)
+{
+    struct gate *gate = edits->gate;
+    struct refusal ignored;
+    AUTO_PLACE(place);
+    bool is_first = edit->state == EDIT_CLEAN;
+    if ((is_first && (!edit->is_new || edit->has_landed || offset > 0)) || !is_in_place(edits, edit, &place) ||
+        offset != place.status.st_size || !gate_allows_size(gate, edit->path, offset + (off_t)length, &ignored) ||
+        !content_is_harmless(gate->filter, edit->current, offset, data, length))
+        return false;
+    AUTO_CLOSE int file = place_open(&place, O_WRONLY | O_APPEND);
+    AUTO_CLAIM(claim, gate, edit->path);
+    if (file < 0 || !fd_write_all(file, data, length))
+        return (void)!ftruncate(file, offset), false;
+    edit->state = EDIT_FILLING;
+    edit->is_piecemeal = !is_first;
+    return true;
+}
+
+/* FILLING to WRITTEN. The file is empty again, so that what it had vouches for nothing. */
+static bool take_back(struct edits *edits, struct edit *edit, struct refusal *refusal)
+{
+    AUTO_PLACE(place);
+    bool is_there = is_in_place(edits, edit, &place);
+    if (!is_there && !gate_find(edits->gate, name_of(edit), true, S_IFREG, &place, refusal))
+        return false;
+    AUTO_CLOSE int draft = draft_new(place.folder);
+    AUTO_CLOSE int file = is_there ? place_open(&place, O_WRONLY) : -1;
+    AUTO_CLAIM(claim, edits->gate, name_of(edit));
+    if (draft < 0 || !draft_copy(draft, edit->current, 0, -1) || (is_there && ftruncate(file, 0) < 0))
+        return refusal_from_errno(refusal, name_of(edit));
+    replace_current(edit, fd_take(&draft));
+    edit->state = EDIT_WRITTEN;
     return true;
 }
 
@@ -167,8 +216,14 @@ bool edit_write(struct edits *edits, struct edit *edit, const char *data, size_t
 {
     if (edit->state == EDIT_FAILED)
         return fail_again(edit, refusal);
-    if (edit->state == EDIT_CLEAN && appends && try_append(edits, edit, data, length))
+    if (edit->state == EDIT_CLEAN && (appends || edit->has_landed) &&
+        try_append(edits, edit, data, length, appends ? -1 : offset))
         return true;
+    if ((edit->state == EDIT_CLEAN || edit->state == EDIT_FILLING) && !appends &&
+        try_fill(edits, edit, data, length, offset))
+        return true;
+    if (edit->state == EDIT_FILLING && !take_back(edits, edit, refusal))
+        return edit_abandon(edits, edit, refusal);
     if (edit->state == EDIT_CLEAN && !begin_draft(edits, edit, -1, refusal))
         return edit_abandon(edits, edit, refusal);
     offset = lseek(edit->current, appends ? 0 : offset, appends ? SEEK_END : SEEK_SET);
@@ -180,6 +235,7 @@ bool edit_truncate(struct edits *edits, struct edit *edit, off_t size, struct re
     if (edit->state == EDIT_FAILED)
         return fail_again(edit, refusal);
     if (!gate_allows_size(edits->gate, name_of(edit), size, refusal) ||
+        (edit->state == EDIT_FILLING && !take_back(edits, edit, refusal)) ||
         (edit->state == EDIT_CLEAN && !begin_draft(edits, edit, size, refusal)))
         return false;
     if (edit->state == EDIT_EMPTIED && size > 0)
@@ -219,6 +275,12 @@ bool edit_commit(struct edits *edits, struct edit *edit, bool durable, struct re
         return fail_again(edit, refusal);
     if (!edit->path || edit->state == EDIT_HELD)
         return true;
+    if (edit->state == EDIT_FILLING && (!edit->is_piecemeal || content_is_clean(edits->gate->filter, edit->current))) {
+        edit->state = EDIT_CLEAN;
+        edit_note_landed(edits, edit);
+    }
+    if (edit->state == EDIT_FILLING && !take_back(edits, edit, refusal))
+        return edit_abandon(edits, edit, refusal);
     if (edit_has_draft(edit))
         return commit_draft(edits, edit, durable, refusal);
     if (durable && fsync(edit->current) < 0)

@@ -4,6 +4,7 @@
  *
  *   CLEAN --truncate to 0--> EMPTIED --write--> WRITTEN --commit--> CLEAN
  *   CLEAN --write--> WRITTEN         CLEAN --harmless append--> CLEAN
+ *   CLEAN and new --harmless write--> FILLING --commit--> CLEAN         FILLING --anything else--> WRITTEN
  *   WRITTEN --secrets that its likely original holds--> HELD --rename onto that file--> CLEAN
  *   any --refused write or commit--> FAILED
  */
@@ -15,6 +16,7 @@ struct edits;
 
 enum edit_state {
     EDIT_CLEAN,   /* `current` is the file itself */
+    EDIT_FILLING, /* `current` is the file itself, which had no old content to keep. It has yet to be judged whole. */
     EDIT_EMPTIED, /* a draft with nothing written. A shell's `>` closes a copy at this point, which must not commit. */
     EDIT_WRITTEN, /* a draft that the next close or fsync commits */
     EDIT_HELD,    /* an editor's temporary copy: the draft waits for its rename, and never lands under this name */
@@ -28,6 +30,7 @@ struct edit {
     unsigned opens;
     bool is_new;        /* this edit made the file, so a refusal removes it */
     bool has_landed;    /* something of it has reached the file, and is in the audit log */
+    bool is_piecemeal;  /* FILLING took more than one write */
     int current;        /* what reads see: the file, or a draft */
     int original;       /* what was there before this edit emptied it, or -1 */
     struct known known; /* all that the path has held during this edit */

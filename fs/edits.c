@@ -58,7 +58,7 @@ struct edit *edit_open(struct edits *edits, const char *path, int flags, bool is
         *edit = (struct edit){edits->first, text_copy(path), .current = -1, .original = -1, .is_new = is_new};
         edits->first = edit;
     }
-    if (!edit_has_draft(edit)) {
+    if (!edit_has_draft(edit) && edit->state != EDIT_FILLING) {
         fd_close(&edit->current);
         edit->current = fd_take(&fd);
     }

@@ -61,6 +61,14 @@ static bool mount_store(struct mounts *mounts, struct error *error)
            fail_errno(error, "cannot mount %s for the sandbox's user (--state names another place)", mounts->store);
 }
 
+/* Covers alone then hide files from the app, as they do from the commands that it can run anyway. */
+static bool reads_directly(const struct mounts *mounts)
+{
+    const struct manifest *manifest = mounts->manifest;
+    return mounts->app == MOUNT_FUSE && manifest->fs.reads == READS_DIRECT &&
+           manifest_allows(manifest, ROLE_APP, ROLE_BASH);
+}
+
 static bool add_showings(struct mounts *mounts)
 {
     struct covers *covers = &mounts->covers;
@@ -73,7 +81,7 @@ static bool add_showings(struct mounts *mounts)
             return false;
     }
     return covers_add_showing(covers, "shown", "", (struct showing){0}) &&
-           (mounts->app != MOUNT_READONLY ||
+           ((mounts->app != MOUNT_READONLY && !reads_directly(mounts)) ||
             covers_add_showing(covers, "readonly", "", (struct showing){.is_readonly = true}));
 }
 
@@ -172,6 +180,8 @@ static void describe(const struct mounts *mounts)
         .homes = mounts->session->is_staged ? path_join(mounts->scratch, "homes") : NULL,
         .has_fuse = mounts->fuse >= 0,
         .is_subfolder = mounts->git.subfolder};
+    if (reads_directly(mounts))
+        mounts->session->mounts.app.direct_source = text_format("%s/readonly-%d", mounts->scratch, AREA_WORKSPACE);
 }
 
 static void say_what_is_missing(const struct mounts *mounts)

@@ -262,7 +262,7 @@ static bool clone_sources(const struct builder *builder, struct view *view, stru
 {
     for (size_t i = 0; i < view->count; i++) {
         struct view_entry *entry = &view->entries[i];
-        bool is_needed = entry->kind == VIEW_PRIVATE || entry->kind == VIEW_MIRROR;
+        bool is_needed = entry->kind == VIEW_PRIVATE || entry->kind == VIEW_MIRROR || entry->kind == VIEW_BENEATH;
         if ((is_needed || entry->kind == VIEW_GRANT || entry->kind == VIEW_OWNED) &&
             (entry->fd = clone_source(builder, entry)) < 0 && (is_needed || (errno != ENOENT && !view->omits_refused)))
             return fail_errno(error, "cannot mount %s in the sandbox", entry->path);

@@ -17,6 +17,7 @@ enum {
 /* Of two entries with one path, the later kind lies on top. */
 enum view_kind {
     VIEW_LINK,     /* a symlink to `source`, unless the name is taken */
+    VIEW_BENEATH,  /* the FUSE view `source`, under a read-only grant; see launcher/foreground/writes.h */
     VIEW_GRANT,    /* a host path, which also has the rights of the grants above it */
     VIEW_PRIVATE,  /* `source`, a path that belongs to this sandbox; mount points may be made in it */
     VIEW_OWNED,    /* the host's file `source`, shown as the sandbox's own: for an ordinary user, a copy */

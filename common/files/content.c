@@ -214,6 +214,28 @@ struct content_verdict content_judge(const struct content_question *question, in
     return trial.verdict;
 }
 
+static bool object(void *context, const struct sighting *sighting)
+{
+    (void)context, (void)sighting;
+    return false;
+}
+
+bool content_is_clean(struct filter *filter, int fd)
+{
+    return scan_file(&(struct scan){filter, object}, fd, 0, 0);
+}
+
+bool content_is_harmless(struct filter *filter, int fd, off_t size, const char *data, size_t length)
+{
+    size_t tail = (size_t)(size < LOOK_BACK_BYTES ? size : LOOK_BACK_BYTES);
+    AUTO_FREE char *text = must(malloc(tail + length + 1));
+    AUTO_FREE struct finding *findings = NULL;
+    memcpy(text + tail, data, length);
+    return (size || (length && *data != '\xff')) &&
+           (!tail || pread(fd, text, tail, size - (off_t)tail) == (ssize_t)tail) &&
+           !filter_find(filter, text, tail + length, &findings) && !placeholder_find(text, tail + length, &(size_t){0});
+}
+
 struct restoration {
     const json_t *values;
     int from, to;

@@ -35,6 +35,10 @@ bool content_is_wide(int fd);
 json_t *known_values(const struct content_question *question);
 /* With `end` 0 it judges the whole file. CONTENT_RESTORE means that content_restore must make the real content. */
 struct content_verdict content_judge(const struct content_question *question, int fd);
+/* Whether the file has neither a secret nor a placeholder. */
+bool content_is_clean(struct filter *filter, int fd);
+/* The same for `data` with what precedes it, were it to follow the file's first `size` bytes. False for UTF-16. */
+bool content_is_harmless(struct filter *filter, int fd, off_t size, const char *data, size_t length);
 /* Copies `fd` to `restored`, with each known placeholder replaced by its secret. Sets errno. */
 MUST_CHECK bool content_restore(const struct content_question *question, int fd, int restored);
 

@@ -142,6 +142,7 @@ struct net_rules {
 struct fs_rules {
     struct daemon_rules daemon;
     enum app_mount { MOUNT_READONLY, MOUNT_BIND, MOUNT_FUSE } mount; /* decide with manifest_app_mount */
+    enum { READS_DIRECT, READS_SERVED } reads;
     struct list hide, protect, allow_secrets, append_only;
     const json_t *max_bytes; /* glob: number; or NULL */
     bool exec_bits;

@@ -23,6 +23,7 @@ static const struct field fs_fields[] = {
     DAEMON_FIELDS(struct fs_rules),
     {"mount", ONE_OF([MOUNT_READONLY] = "readonly", [MOUNT_BIND] = "bind", [MOUNT_FUSE] = "fuse"),
      INTO(struct fs_rules, mount)},
+    {"reads", ONE_OF([READS_DIRECT] = "direct", [READS_SERVED] = "served"), INTO(struct fs_rules, reads)},
     {"hide", &shape_globs, INTO(struct fs_rules, hide)},
     {"protect", &shape_globs, INTO(struct fs_rules, protect)},
     {"allow_secrets", &shape_globs, INTO(struct fs_rules, allow_secrets)},

@@ -123,6 +123,17 @@ static void add_beside_workspace(const struct guest *guest, const struct session
         view_add(view, VIEW_GRANT, mounts->git_folder, mount->git_source, rights);
 }
 
+/* Init makes a write in the guest's place, outside its Landlock rules, so those must allow all of the folder. */
+static const char *choose_source(const struct guest *guest, const struct guest_mount *mount, const char *folder,
+                                 struct view *view)
+{
+    if (!mount->direct_source || !guest->reports_writes ||
+        !grants_whole(guest, &guest->rules->policy.write, guest->session->workspace))
+        return mount->source;
+    view_add(view, VIEW_BENEATH, folder, mount->source, RIGHT_READ | RIGHT_WRITE);
+    return mount->direct_source;
+}
+
 static void add_folder(const struct guest *guest, const struct session_info *added, struct view *view)
 {
     const struct session_mounts *mounts = &added->mounts;
@@ -132,7 +143,7 @@ static void add_folder(const struct guest *guest, const struct session_info *add
         own = guest_mount_of_profile(mount, guest->profile->name);
         mount = &own;
     }
-    view_add_folder(view, added->workspace, mount->source);
+    view_add_folder(view, added->workspace, choose_source(guest, mount, added->workspace, view));
     if (mounts->git_folder)
         view_add_folder(view, mounts->git_folder, mount->git_source);
     add_beside_workspace(guest, added, mount, view);
@@ -147,7 +158,7 @@ bool guest_plan(const struct guest *guest, struct sandbox *sandbox, struct error
     sandbox->account = session->guest;
     struct view *view = &sandbox->view;
     view->workspace = session->workspace;
-    view->workspace_source = guest->mount->source;
+    view->workspace_source = choose_source(guest, guest->mount, session->workspace, view);
     view->writable = &session->writable;
     view->omits_refused = session->narrows;
 

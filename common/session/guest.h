@@ -35,6 +35,7 @@ struct guest {
     const struct profile_rules *profile; /* NULL for the app */
     bool is_default;                     /* that profile is */
     bool has_names;                      /* its bridge serves those sockets */
+    bool reports_writes;                 /* its init can serve a VIEW_BENEATH */
 };
 
 /* /tmp and the home are always private and writable. They are executable if the policy's `exec` covers /tmp. */

@@ -33,6 +33,7 @@ static const struct packing members[] = {
     {'C', MEMBER(mounts.commands.git_source)},
     {'a', MEMBER(mounts.app.source)},
     {'A', MEMBER(mounts.app.git_source)},
+    {'^', MEMBER(mounts.app.direct_source)},
     {'G', MEMBER(mounts.git_folder)},
     {'i', MEMBER(mounts.pins)},
     {'n', MEMBER(mounts.git_config)},

@@ -8,6 +8,7 @@
 /* The mounts that one kind of guest takes the workspace and its outside git folder from. */
 struct guest_mount {
     char *source, *git_source;
+    char *direct_source; /* optional: where `source` is the FUSE view, a read-only mount that is faster to read */
 };
 
 /* What sharness.workspace has made. It is all empty where --best-effort has to do without namespaces. */

@@ -21,6 +21,7 @@ struct program {
     /* Optional: called before it runs, if it has a terminal. */
     void (*on_terminal)(void *context, struct terminal *terminal);
     void *context;
+    const struct list *hide; /* with a VIEW_BENEATH: the globs of fs.hide */
 };
 
 /* Builds the sandbox (caps_prepare is the caller's job) and holds the program back. NULL on failure. */

@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "io/socket.h"
+#include "launcher/foreground/writes.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -61,8 +62,9 @@ static bool send_handles(const struct program *program, int channel, int *termin
     return sent && !error.text[0];
 }
 
+/* `reports` is where to send the listener of writes.h, or -1. */
 __attribute__((noreturn)) static void become_program(struct sandbox *sandbox, const struct program *program,
-                                                     int terminal)
+                                                     int terminal, int reports)
 {
     struct error error;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -71,6 +73,11 @@ __attribute__((noreturn)) static void become_program(struct sandbox *sandbox, co
         tcsetpgrp(terminal, getpid());
     if (!sandbox_lock(sandbox, &error))
         _exit(report(&error, EXIT_UNENFORCEABLE));
+    int listener = reports < 0 ? -1 : calls_report();
+    if (reports >= 0 && (listener < 0 || !message_send(reports, "", 1, &listener, 1))) {
+        say("cannot have the app's calls reported (%s): set fs.reads to \"served\"", strerror(errno));
+        _exit(EXIT_UNENFORCEABLE);
+    }
     if (program->directory && chdir(program->directory) < 0 && chdir("/") < 0)
         _exit(EXIT_UNENFORCEABLE);
     process_close_others(NULL, 0);
@@ -134,16 +141,25 @@ void init_run(struct sandbox *sandbox, const struct program *program, int channe
     unsigned char start;
     if (setsid() < 0 || !send_handles(program, channel, &terminal) || recv(channel, &start, 1, 0) != 1)
         _exit(EXIT_UNENFORCEABLE);
+    struct writes *writes = writes_new(&sandbox->view, program->hide);
+    int reports[2] = {-1, -1}, listener = -1;
+    if (writes && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) < 0)
+        _exit(EXIT_UNENFORCEABLE);
     pid_t child = fork();
     if (child == 0)
-        become_program(sandbox, program, terminal);
+        become_program(sandbox, program, terminal, reports[1]);
     struct error error;
     if (child < 0 || !account_drop_capabilities(0, &error))
         _exit(EXIT_UNENFORCEABLE);
-    process_close_others(&channel, 1);
+    fd_close(&reports[1]);
+    bool is_reporting = writes && message_receive(reports[0], &start, 1, &listener, &(size_t){1}) > 0;
     /* With its own copies closed, a reader of the program's output sees the end when the program closes it. */
     for (int fd = 0; terminal < 0 && fd <= STDERR_FILENO; fd++)
         close(fd);
+    if (!is_reporting)
+        process_close_others(&channel, 1);
+    else if (!writes_start(writes, listener, channel))
+        _exit(EXIT_UNENFORCEABLE);
     int code = supervise(child, channel, signalfd(-1, &child_signal, SFD_NONBLOCK));
     /* Where there is no pid namespace to end with this process. */
     kill(-child, SIGKILL);

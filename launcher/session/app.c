@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/foreground/writes.h"
 #include "launcher/panel/panel.h"
 #include "launcher/rules/amend.h"
 #include "launcher/rules/control_socket.h"
@@ -97,9 +98,14 @@ static bool plan(const struct session *session, struct sandbox *sandbox, struct 
 {
     AUTO_FREE char *tmp = path_join(session->info.folder, "tmp");
     AUTO_FREE char *home = session_home(&session->info, "app");
-    const struct guest guest = {
-        &session->manifest->app.guest,        &session->info, &session->info.mounts.app, tmp, home, .trusts_net = true,
-        .has_names = calls(session, ROLE_NET)};
+    const struct guest guest = {&session->manifest->app.guest,
+                                &session->info,
+                                &session->info.mounts.app,
+                                tmp,
+                                home,
+                                .trusts_net = true,
+                                .has_names = calls(session, ROLE_NET),
+                                .reports_writes = session->info.mounts.app.direct_source && calls_can_be_reported()};
     if (!guest_plan(&guest, sandbox, error))
         return false;
     sandbox->best_effort = session->launch->best_effort;
@@ -212,7 +218,8 @@ int app_run(struct session *session)
                                   directory,
                                   &addresses,
                                   panel ? panel_attach : NULL,
-                                  panel};
+                                  panel,
+                                  &session->manifest->fs.hide};
         app = foreground_prepare(&sandbox, &program, &error);
     }
     if (!app || !start_bridge(session, app, &flags, &error))

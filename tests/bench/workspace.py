@@ -165,7 +165,9 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         figures = compare_with_landlock(app, WORK["grep -r"], rounds)
         rows.append(row("grep -r, 50,000 files", figures, 1.05, "Landlock and bind mounts"))
         for name, command in (WORK | {"untar and remove 500 files": UNTAR}).items():
-            rows.append(row(f"{name} through FUSE, 5,000 files", compare(small_app, command, 3, True), None))
+            must, aim = (2, 1.2) if name in WORK else (6, 3)
+            figures = compare(small_app, command, rounds, True)
+            rows.append(row(f"the app's own {name}, 5,000 files", figures, must) | {"aim": aim})
         app.finish()
         staged = App(large, flags=["--stage"])
         for name, command in WORK.items():

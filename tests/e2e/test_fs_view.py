@@ -11,6 +11,8 @@ from files_rig import App, git, listed, make_repository, manifest_with, snapshot
 from harness import SOURCE, TOOLS, descendants, in_own_namespaces, proc_files, wait_until
 from provider import Provider, tool
 
+READS = ["direct", "served"]
+
 
 def placeholder_of(app, path):
     shown = app.ok(f"cat {path}")
@@ -113,8 +115,9 @@ def test_a_refusal_after_an_early_close_puts_the_old_content_back(machine):
     assert (machine.workspace / "file").read_text() == "old"
 
 
-def test_others_changes_are_seen_at_once(machine):
-    work, app = machine.workspace, App(machine)
+@pytest.mark.parametrize("reads", READS)
+def test_others_changes_are_seen_at_once(machine, reads):
+    work, app = machine.workspace, App(machine, reads=reads)
     assert app.do("get('file')") == "ENOENT"
     for text in ("one", "two", "a longer one"):
         (work / "file").write_text(text)
@@ -154,6 +157,8 @@ def random_calls(seed, count):
                 f"with open({one}, 'r+') as f: f.seek({size}); f.write({text}); f.flush(); f.truncate({size + 50})",
                 f"with open({one}, 'w') as f: f.write({text}); f.flush(); os.rename({one}, {other}); f.write('end')",
                 f"with open({one}, 'a') as f: os.remove({one}); f.write({text})",
+                f"with open({one}, 'w') as f: f.write({text}); f.flush(); seen = get({other})",
+                "globals().get('seen')",
                 f"get({one})",
                 f"os.path.isfile({one}) and os.stat({one}).st_size",
                 f"sorted(os.listdir({one}))",
@@ -168,15 +173,15 @@ def random_calls(seed, count):
         )
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_calls_match_a_plain_folder(machine, seed):
+@pytest.mark.parametrize(("seed", "reads"), enumerate(READS, 1))
+def test_random_calls_match_a_plain_folder(machine, seed, reads):
     calls, plain = list(random_calls(seed, 1500)), machine.folder / "plain"
     plain.mkdir()
     lines = "".join(json.dumps(call) + "\n" for call in calls)
     script = "from driven_app import *\nfor line in sys.stdin: print(json.dumps(evaluate(json.loads(line))))"
     variables = {"PYTHONPATH": str(SOURCE / "tests/support")}
     expected = machine.run([PYTHON, "-Bc", script], variables, input=lines, cwd=plain).stdout.splitlines()
-    app = App(machine, exec_bits=True)
+    app = App(machine, exec_bits=True, reads=reads)
     for number, (call, answer) in enumerate(zip(calls, expected, strict=True)):
         assert app.do(call) == json.loads(answer), (number, call[:200])
     app.finish()
