@@ -125,10 +125,9 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))
         paths = [connect(provider.port), connect(port), through_nginx(machine, gateway)]
         rows = [
-            added(paths, body, b"FIRST!", rounds)
-            | {"name": "added to a new 1 MiB model request", "must": 4, "aim": None},
+            added(paths, body, b"FIRST!", rounds) | {"name": "added to a new 1 MiB model request", "must": 3, "aim": 2},
             added(paths, body, b"LAST!!", rounds)
-            | {"name": "the same when its history repeats", "must": 4, "aim": 1.5},
+            | {"name": "the same when its history repeats", "must": 1.5, "aim": 1.2},
         ]
         memory = mebibytes_with_streams(gateway, port, body, 100)
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))

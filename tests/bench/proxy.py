@@ -1,25 +1,26 @@
-"""A client to a local nginx over TLS, through the bridge and sharness.net, beside the same through mitmproxy.
+"""Compiled clients, npm and git in a whole session, against a local nginx over TLS. They reach it by name."""
 
-net writes its audit lines to a file, with no launcher to chain them; mitmproxy logs nothing. The client and nginx share
-the cores with the proxy and hold both rates down, so the proxies' own processor time has rows too.
-"""
-
+import base64
+import hashlib
+import json
+import random
+import re
+import shutil
 import socket
-import ssl
-import statistics
-import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-from harness import Machine, descendants, free_port, peak_memory_mib, wait_until
-from net_rig import Rig
+from files_rig import git, host, make_repository
+from harness import Machine, descendants, free_port, peak_memory_mib, proc_files, wait_until
 from origin import Origin
+from parity_registry import tgz_of
+from shell_rig import App, grant_node, profiles
+from workspace import interleave
 
 NGINX = """daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
 http {{
-    access_log off; keepalive_requests 1000000;
+    access_log off; log_not_found off; keepalive_requests 1000000;
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
     server {{
@@ -27,7 +28,19 @@ http {{
         ssl_certificate {folder}/origin/host.pem; ssl_certificate_key {folder}/origin/host.key;
     }}
 }}"""
-SIZES = {"small": 1 << 10, "usual": 200 << 20, "large": 2000 << 20}
+RELAY = """daemon off; master_process off; pid {folder}/relay-{port}.pid; events {{}}
+http {{
+    access_log off; client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{
+        listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; ssl_ecdh_curve X25519;
+        ssl_certificate {folder}/origin/host.pem; ssl_certificate_key {folder}/origin/host.key;
+        location / {{
+            proxy_pass https://127.0.0.1:{to}; proxy_ssl_protocols TLSv1.3; proxy_buffering off; proxy_buffer_size 256k;
+            proxy_buffers 4 256k;
+        }}
+    }}
+}}"""
 
 
 def listens(port: int) -> bool:
@@ -49,98 +62,115 @@ def start_host(machine: Machine, sizes: dict[str, int]) -> int:
     return port
 
 
-@dataclass
-class Client:
-    """A bare client, so that the time is the proxy's: curl takes about as long over a request as net does."""
-
-    proxy_port: int
-    context: ssl.SSLContext
-    host_port: int
-    proxy_pids: list[int]
-
-    def proxy_seconds(self) -> float:
-        """The processor time that the proxy has used so far."""
-        pids = [each for pid in self.proxy_pids for each in (pid, *descendants(pid))]
-        threads = [path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-        return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
-
-    def connect(self) -> ssl.SSLSocket:
-        plain = socket.create_connection(("127.0.0.1", self.proxy_port))
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        plain.sendall(f"CONNECT localhost:{self.host_port} HTTP/1.1\r\n\r\n".encode())
-        assert plain.recv(4096).startswith(b"HTTP/1.1 200")
-        return self.context.wrap_socket(plain, server_hostname="localhost")
-
-    def seconds(self, name: str, size: int, connections: int, requests: int) -> float:
-        request = f"GET /{name} HTTP/1.1\r\nHost: localhost:{self.host_port}\r\nUser-Agent: bench\r\n\r\n".encode()
-        room, start = bytearray(1 << 16), time.perf_counter()
-        for _ in range(connections):
-            with self.connect() as connection:
-                for _ in range(requests):
-                    connection.write(request)
-                    head, ended, body = connection.read(1 << 14).partition(b"\r\n\r\n")
-                    assert ended and head.startswith(b"HTTP/1.1 200"), head
-                    left = size - len(body)
-                    while left and (length := connection.read(len(room), room)):
-                        left -= length
-                    assert not left
-        return time.perf_counter() - start
+def start_relay(machine: Machine, to: int) -> int:
+    port = free_port()
+    settings = machine.folder / f"relay-{port}.conf"
+    settings.write_text(RELAY.format(folder=machine.folder, port=port, to=to))
+    machine.spawn(["/usr/sbin/nginx", "-e", "stderr", "-c", settings], stderr=None)
+    wait_until(lambda: listens(port))
+    return port
 
 
-def start_peer(machine: Machine, ca_file: Path, host_port: int) -> tuple[subprocess.Popen, Client]:
-    """mitmproxy at its fastest: quiet, and streaming large bodies."""
-    port, folder = free_port(), machine.folder / "mitmproxy"
-    settings = [f"confdir={folder}", f"ssl_verify_upstream_trusted_ca={ca_file}", "stream_large_bodies=64k"]
+def start_mitmproxy(machine: Machine, ca_file: Path, to: int) -> int:
+    port = free_port()
+    settings = [f"confdir={machine.folder}/mitmproxy", f"ssl_verify_upstream_trusted_ca={ca_file}"]
     command = ["mitmdump", "-q", "--no-http2", "--listen-host", "127.0.0.1", "-p", str(port)]
-    process = machine.spawn(command + [word for setting in settings for word in ("--set", setting)], stderr=None)
+    command += ["--mode", f"reverse:https://localhost:{to}"]
+    machine.spawn(command + [word for setting in settings for word in ("--set", setting)], stderr=None)
     wait_until(lambda: listens(port), 60)
-    context = ssl.create_default_context(cafile=folder / "mitmproxy-ca-cert.pem")
-    return process, Client(port, context, host_port, [process.pid])
+    return port
+
+
+def publish_packages(machine: Machine, count: int) -> None:
+    """Each has 20 files of 2 KB. The lockfile names the public registry, which npm replaces with the one it is given."""
+    locked, chance = {}, random.Random(1)
+    for name in (f"p{number}" for number in range(count)):
+        files = {f"lib/{n}.js": chance.randbytes(1000).hex() for n in range(20)}
+        archive = tgz_of(files | {"package.json": json.dumps({"name": name, "version": "1.0.0"})}, "package/")
+        (machine.folder / f"{name}.tgz").write_bytes(archive)
+        digest = base64.b64encode(hashlib.sha512(archive).digest()).decode()
+        resolved = f"https://registry.npmjs.org/{name}.tgz"
+        locked[name] = {"version": "1.0.0", "resolved": resolved, "integrity": f"sha512-{digest}"}
+    top = {"name": "bench", "dependencies": dict.fromkeys(locked, "1.0.0")}
+    packages = {"": top} | {f"node_modules/{name}": entry for name, entry in locked.items()}
+    lock = {"name": "bench", "lockfileVersion": 3, "packages": packages}
+    make_repository(
+        machine, {"package.json": json.dumps(top), "package-lock.json": json.dumps(lock), ".gitignore": "/*/\n"}
+    )
+
+
+def publish_repository(machine: Machine, megabytes: int) -> None:
+    source, chance = machine.folder / "source", random.Random(1)
+    source.mkdir()
+    for number in range(megabytes * 5):
+        (source / str(number)).write_bytes(chance.randbytes(200_000))
+    host(machine, "git init -q && git config core.compression 0 && git config pack.window 0 && git add .", cwd=source)
+    git(machine, "-c", "user.name=A", "-c", "user.email=a@example.test", "commit", "-qm", "all", cwd=source)
+    host(machine, "git repack -adq && git update-server-info && mv .git ../large.git", cwd=source)
 
 
 def measure(folder: Path, quick: bool) -> list[dict]:
-    sizes = {name: size // 10 if quick and name != "small" else size for name, size in SIZES.items()}
+    packages, megabytes, rounds = (30, 20, 1) if quick else (300, 200, 3)
     with Machine(folder) as machine:
         origin = machine.enter_context(Origin(folder))  # for its certificates
-        port = start_host(machine, sizes)
-        rig = Rig(machine, origin, [{"host": "localhost", "port": port, "private": True, "methods": ["GET"]}])
-        peer, peer_client = start_peer(machine, origin.ca_file, port)
-        pids = [rig.roles.processes[role].pid for role in ("net", "app")]
-        clients = Client(rig.port, ssl.create_default_context(cafile=rig.trust), port, pids), peer_client
-        peer_name = "mitmproxy " + machine.run(["mitmdump", "--version"]).stdout.split()[1]
-        for client in clients:  # each makes its certificate once
-            client.seconds("small", sizes["small"], 1, 10)
+        port = start_host(machine, {"small": 1 << 10, "large": megabytes << 20})
+        publish_packages(machine, packages)
+        publish_repository(machine, megabytes)
+        manifest = machine.manifest()
+        origin.allow(manifest, port=port, methods=["GET"])
+        programs = grant_node(machine, profiles(manifest)["develop"]["policy"])
+        app = App(machine, manifest)
+        trust = dict.fromkeys(("CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"), str(origin.ca_file))
 
-        def compare(name: str, unit: str, must: int | None, rounds: int, rate: Callable[[Client], float]) -> dict:
-            pairs = [[rate(client) for client in clients] for _ in range(1 if quick else rounds)]
-            ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-            row = {"name": name, "ours": ours, "peer": theirs, "peer_name": peer_name, "unit": unit}
-            return row | {"must": must, "aim": None, "better": "higher"}
+        def compare(script: str, peer_port: int, figure: Callable[[str, float], float]) -> dict:
+            """`figure` takes what the script has printed, and its seconds."""
 
-        def requests(connections: int, each: int) -> Callable[[Client], float]:
-            return lambda client: connections * each / client.seconds("small", sizes["small"], connections, each)
+            def timed(run: Callable[[str], str], authority: str) -> float:
+                for made in ("node_modules", "cache", "clone"):
+                    shutil.rmtree(machine.workspace / made, ignore_errors=True)
+                app.ok("sync")
+                started = time.perf_counter()
+                output = run(f"PATH={programs}:$PATH; " + script.replace("HOST", f"https://{authority}"))
+                return figure(output, time.perf_counter() - started)
 
-        def bulk(name: str) -> Callable[[Client], float]:
-            return lambda client: sizes[name] / 1e6 / client.seconds(name, sizes[name], 1, 1)
+            def outside(line: str) -> str:
+                return machine.run(["sh", "-c", line], trust, check=True).stdout
 
-        def per_processor_second(name: str, count: int, amount: float) -> Callable[[Client], float]:
-            def rate(client: Client) -> float:
-                before = client.proxy_seconds()
-                client.seconds(name, sizes[name], 1, count)
-                return amount / (client.proxy_seconds() - before)
+            return interleave(
+                lambda: timed(app.ok, f"origin.test:{port}"), lambda: timed(outside, f"localhost:{peer_port}"), rounds
+            )
 
-            return rate
+        def rate(output: str, _: float) -> float:
+            if "Non-2xx" in output:
+                raise RuntimeError(output)
+            return float(re.search(r"Requests/sec: +([\d.]+)", output)[1])
 
-        small, large = per_processor_second("small", 1000, 1000), per_processor_second("usual", 1, sizes["usual"] / 1e6)
+        mitmproxy, chain = (
+            start_mitmproxy(machine, origin.ca_file, port),
+            start_relay(machine, start_relay(machine, port)),
+        )
+        wrk = "wrk -t1 -c8 -d2s HOST/small"
+        rates = {"unit": "requests/s", "better": "higher", "peer_name": "mitmproxy"}
+        times = {"unit": "s", "better": "lower", "peer_name": "direct", "must": 1.25, "aim": 1.1}
         rows = [
-            compare("Proxy, 1 KiB on a kept connection", "requests/s", 8, 5, requests(1, 1000)) | {"aim": 15},
-            compare("Proxy, 1 KiB on a new connection", "requests/s", None, 3, requests(50, 1)),
-            compare(f"Proxy, a {sizes['usual'] >> 20} MiB download", "MB/s", 3, 3, bulk("usual")),
-            compare(f"Proxy, a {sizes['large'] >> 20} MiB download", "MB/s", 3, 1, bulk("large")),
-            compare("Proxy, 1 KiB on a kept connection, by its processor time", "requests/s", None, 3, small),
-            compare("Proxy, a download, by its processor time", "MB/s", None, 3, large),
+            compare(wrk, mitmproxy, rate) | rates | {"name": "1 KiB on kept connections", "must": 8, "aim": 15},
+            compare(wrk + " -H 'Connection: close'", mitmproxy, rate)
+            | rates
+            | {"name": "1 KiB on new connections", "must": 4, "aim": 8},
+            compare("curl -sf --http1.1 -o /dev/null HOST/large", chain, lambda _, seconds: megabytes * 1.049 / seconds)
+            | {"name": f"a {megabytes} MiB download", "unit": "MB/s", "better": "higher"}
+            | {"peer_name": "two chained nginx", "must": 0.85, "aim": 1},
+            compare(
+                "npm ci --silent --no-audit --no-update-notifier --cache cache --registry HOST", port, lambda _, s: s
+            )
+            | times
+            | {"name": f"npm ci of {packages} packages"},
+            compare("git clone -q HOST/large.git clone", port, lambda _, seconds: seconds)
+            | times
+            | {"name": f"git clone of {megabytes} MB"},
         ]
-        ours = peak_memory_mib(rig.roles.processes["net"].pid)
-        name = f"Proxy, peak memory over all of these ({peer_name}: {peak_memory_mib(peer.pid):.0f} MiB)"
-        memory = {"name": name, "ours": ours, "peer": None, "peer_name": None, "unit": "MiB"}
-        return [*rows, memory | {"must": 32, "aim": None, "better": "lower"}]
+        nets = [
+            pid for pid, name in proc_files(descendants(app.process.pid), "comm").items() if name == "sharness.net\n"
+        ]
+        memory = {"name": "net's peak memory over all of these", "ours": max(map(peak_memory_mib, nets)), "unit": "MiB"}
+        return [*rows, memory | {"must": 32, "better": "lower"}]
