@@ -291,12 +291,16 @@ void view_guard(struct view *view, const struct list *hidden, const char *manife
         guard(view, VIEW_HIDDEN, hidden->items[i]);
     guard(view, VIEW_READONLY, manifest);
 
-    AUTO_FREE char *programs = path_of_program(".");
+    AUTO_FREE char *programs = path_of_program("");
     AUTO(DIR) *listing = opendir(programs);
     for (const struct dirent *child; listing && (child = readdir(listing));)
         if (text_starts(child->d_name, "sharness") && child->d_type != DT_DIR) {
             AUTO_FREE char *path = path_join(programs, child->d_name);
-            guard(view, VIEW_READONLY, path);
+            /* The folder's path has no symlink in it. */
+            if (child->d_type == DT_REG)
+                view_add(view, VIEW_READONLY, path, NULL, 0);
+            else
+                guard(view, VIEW_READONLY, path);
         }
 }
 
