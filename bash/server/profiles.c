@@ -17,8 +17,15 @@ struct profile *profiles_find(const struct service *service, const char *name)
     return rules ? &service->profiles[rules - service->manifest->bash.profiles.items] : NULL;
 }
 
+/* A profile between the two steps of its start. */
+struct starting {
+    struct new_spawner spawner;
+    const struct grants *grants;
+    size_t first_grant, listener_count;
+};
+
 static bool start_spawner(const struct service *service, const struct site *site, struct profile *profile,
-                          struct error *error)
+                          struct starting *starting, struct error *error)
 {
     size_t index = (size_t)(profile - service->profiles);
     const struct list *links = &site->session->links;
@@ -31,21 +38,28 @@ static bool start_spawner(const struct service *service, const struct site *site
                               .view_time = link >= 0 ? clock_of_files() : (struct timespec){0}};
     plan.fresh_home = site_has_fresh_home(site, profile) ? setup_home(&site->session->setup) : NULL;
     /* In a session the launcher carries the ports, so that they can change. */
-    const struct grants *grants =
-        site->without_namespaces || link >= 0 ? &(struct grants){0} : &profile->rules->guest.grants;
+    static const struct grants none;
+    starting->grants = site->without_namespaces || link >= 0 ? &none : &profile->rules->guest.grants;
     AUTO_LIST addresses = {0};
     if (profile->reaches_net) {
         list_printf(&addresses, "tcp:127.0.0.1:%u", guest_port(ROLE_NET));
         guest_name_addresses(&addresses);
     }
-    size_t first_grant = addresses.count;
-    carriers_addresses(grants, &addresses);
-    AUTO_FREE int *listeners = allocate((addresses.count + 1) * sizeof *listeners);
+    starting->first_grant = addresses.count;
+    carriers_addresses(starting->grants, &addresses);
+    starting->listener_count = addresses.count;
     bool is_planned = site_plan(site, service->manifest, profile, &plan.sandbox, error);
     plan.sandbox.best_effort = service->role->sandbox.best_effort;
-    if (is_planned)
-        profile->spawner = spawner_start(&plan, &addresses, listeners, error);
+    bool is_started = is_planned && spawner_start(&plan, &addresses, &starting->spawner, error);
     sandbox_free(&plan.sandbox);
+    return is_started;
+}
+
+static bool await_spawner(const struct service *service, const struct site *site, struct profile *profile,
+                          struct starting *starting, struct error *error)
+{
+    AUTO_FREE int *listeners = allocate((starting->listener_count + 1) * sizeof *listeners);
+    profile->spawner = spawner_await(&starting->spawner, &site->group, listeners, starting->listener_count, error);
     if (profile->spawner < 0)
         return false;
     if (profile->reaches_net) {
@@ -53,7 +67,8 @@ static bool start_spawner(const struct service *service, const struct site *site
         profile->queries = listeners[1];
         profile->diverted = listeners[2];
     }
-    return carriers_open(grants, listeners + first_grant, plan.sandbox.best_effort, &profile->carriers, error);
+    return carriers_open(starting->grants, listeners + starting->first_grant, service->role->sandbox.best_effort,
+                         &profile->carriers, error);
 }
 
 static void read_profiles(struct service *service)
@@ -88,13 +103,25 @@ bool profiles_prepare(struct service *service, struct error *error)
     if (!site_open(service, &site, error))
         return false;
     list_lifelines(service, site.session);
-    for (size_t i = 0; i < service->profile_count; i++) {
-        struct profile *profile = &service->profiles[i];
+    /* The views are built side by side. */
+    AUTO_FREE struct starting *starting = allocate((service->profile_count + 1) * sizeof *starting);
+    size_t count = 0;
+    bool is_well = true;
+    for (; is_well && count < service->profile_count; count++) {
+        struct profile *profile = &service->profiles[count];
         profile->reaches_net &= !site.without_namespaces;
-        if (!start_spawner(service, &site, profile, error))
-            return fail_within(error, "profile '%s'", profile->rules->name);
+        starting[count].spawner = (struct new_spawner){.outcome = -1, .channel = -1};
+        is_well = start_spawner(service, &site, profile, &starting[count], error) ||
+                  fail_within(error, "profile '%s'", profile->rules->name);
     }
-    return true;
+    for (size_t i = 0; i < count; i++) {
+        struct profile *profile = &service->profiles[i];
+        if (is_well && !await_spawner(service, &site, profile, &starting[i], error))
+            is_well = fail_within(error, "profile '%s'", profile->rules->name);
+        fd_close(&starting[i].spawner.outcome);
+        fd_close(&starting[i].spawner.channel);
+    }
+    return is_well;
 }
 
 static void on_spawner_ended(evutil_socket_t fd, short what, void *profile)

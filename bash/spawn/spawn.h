@@ -50,11 +50,21 @@ struct spawn_plan {
     struct timespec view_time; /* when the view was built; zero once it is left as it is, though stale */
 };
 
+/* A spawner that is building its view. The caller closes both sockets. */
+struct new_spawner {
+    pid_t pid;
+    int outcome, channel;
+};
+
+/* It will listen on each of `addresses`, in the profile's own network. */
+MUST_CHECK bool spawner_start(struct spawn_plan *plan, const struct list *addresses, struct new_spawner *spawner,
+                              struct error *error);
 /*
- * Starts a spawner, and returns the socket to it or -1. It ends, with every command, when that socket closes.
- * listeners[i] becomes a listener on addresses->items[i] in the profile's own network.
+ * Returns the socket to it, or -1. It ends, with every command, when that socket closes. `listeners` gets one for each
+ * of those addresses. `parent` is its plan's.
  */
-int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error);
+int spawner_await(struct new_spawner *spawner, const struct cgroup *parent, int *listeners, size_t listener_count,
+                  struct error *error);
 /* A view that is on its way to a spawner. A zeroed one is none. */
 struct next_view {
     struct view view;

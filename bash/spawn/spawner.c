@@ -153,25 +153,36 @@ static void enter_parent_group(const struct cgroup *parent, pid_t spawner)
         say("cannot move a spawner into the commands' cgroup: %s", strerror(errno));
 }
 
-int spawner_start(struct spawn_plan *plan, const struct list *addresses, int *listeners, struct error *error)
+bool spawner_start(struct spawn_plan *plan, const struct list *addresses, struct new_spawner *spawner,
+                   struct error *error)
 {
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
-        return error_set_errno(error, "cannot start a spawner"), -1;
+        return fail_errno(error, "cannot start a spawner");
     AUTO_CLOSE int outside = channel[0];
     AUTO_CLOSE int inside = channel[1];
-    pid_t child = sandbox_fork(&plan->sandbox, error);
-    if (child == 0)
+    plan->sandbox.pending = &spawner->outcome;
+    spawner->pid = sandbox_fork(&plan->sandbox, error);
+    plan->sandbox.pending = NULL;
+    if (spawner->pid == 0)
         run(plan, inside, addresses);
-    if (child < 0)
+    if (spawner->pid < 0)
+        return false;
+    spawner->channel = fd_take(&outside);
+    return true;
+}
+
+int spawner_await(struct new_spawner *spawner, const struct cgroup *parent, int *listeners, size_t listener_count,
+                  struct error *error)
+{
+    if (sandbox_await(spawner->pid, spawner->outcome, error) < 0)
         return -1;
-    fd_close(&inside);
-    enter_parent_group(&plan->parent, child);
-    for (size_t i = 0; i < addresses->count; i++) {
+    enter_parent_group(parent, spawner->pid);
+    for (size_t i = 0; i < listener_count; i++) {
         size_t count = 1;
         error_set(error, "the spawner ended while it was starting");
-        if (message_receive(outside, error->text, sizeof error->text, &listeners[i], &count) <= 0 || !count)
+        if (message_receive(spawner->channel, error->text, sizeof error->text, &listeners[i], &count) <= 0 || !count)
             return -1;
     }
-    return fd_take(&outside);
+    return fd_take(&spawner->channel);
 }

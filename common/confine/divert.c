@@ -224,7 +224,7 @@ static bool try(void *diversion, struct error *error)
 bool divert_works(const struct diversion *diversion, struct error *error)
 {
     int namespaces = CLONE_NEWNET | (account_is_root() ? 0 : CLONE_NEWUSER);
-    pid_t child = sandbox_fork_prepared(namespaces, try, (void *)diversion, error);
+    pid_t child = sandbox_fork_prepared(namespaces, try, (void *)diversion, NULL, error);
     if (child == 0)
         _exit(0);
     return child > 0 && process_wait(child) == 0;

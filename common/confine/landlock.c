@@ -3,7 +3,6 @@
 #include "confine/landlock_rules.h"
 #include "confine/steps.h"
 
-#include <fcntl.h>
 #include <sys/syscall.h>
 
 int landlock_abi(void)

@@ -7,7 +7,6 @@
 #include "confine/steps.h"
 #include "confine/syscalls.h"
 
-#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
@@ -34,7 +33,17 @@ bool sandbox_gap(const struct sandbox *sandbox, struct error *error, const char 
     return true;
 }
 
-pid_t sandbox_fork_prepared(int namespaces, bool (*prepare)(void *, struct error *), void *context, struct error *error)
+pid_t sandbox_await(pid_t child, int outcome, struct error *error)
+{
+    error_set(error, "the sandbox ended while it was being built");
+    if (TEMP_FAILURE_RETRY(recv(outcome, error->text, sizeof error->text, 0)) == 1)
+        return child;
+    process_wait(child);
+    return -1;
+}
+
+pid_t sandbox_fork_prepared(int namespaces, bool (*prepare)(void *, struct error *), void *context, int *pending,
+                            struct error *error)
 {
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
@@ -55,11 +64,9 @@ pid_t sandbox_fork_prepared(int namespaces, bool (*prepare)(void *, struct error
         return 0;
     }
     fd_close(&child_end);
-    error_set(error, "the sandbox ended while it was being built");
-    if (TEMP_FAILURE_RETRY(recv(parent_end, error->text, sizeof error->text, 0)) == 1)
-        return child;
-    process_wait(child);
-    return -1;
+    if (pending)
+        *pending = fd_take(&parent_end);
+    return pending ? child : sandbox_await(child, parent_end, error);
 }
 
 struct entry {
@@ -75,11 +82,13 @@ static bool enter_empty_root(const struct entry *entry, struct error *error)
     return root >= 0 && pivot_finish(root, error);
 }
 
-static bool enter_namespaces(void *context, struct error *error)
+static bool enter(void *context, struct error *error)
 {
     const struct entry *entry = context;
     struct sandbox *sandbox = entry->sandbox;
     const struct account *account = &sandbox->account;
+    if (sandbox->without_namespaces)
+        return !sandbox->steps || sandbox->steps->build(sandbox, error);
     if (!entry->as_root && !account_map(entry->uid, entry->gid, entry->uid ? entry->uid : GUEST_ID,
                                         entry->gid ? entry->gid : GUEST_ID, error))
         return false;
@@ -97,18 +106,12 @@ static bool enter_namespaces(void *context, struct error *error)
     return sandbox->daemon || account_map(account->uid, account->file_gid, GUEST_ID, GUEST_ID, error);
 }
 
-pid_t sandbox_fork_namespaces(struct sandbox *sandbox, struct error *error)
+pid_t sandbox_fork_unchecked(struct sandbox *sandbox, struct error *error)
 {
     struct entry entry = {sandbox, account_is_root(), geteuid(), getegid()};
     int namespaces = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS | (entry.as_root ? 0 : CLONE_NEWUSER) |
                      (sandbox->host_network ? 0 : CLONE_NEWNET);
-    return sandbox_fork_prepared(namespaces, enter_namespaces, &entry, error);
-}
-
-static bool stay_outside(void *context, struct error *error)
-{
-    struct sandbox *sandbox = context;
-    return !sandbox->steps || sandbox->steps->build(sandbox, error);
+    return sandbox_fork_prepared(sandbox->without_namespaces ? 0 : namespaces, enter, &entry, sandbox->pending, error);
 }
 
 pid_t sandbox_fork(struct sandbox *sandbox, struct error *error)
@@ -117,10 +120,7 @@ pid_t sandbox_fork(struct sandbox *sandbox, struct error *error)
         !sandbox_gap(sandbox, error,
                      "the second wall for files needs Landlock ABI 2 (Linux 5.19, with landlock in lsm=)"))
         return -1;
-    if (sandbox->steps && !sandbox->steps->settle(sandbox, error))
-        return -1;
-    return sandbox->without_namespaces ? sandbox_fork_prepared(0, stay_outside, sandbox, error)
-                                       : sandbox_fork_namespaces(sandbox, error);
+    return !sandbox->steps || sandbox->steps->settle(sandbox, error) ? sandbox_fork_unchecked(sandbox, error) : -1;
 }
 
 static bool load_filters(const struct sandbox *sandbox, bool runs_what_it_writes, struct error *error)

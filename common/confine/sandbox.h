@@ -31,6 +31,7 @@ struct sandbox {
     bool uses_memory_files;     /* may make them, though it could run a program from one */
     bool best_effort;           /* say each rule that cannot be held, and go on */
     uint64_t kept_capabilities; /* a mask; they reach no further than its own user namespace, and end at an exec */
+    int *pending; /* optional: sandbox_fork does not wait for the view, and leaves here a socket for sandbox_await */
 };
 
 /* Takes the network and caps from the policy, and an unused account. The view is left to the caller. */
@@ -48,6 +49,8 @@ bool sandbox_namespaces_work(struct error *error);
  * the parent's descriptors and its capabilities over the new namespaces.
  */
 pid_t sandbox_fork(struct sandbox *sandbox, struct error *error);
+/* Waits until the view of a `pending` sandbox is built. Returns `child`, or -1. `outcome` is borrowed. */
+pid_t sandbox_await(pid_t child, int outcome, struct error *error);
 /* From the child of sandbox_fork, for a guest. Returns as sandbox_fork does. */
 pid_t sandbox_renew(struct error *error);
 /* From either child, before the lock: gives this process a new, empty folder for a VIEW_TMPFS entry, with the entries

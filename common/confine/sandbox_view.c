@@ -108,13 +108,13 @@ static bool mount_proc(void *unused, struct error *error)
 
 pid_t sandbox_renew(struct error *error)
 {
-    return sandbox_fork_prepared(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC, mount_proc, NULL, error);
+    return sandbox_fork_prepared(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC, mount_proc, NULL, NULL, error);
 }
 
 bool sandbox_namespaces_work(struct error *error)
 {
     AUTO_SANDBOX trial = {.steps = &sandbox_view_steps, .account = account_unused()};
-    pid_t child = sandbox_fork_namespaces(&trial, error);
+    pid_t child = sandbox_fork_unchecked(&trial, error);
     if (child == 0)
         _exit(0);
     return child > 0 && process_wait(child) == 0;

@@ -14,8 +14,8 @@ struct sandbox_steps {
     void (*release)(struct view *view);
 };
 
-/* A child that first runs `prepare`. The parent waits for the outcome, and gets the child's error if it fails. */
-pid_t sandbox_fork_prepared(int namespaces, bool (*prepare)(void *, struct error *), void *context,
+/* A child that first runs `prepare`, whose error the parent gets if it fails. `pending` is as in a sandbox. */
+pid_t sandbox_fork_prepared(int namespaces, bool (*prepare)(void *, struct error *), void *context, int *pending,
                             struct error *error);
 /* sandbox_fork without its checks. */
-pid_t sandbox_fork_namespaces(struct sandbox *sandbox, struct error *error);
+pid_t sandbox_fork_unchecked(struct sandbox *sandbox, struct error *error);
