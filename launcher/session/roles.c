@@ -55,6 +55,13 @@ static uint32_t pass_if_open(struct inheritance *inheritance, int fd)
     return (uint32_t)fd;
 }
 
+/* Opened for reading alone: a mapping that is made before the table is sealed could otherwise become writable. */
+static uint32_t pass_values(const struct session_info *info, struct inheritance *inheritance)
+{
+    AUTO_FREE char *path = text_format("/proc/self/fd/%u", info->values);
+    return pass_if_open(inheritance, open(path, O_RDONLY | O_CLOEXEC));
+}
+
 static void pass_workspace(struct workspace *workspace, enum role_id role, struct inheritance *inheritance,
                            struct session_info *info)
 {
@@ -77,7 +84,10 @@ static int describe_session(struct session *session, enum role_id role, struct i
         list_printf(&links, "%u", pass_if_open(inheritance, link));
     }
     info.links = links;
-    info.values = role == ROLE_KMS || role == ROLE_APP ? 0 : (uint32_t)inheritance_share(inheritance, (int)info.values);
+    bool filters = role != ROLE_KMS && role != ROLE_APP;
+    info.values = filters ? pass_values(&session->info, inheritance) : 0;
+    if (filters && !info.values)
+        return error_set_errno(error, "cannot pass on the table of known values"), -1;
     if (role == ROLE_BASH) {
         guest_variables_for_commands(session->manifest, &passed);
         info.passed = passed;
@@ -121,20 +131,32 @@ int role_listen(const struct session *session, enum role_id role, struct error *
     return socket_listen(address, error);
 }
 
-bool roles_start(struct session *session, struct error *error)
+/* `roles` ends with ROLE_NONE. All listen before any starts, since a caller's view holds its callee's folder. */
+static bool start_each(struct session *session, const enum role_id *roles, struct inheritance inheritances[ROLE_COUNT],
+                       struct error *error)
+{
+    bool started = true;
+    for (const enum role_id *role = roles; started && *role != ROLE_NONE; role++)
+        if (session->manifest->has[*role])
+            started = inheritance_add(&inheritances[*role], "listen", role_listen(session, *role, error));
+    for (const enum role_id *role = roles; *role != ROLE_NONE; role++) {
+        if (started && session->manifest->has[*role])
+            started = role_launch(session, *role, &inheritances[*role], error);
+        inheritance_free(&inheritances[*role]);
+    }
+    return started;
+}
+
+bool roles_start_outside(struct session *session, struct error *error)
 {
     struct inheritance inheritances[ROLE_COUNT] = {[ROLE_KMS] = session->secrets};
     session->secrets = (struct inheritance){0};
-    bool started = true;
-    for (enum role_id role = ROLE_KMS; started && role < ROLE_COUNT; role++)
-        if (session->manifest->has[role])
-            started = inheritance_add(&inheritances[role], "listen", role_listen(session, role, error));
-    /* fs is first because the app's sandbox waits for it. */
-    static const enum role_id order[] = {ROLE_FS, ROLE_BASH, ROLE_NET, ROLE_LLM, ROLE_KMS};
-    for (size_t i = 0; i < COUNT(order); i++) {
-        if (started && session->manifest->has[order[i]])
-            started = role_launch(session, order[i], &inheritances[order[i]], error);
-        inheritance_free(&inheritances[order[i]]);
-    }
-    return started;
+    return start_each(session, (const enum role_id[]){ROLE_NET, ROLE_LLM, ROLE_KMS, ROLE_NONE}, inheritances, error);
+}
+
+/* fs is first because the app's sandbox may wait for it. */
+bool roles_start_inside(struct session *session, struct error *error)
+{
+    struct inheritance inheritances[ROLE_COUNT] = {0};
+    return start_each(session, (const enum role_id[]){ROLE_FS, ROLE_BASH, ROLE_NONE}, inheritances, error);
 }

@@ -194,7 +194,7 @@ static void wake_on(int lifeline)
     fcntl(lifeline, F_SETFL, O_ASYNC);
 }
 
-/* The identities and the CA stores are made while the workspace is surveyed. */
+/* All that does without the workspace is done while that is surveyed. */
 static bool mount_workspace(struct session *session, struct error *error)
 {
     struct session_info *info = &session->info;
@@ -202,7 +202,7 @@ static bool mount_workspace(struct session *session, struct error *error)
     if (!workspace_start(session->workspaces, session->manifest, info, session->launch->best_effort, error) ||
         !issue_identities(session, error) || (info->trust && !stores_compose(info->trust, &stores, error)))
         return false;
-    return workspace_join(session->workspaces, info, error) &&
+    return roles_start_outside(session, error) && workspace_join(session->workspaces, info, error) &&
            (!info->trust || stores_install(&stores, info, session->manifest, error));
 }
 
@@ -232,7 +232,7 @@ static bool start(struct session *session, struct error *error)
         return false;
     }
     return is_mounted && value_table_seal((int)info->values, error) && setup_fill_home(session, error) &&
-           roles_start(session, error);
+           roles_start_inside(session, error);
 }
 
 /* What the agent itself prints would start it outside a session, where its history is not. */

@@ -92,7 +92,10 @@ void inheritance_free(struct inheritance *inheritance);
 int manifest_seal(const struct manifest *manifest, struct error *error);
 /* The role's listener in the session's folder, or -1. */
 int role_listen(const struct session *session, enum role_id role, struct error *error);
-MUST_CHECK bool roles_start(struct session *session, struct error *error);
+/* kms, net and llm, which do without the workspace. */
+MUST_CHECK bool roles_start_outside(struct session *session, struct error *error);
+/* fs and bash, once this process has joined the workspace's namespaces. */
+MUST_CHECK bool roles_start_inside(struct session *session, struct error *error);
 /* Adds what every daemon is given, and starts one. */
 MUST_CHECK bool role_launch(struct session *session, enum role_id role, struct inheritance *inheritance,
                             struct error *error);

@@ -240,3 +240,13 @@ def test_under_bind_the_model_sees_no_placeholder_before_its_secret_is_remembere
     app.do(f"[put(name, mark) for name, mark in {list(zip(secrets, marks, strict=True))}]")
     app.finish()
     assert {name: (machine.workspace / name).read_text() for name in secrets} == secrets
+
+
+@pytest.mark.root_only
+def test_no_role_holds_the_table_in_a_way_that_could_become_writable(machine):
+    """net and llm start before it is sealed. The kernel marks "sh" on a mapping whose file was open for writing."""
+    app = App(machine, machine.manifest())
+    for role in ("net", "llm", "fs", "bash"):
+        maps = "".join(proc_files(app.processes(f"/sharness.{role}"), "smaps").values())
+        flags = re.findall(r"memfd:sharness-values.*?VmFlags: ([a-z ]*)", maps, re.DOTALL)
+        assert flags and not {"sh", "mw"} & set(" ".join(flags).split()), role
