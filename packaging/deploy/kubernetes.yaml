@@ -383,7 +383,7 @@ spec:
             - {name: tmp, subPath: sharness-1, mountPath: /tmp}
             - {name: home, subPath: sharness-1, mountPath: /home/sharness}
 {{#trust}}
-            - {name: config, mountPath: {{config}}/trust/ca.pem, subPath: trust.pem, readOnly: true}
+            - {name: trust, mountPath: {{config}}/trust, readOnly: true}
 {{/trust}}
       volumes:
         - {name: config, configMap: {name: {{name}}-config}}
@@ -391,4 +391,7 @@ spec:
         - {name: work, persistentVolumeClaim: {claimName: {{name}}-work}}
         - {name: tmp, persistentVolumeClaim: {claimName: {{name}}-tmp}}
         - {name: home, emptyDir: {}}
+{{#trust}}
+        - {name: trust, configMap: {name: {{name}}-config, items: [{key: trust.pem, path: ca.pem}]} }
+{{/trust}}
 {{/guest}}

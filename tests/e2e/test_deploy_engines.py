@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,7 +45,7 @@ def engine(machine, world, storage):
 
 
 def test_the_compose_file_runs_a_session(machine, world, engine):
-    out = deploy(machine, world.manifest, "compose", "--wait=0")
+    out = deploy(machine, world.manifest, "compose", "--wait=0", "--subnet=10.77.0.0/24")
     world.give_secrets(out)
     compose = [slow_tool("docker-compose"), "--project-directory", out]
     variables = {"DOCKER_HOST": f"unix://{engine.socket}"}
@@ -83,6 +84,10 @@ def test_the_compose_file_runs_a_session(machine, world, engine):
     assert dials("net", OUTSIDE, world.origin.port) and dials("llm", "kms", 7400)
     assert not dials("app", "kms", 7400)
     assert not any(dials(container, OUTSIDE, world.origin.port) for container in ("app", "bash", "fs", "kms"))
+    shown = "{{.HostConfig.Memory}} {{.HostConfig.PidsLimit}}{{range .NetworkSettings.Networks}} {{.IPAddress}}{{end}}"
+    assert re.fullmatch(
+        rf"{256 << 20} 64( 10\.77\.0\.\d+){{2}}\n", engine.podman("inspect", "-f", shown, "demo-kms-1").stdout
+    )
     # The app's own shell is the client.
     assert engine.podman("exec", "demo-app-1", "sh", "-c", "echo $SHARNESS_AI_POLICY_ID").stdout == "develop\n"
     status = machine.run([*compose, "run", "--rm", "--no-TTY", "operator", "status"], variables)
@@ -182,6 +187,7 @@ def test_the_units_run_a_session(machine, world, engine, flags):
     verified = host.run(f"{journal} | sharness-ai audit verify --identity /srv/demo/private/identity - --json || :")
     assert json.loads(verified)["state"] == "cut-short" and len(json.loads(verified)["runs"]) == 12, verified
 
+    assert host.run("systemctl show -p MemoryMax -p TasksMax demo-kms") == f"MemoryMax={256 << 20}\nTasksMax=64\n"
     assert_the_app_is_apart(host, world)
     host.run("systemctl stop demo.target")
     wait_until(lambda: not host.succeeds("pgrep -f '^/usr/bin/sharness[.]'"), 60)

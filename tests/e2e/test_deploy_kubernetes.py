@@ -2,11 +2,22 @@
 
 import base64
 import json
+import re
 import subprocess
 
 import pytest
-from deployment import AWKWARD, deploy, job_flags, kubernetes_objects, objects_in, pod_specs, slow_tool
-from harness import fake_secret, free_port, wait_until
+from deployment import (
+    AWKWARD,
+    deploy,
+    job_flags,
+    kubernetes_objects,
+    objects_in,
+    pod_specs,
+    slow_tool,
+    start_job_script,
+)
+from harness import TOOLS, descendants, fake_secret, free_port, proc_files, wait_until
+from provider import Provider, tool
 from roles import manifest_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.once, pytest.mark.timeout(400)]
@@ -113,3 +124,25 @@ def test_the_jobs_chart_takes_a_task_as_text_and_refuses_bad_values(machine):
     for value in [*bad.split(), "containers.session.processes=x"]:
         refused = helm_template(machine, out, "--set", value)
         assert refused.returncode == 1 and value.partition("=")[0].rpartition(".")[2] in refused.stderr
+
+
+@pytest.mark.unsanitized  # it measures memory
+def test_claude_code_takes_a_jobs_task_and_fits_its_request(machine):
+    kib = {}
+
+    def measure(_request):
+        for report in proc_files(descendants(session.pid), "smaps_rollup").values():
+            for name, number in re.findall(r"^(Pss_\w+):\s*(\d+)", report, re.MULTILINE):
+                kib[name] = kib.get(name, 0) + int(number)
+        return "Finished."
+
+    provider = machine.enter_context(Provider([tool("Bash", command="echo made >new"), measure], key=machine.model_key))
+    manifest = machine.manifest("--mount", "bind", app="claude-code")
+    manifest["components"]["llm"]["upstream"] = provider.url
+    claude = [TOOLS / "node_modules/.bin/claude", "--dangerously-skip-permissions", "-p"]
+    session, results = start_job_script(machine, manifest, *claude)
+    printed, errors = session.communicate()
+    assert (session.returncode, printed) == (0, "Finished.\n"), errors
+    assert provider.saw("Fix it.") and "+made" in (results / "changes.txt").read_text()
+    print("The session's memory in MiB:", {name: number >> 10 for name, number in kib.items()})
+    assert 32 << 10 < kib["Pss_Anon"] + kib["Pss_Shmem"] < 256 << 10

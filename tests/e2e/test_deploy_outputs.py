@@ -9,7 +9,7 @@ import stat
 
 import pytest
 import yaml
-from deployment import AWKWARD, compose_services, deploy, job_flags, kubernetes_objects, pod_specs
+from deployment import AWKWARD, compose_services, deploy, job_flags, kubernetes_objects, pod_specs, start_job_script
 from harness import ROLES, free_port, in_own_namespaces
 from origin import Origin
 from roles import EDGES, hash_of, manifest_of
@@ -217,6 +217,16 @@ def test_a_job_keeps_its_text_and_its_folders_key(machine, manifest):
     key = base64.b64encode((out / "private/audit.key").read_bytes())
     assert [each.name for each in out.rglob("*.*") if each.is_file() and key in each.read_bytes()] == ["identity.yaml"]
     assert stat.S_IMODE((out / "identity.yaml").stat().st_mode) == 0o600
+
+
+def test_a_job_that_is_told_to_stop_still_leaves_its_results(machine, manifest):
+    app = "import sys, time; open('task', 'w').write(sys.stdin.read()); print(flush=True); time.sleep(100)"
+    session, results = start_job_script(machine, manifest, "python3", "-c", app)
+    assert session.stdout.readline() == "\n", session.stderr.read()
+    session.terminate()
+    assert session.wait() == 143 == int((results / "status").read_text())
+    assert "+Fix it." in (results / "changes.txt").read_text()
+    assert machine.cli("audit", "verify", results / "audit.jsonl").returncode == 0
 
 
 def test_a_bad_job_is_refused_with_its_cause(machine, manifest):

@@ -11,7 +11,7 @@ import urllib.request
 def call(method: str, url: str, body: bytes | None = None) -> str:
     request = urllib.request.Request(url, body, {"content-type": "application/json"}, method=method)
     try:
-        with urllib.request.urlopen(request, timeout=30) as reply:
+        with urllib.request.urlopen(request, timeout=400) as reply:
             return reply.read().decode()
     except urllib.error.HTTPError as refusal:
         return f"{refusal.code}: {refusal.read().decode()}"

@@ -1,9 +1,11 @@
 """What the tests of deployments share: `deploy`, a network of their own, and the far ends that a session talks to."""
 
+import base64
 import contextlib
 import ctypes
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -54,6 +56,22 @@ def kubernetes_objects(out: Path) -> dict[tuple[str, str], dict]:
 
 def pod_specs(objects: dict[tuple[str, str], dict]) -> dict[str, dict]:
     return {name: each["spec"]["template"]["spec"] for (kind, name), each in objects.items() if kind in POD_KINDS}
+
+
+def start_job_script(machine: Machine, manifest: dict, *app: Any) -> tuple[subprocess.Popen, Path]:
+    """A Job's session on this machine. Also returns the folder that stands for its volume."""
+    objects = kubernetes_objects(deploy(machine, manifest, "kubernetes-job", "--job=one", *job_flags(*map(str, app))))
+    files, results = machine.folder / "job", machine.folder / "results"
+    for folder in (files / "secrets", results / "work"):
+        folder.mkdir(parents=True)
+    (files / "secrets/model-key").write_text(machine.model_key)
+    for name, text in objects["ConfigMap", "one"]["binaryData"].items():
+        (files / name).write_text(base64.b64decode(text).decode().replace("/results", str(results)))
+    words = pod_specs(objects)["one"]["containers"][0]["args"]
+    words = [re.sub("/etc/sharness-ai/job|/run/config/sharness-ai", str(files), word) for word in words]
+    return machine.spawn(
+        ["sh", files / "session.sh", *words], {"PATH": f"{machine.programs}:{TOOLS}/bin:/usr/bin"}
+    ), results
 
 
 def compose_services(out: Path) -> dict[str, dict]:

@@ -93,6 +93,9 @@ class Engine:
         load = 'tar -C "$1" -c . | podman import --change "ENV PATH=$PATH" - localhost/base'
         if self.podman("image", "exists", "localhost/base", check=False).returncode != 0:
             self.run("sh", "-c", load, "sh", slow_tool("base-root"))
-        build = ["build", "--isolation=chroot", "--pull-never", "--layers", "--build-arg=BASE=localhost/base"]
+        self.build_targets("--build-arg=BASE=localhost/base")
+
+    def build_targets(self, *flags: str) -> None:
+        build = ["build", "--isolation=chroot", "--pull-never", "--layers", *flags]
         for target, image in [("roles", ROLES_IMAGE), ("app", APP_IMAGE)]:
             self.podman(*build, "-f", SOURCE / "packaging/Containerfile", "--target", target, "-t", image, SOURCE)

@@ -41,6 +41,9 @@ TEST(a_value_cannot_leave_its_quotes)
     AUTO_BUFFER unit = {0};
     stencil_escape_yaml(text, &yaml);
     stencil_escape_unit(text, &unit);
+    AUTO_BUFFER chart = {0};
+    stencil_escape_chart("\"{{x}}", &chart);
+    assert_string_equal(chart.data, "\\\"\\U0000007b\\U0000007bx}}");
     assert_string_equal(yaml.data, "\\\"\\\\$$%\\U0000000a\\U000000e9");
     assert_string_equal(unit.data, "\\\"\\\\$%%\\x0a\xc3\xa9");
 }
