@@ -58,9 +58,12 @@ def stolen(roles):
     return copy
 
 
-def test_no_call_fails_in_whichever_order_the_roles_reload(machine):
+@pytest.mark.parametrize(
+    "orders", [[CHAIN, CHAIN[::-1]], pytest.param(list(itertools.permutations(CHAIN)), marks=pytest.mark.slow)]
+)
+def test_no_call_fails_in_whichever_order_the_roles_reload(machine, orders):
     roles, traffic = under_load(machine)
-    for order in itertools.permutations(CHAIN):
+    for order in orders:
         renew(roles)
         for role in order:
             assert reload(roles, role)["verdict"] == "allow" and traffic.flows(), (order, role, traffic.failures)
@@ -126,6 +129,7 @@ def test_the_operators_tools_work_during_an_overlap_and_no_ca_key_is_kept(machin
             assert (public(["x509", "-noout", "-pubkey"], path.read_text()) in held) == is_held
 
 
+@pytest.mark.slow
 def test_overlaps_have_a_version_and_a_limit(machine):
     roles = StandIns(machine)
     for _ in range(16):
