@@ -8,7 +8,8 @@
 
 bool edit_has_draft(const struct edit *edit)
 {
-    return edit->state == EDIT_EMPTIED || edit->state == EDIT_WRITTEN || edit->state == EDIT_HELD;
+    return edit->state == EDIT_EMPTIED || edit->state == EDIT_WRITTEN || edit->state == EDIT_HELD ||
+           edit->state == EDIT_RESTORED;
 }
 
 bool edit_needs_flush(const struct edit *edit)
@@ -89,6 +90,7 @@ static bool begin_draft(struct edits *edits, struct edit *edit, off_t kept, stru
         edit->original = fd_take(&edit->current);
     replace_current(edit, fd_take(&draft));
     edit->state = EDIT_EMPTIED;
+    edit->flushes = 0;
     return true;
 }
 
@@ -122,21 +124,19 @@ static int join_tail(const struct place *place, int file, const char *data, size
     return made ? fd_take(&joined) : -1;
 }
 
-/* A log is shared with other writers and read while it grows, so a harmless addition goes straight to the file. An
- * `offset` of -1 stands for its end. */
-static bool try_append(struct edits *edits, struct edit *edit, const char *data, size_t length, off_t offset)
+/* A log is shared with other writers and read while it grows, so a harmless addition goes straight to the file. */
+static bool try_append(struct edits *edits, struct edit *edit, const char *data, size_t length)
 {
     struct gate *gate = edits->gate;
     struct refusal ignored;
     AUTO_PLACE(place);
     if (!edit->path || !gate_find(gate, edit->path, true, S_IFREG, &place, &ignored) || place.status.st_nlink != 1 ||
-        (offset >= 0 && offset != place.status.st_size) ||
         !gate_allows_size(gate, edit->path, place.status.st_size + (off_t)length, &ignored))
         return false;
     off_t tail;
     AUTO_KNOWN none = {0};
     AUTO_CLOSE int file = place_open(&place, O_RDWR | O_APPEND);
-    AUTO_CLOSE int joined = file < 0 ? -1 : join_tail(&place, file, data, length, &tail);
+    AUTO_CLOSE int joined = file < 0 || content_is_wide(file) ? -1 : join_tail(&place, file, data, length, &tail);
     if (joined < 0 || !gate_allows_content(gate, edit->path, joined, tail, tail + (off_t)length, &none, &ignored))
         return false;
     AUTO_CLAIM(claim, gate, edit->path);
@@ -146,7 +146,7 @@ static bool try_append(struct edits *edits, struct edit *edit, const char *data,
         return false;
     }
     replace_current(edit, fd_take(&file));
-    edit->is_new &= offset >= 0;
+    edit->is_new = false;
     edit_note_landed(edits, edit);
     return true;
 }
@@ -206,7 +206,7 @@ static bool write_draft(struct edits *edits, struct edit *edit, const char *data
         return false;
     if (offset < 0 || !fd_write_all(edit->current, data, length))
         return refusal_from_errno(refusal, name_of(edit));
-    if (edit->state == EDIT_EMPTIED)
+    if (edit->state == EDIT_EMPTIED || edit->state == EDIT_RESTORED)
         edit->state = EDIT_WRITTEN;
     return allows_range(edits, edit, offset, end, refusal) || hold(edits, edit, offset, end, refusal);
 }
@@ -216,8 +216,7 @@ bool edit_write(struct edits *edits, struct edit *edit, const char *data, size_t
 {
     if (edit->state == EDIT_FAILED)
         return fail_again(edit, refusal);
-    if (edit->state == EDIT_CLEAN && (appends || edit->has_landed) &&
-        try_append(edits, edit, data, length, appends ? -1 : offset))
+    if (edit->state == EDIT_CLEAN && appends && try_append(edits, edit, data, length))
         return true;
     if ((edit->state == EDIT_CLEAN || edit->state == EDIT_FILLING) && !appends &&
         try_fill(edits, edit, data, length, offset))
@@ -238,7 +237,7 @@ bool edit_truncate(struct edits *edits, struct edit *edit, off_t size, struct re
         (edit->state == EDIT_FILLING && !take_back(edits, edit, refusal)) ||
         (edit->state == EDIT_CLEAN && !begin_draft(edits, edit, size, refusal)))
         return false;
-    if (edit->state == EDIT_EMPTIED && size > 0)
+    if ((edit->state == EDIT_EMPTIED && size > 0) || edit->state == EDIT_RESTORED)
         edit->state = EDIT_WRITTEN;
     return ftruncate(edit->current, size) == 0 || refusal_from_errno(refusal, name_of(edit));
 }
@@ -249,11 +248,13 @@ bool edit_install(struct edits *edits, struct edit *edit, const char *path, mode
     struct change change = {path, edit->current, mode, &edit->known, durable};
     if (!gate_write(edits->gate, &change, refusal))
         return false;
-    /* If placeholders were restored, the file is now another than the draft. */
-    int installed = beneath_open(edits->gate->root, path);
-    if (installed >= 0)
-        replace_current(edit, installed);
-    edit->state = EDIT_CLEAN;
+    /* If placeholders were restored, the file is now another than the draft, and the writer's offsets do not fit it. */
+    AUTO_CLOSE int installed = beneath_open(edits->gate->root, path);
+    struct stat file, draft;
+    bool differs = fstat(installed, &file) == 0 && fstat(edit->current, &draft) == 0 && file.st_size != draft.st_size;
+    if (installed >= 0 && !differs)
+        replace_current(edit, fd_take(&installed));
+    edit->state = differs ? EDIT_RESTORED : EDIT_CLEAN;
     return true;
 }
 
@@ -281,7 +282,7 @@ bool edit_commit(struct edits *edits, struct edit *edit, bool durable, struct re
     }
     if (edit->state == EDIT_FILLING && !take_back(edits, edit, refusal))
         return edit_abandon(edits, edit, refusal);
-    if (edit_has_draft(edit))
+    if (edit_has_draft(edit) && edit->state != EDIT_RESTORED)
         return commit_draft(edits, edit, durable, refusal);
     if (durable && fsync(edit->current) < 0)
         return refusal_from_errno(refusal, edit->path);

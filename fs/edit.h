@@ -15,19 +15,20 @@
 struct edits;
 
 enum edit_state {
-    EDIT_CLEAN,   /* `current` is the file itself */
-    EDIT_FILLING, /* `current` is the file itself, which had no old content to keep. It has yet to be judged whole. */
-    EDIT_EMPTIED, /* a draft with nothing written. A shell's `>` closes a copy at this point, which must not commit. */
-    EDIT_WRITTEN, /* a draft that the next close or fsync commits */
-    EDIT_HELD,    /* an editor's temporary copy: the draft waits for its rename, and never lands under this name */
-    EDIT_FAILED,  /* for good; the old content is back, and every later call gives `refusal` */
+    EDIT_CLEAN,    /* `current` is the file itself */
+    EDIT_FILLING,  /* `current` is the file itself, which had no old content to keep. It has yet to be judged whole. */
+    EDIT_EMPTIED,  /* a draft with nothing written. A shell's `>` closes a copy at this point, which must not commit. */
+    EDIT_WRITTEN,  /* a draft that the next close or fsync commits */
+    EDIT_RESTORED, /* the draft has landed with its secrets back, and later writes go on in the draft */
+    EDIT_HELD,     /* an editor's temporary copy: the draft waits for its rename, and never lands under this name */
+    EDIT_FAILED,   /* for good; the old content is back, and every later call gives `refusal` */
 };
 
 struct edit {
     struct edit *next;
     char *path; /* NULL once the name has gone, or the edit has failed */
     enum edit_state state;
-    unsigned opens;
+    unsigned opens, flushes;
     bool is_new;        /* this edit made the file, so a refusal removes it */
     bool has_landed;    /* something of it has reached the file, and is in the audit log */
     bool is_piecemeal;  /* FILLING took more than one write */
@@ -48,7 +49,7 @@ MUST_CHECK bool edit_truncate(struct edits *edits, struct edit *edit, off_t size
 /* Makes what was written the file. */
 MUST_CHECK bool edit_commit(struct edits *edits, struct edit *edit, bool durable, struct refusal *refusal);
 
-/* For edits.c. Makes the draft the file at `path`, and the edit CLEAN. */
+/* For edits.c. Makes the draft the file at `path`, and the edit CLEAN or RESTORED. */
 MUST_CHECK bool edit_install(struct edits *edits, struct edit *edit, const char *path, mode_t mode, bool durable,
                              struct refusal *refusal);
 /* Makes it FAILED, and undoes what an earlier close by another holder had put in place. Always false. */

@@ -189,12 +189,16 @@ static int commit(struct edit *edit, bool durable)
     return edit_commit(edits(), edit, durable, &refusal) ? 0 : refused("write", name, NULL, &refusal);
 }
 
-/* A shell closes its first descriptor of `> file` before anything is written: the old content must outlive that. */
+/*
+ * A shell closes its first descriptor of `> file` before anything is written, and so does the app's init. The old
+ * content must outlive that.
+ */
 static int flush_file(const char *path, struct fuse_file_info *file)
 {
     (void)path;
     struct edit *edit = handle_of(file);
-    return edit_needs_flush(edit) ? commit(edit, false) : 0;
+    bool is_left_empty = edit->state == EDIT_EMPTIED && edit->flushes++ > 0;
+    return edit_needs_flush(edit) || is_left_empty ? commit(edit, false) : 0;
 }
 
 static int sync_file(const char *path, int data_only, struct fuse_file_info *file)

@@ -7,19 +7,12 @@
 #include <fcntl.h>
 #include <string.h>
 
-enum { MOST_SIBLINGS = 256 };
-
-/* As sed, mkstemp and GLib make them, beside the original. */
-static bool is_nameless(const char *name)
-{
-    bool is_from_sed = text_starts(name, "sed") && strlen(name) == strlen("sedXXXXXX") && !strchr(name, '.');
-    bool is_from_mkstemp = text_starts(name + (*name == '.'), "tmp") && strlen(name) >= strlen(".tmpXXXXX");
-    return is_from_sed || is_from_mkstemp || text_starts(name, ".goutputstream-");
-}
-
 static bool looks_temporary(const char *name)
 {
-    return is_nameless(name) || strstr(name, ".tmp") || text_ends(name, ".temp");
+    bool is_from_sed = text_starts(name, "sed") && strlen(name) == strlen("sedXXXXXX") && !strchr(name, '.');
+    bool is_from_mkstemp = text_starts(name, "tmp") && strlen(name) >= strlen("tmpXXXXXX");
+    return is_from_sed || is_from_mkstemp || strstr(name, ".tmp") || text_ends(name, ".temp") ||
+           text_starts(name, ".goutputstream-");
 }
 
 bool edits_is_copy_name(const char *path, const char *original)
@@ -42,10 +35,7 @@ static bool add_sibling(void *context, const char *name, mode_t type, ino_t inod
     (void)inode;
     const struct siblings *siblings = context;
     const char *own = path_name(siblings->path);
-    /* Where the app reads directly, nothing says which file a nameless copy came from. */
-    bool may_be = (strstr(own, name) && edits_is_copy_name(own, name)) ||
-                  (is_nameless(own) && siblings->originals->count < MOST_SIBLINGS);
-    if (S_ISREG(type) && !text_equal(own, name) && may_be)
+    if (S_ISREG(type) && strstr(own, name) && !text_equal(own, name) && edits_is_copy_name(own, name))
         list_adopt(siblings->originals, path_join(siblings->folder, name));
     return true;
 }

@@ -10,7 +10,7 @@ launcher = declare_dependency(
   link_with: static_library(
     'launcher', embed.process(node_trust_file),
     'audit/chain.c', 'audit/key.c', 'audit/log.c', 'audit/summary.c', 'audit/tail.c', 'audit/verify.c',
-    'foreground/calls.c', 'foreground/foreground.c', 'foreground/init.c', 'foreground/terminal.c',
+    'foreground/caller.c', 'foreground/calls.c', 'foreground/foreground.c', 'foreground/init.c', 'foreground/terminal.c',
     'foreground/suspects.c', 'foreground/writes.c', 'panel/cards.c', 'panel/inbox.c',
     'panel/keys.c', 'panel/modes.c', 'panel/layout.c', 'panel/panel.c', 'panel/screen.c', 'rules/amend.c',
     'rules/control_socket.c', 'rules/guests.c', 'rules/keep.c', 'rules/listening.c', 'rules/ports.c', 'rules/views.c',

@@ -98,6 +98,9 @@ int calls_report(void)
         if (tested)
             *next++ = GIVE(SECCOMP_RET_ALLOW);
     }
+    /* Init would write past a program's own rules, so it is told that it can have none. */
+    *next++ = JUMP(BPF_JEQ, SYS_landlock_create_ruleset, 0, 1);
+    *next++ = GIVE(SECCOMP_RET_ERRNO | EOPNOTSUPP);
     /* A program that hid its memory from init could no longer write. It is told that it has. */
     *next++ = JUMP(BPF_JEQ, SYS_prctl, 0, 3);
     *next++ = LOAD(args);

@@ -9,7 +9,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
-enum { FORGETTING_EVERY = 16, MOST_EMPTY = 64, UNWATCHED = -1 };
+enum { FORGETTING_EVERY = 16, MOST_EMPTY = 64, MOST_OPEN = 1024, UNWATCHED = -1 };
 
 void suspects_begin(struct suspects *suspects, const struct list *hide)
 {
@@ -36,7 +36,7 @@ static void forget_closed(struct suspects *suspects)
     for (size_t i = 0; i < suspects->count; i++) {
         struct writing one = suspects->writings[i];
         struct stat status;
-        bool may_be_open = one.opens && one.watch != UNWATCHED;
+        bool may_be_open = one.opens && one.watch != UNWATCHED && suspects->count - i <= MOST_OPEN;
         if (may_be_open ||
             (suspects->count - i <= MOST_EMPTY && (one.opens || (lstat(one.path, &status) == 0 && !status.st_size)))) {
             suspects->writings[kept++] = one;

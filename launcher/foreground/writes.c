@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "launcher/foreground/caller.h"
 #include "launcher/foreground/suspects.h"
 
 #include <fcntl.h>
@@ -14,12 +15,10 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-enum { MOST_SYMLINKS = 40, PIECE_BYTES = 256, PAGE_BYTES = 4096, PASS = INT_MIN };
+enum { MOST_SYMLINKS = 40, KEPT_READS = 8, PASS = INT_MIN };
 
 struct writes {
     struct folder {
@@ -33,12 +32,17 @@ struct writes {
     char *last_path;
     int last, listener;
     struct suspects suspects;
+    struct reading {
+        int folder;
+        char *path;
+    } reads[KEPT_READS]; /* the latest that have passed; see tell_reads */
+    size_t read_count;
 };
 
 /* Without a question to sharness.fs. */
 static bool look(int fd, const char *path, struct statx *status)
 {
-    return statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, status) == 0;
+    return statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_NLINK, status) == 0;
 }
 
 static dev_t device_of(const struct statx *status)
@@ -86,35 +90,6 @@ static void report_free(struct report *report)
     }
 }
 
-/* With no `size`, a text of less than PATH_MAX bytes. Most are short, and none is read across a page. */
-static bool fetch(const struct report *report, unsigned argument, size_t size, char copy[PATH_MAX])
-{
-    for (size_t at = 0, wanted = size ? size : PATH_MAX, part; at < wanted; at += part) {
-        uintptr_t start = (uintptr_t)report->arguments[argument] + at;
-        part = MIN(MIN(wanted - at, PIECE_BYTES), PAGE_BYTES - start % PAGE_BYTES);
-        const struct iovec theirs = {(void *)start, part}; /* NOLINT(performance-no-int-to-ptr) */
-        if (process_vm_readv(report->caller, &(struct iovec){copy + at, part}, 1, &theirs, 1, 0) != (ssize_t)part)
-            return false;
-        if (!size && memchr(copy + at, '\0', part))
-            return true;
-    }
-    return size;
-}
-
-/* A path by which init reaches what the caller would. */
-static char *as_seen_by_init(pid_t caller, int folder, const char *path)
-{
-    static const char *const own[][2] = {{"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}};
-    for (size_t i = 0; i < COUNT(own); i++)
-        if (text_starts(path, own[i][0]))
-            return text_format("/proc/%d/%s%s", caller, own[i][1], path + strlen(own[i][0]));
-    if (*path == '/')
-        return text_copy(path);
-    const char *slash = *path ? "/" : "";
-    return folder == AT_FDCWD ? text_format("/proc/%d/cwd%s%s", caller, slash, path)
-                              : text_format("/proc/%d/fd/%d%s%s", caller, folder, slash, path);
-}
-
 /* Where the path leads, if the read-only mount shows a file or a folder there. Otherwise errno is 0 if it exists. */
 static char *locate(const struct writes *writes, const char *path)
 {
@@ -123,6 +98,7 @@ static char *locate(const struct writes *writes, const char *path)
     if (fd < 0 || !look(fd, "", &status))
         return NULL;
     bool is_plain = S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode) || S_ISLNK(status.stx_mode);
+    is_plain &= status.stx_nlink > 0;
     for (size_t i = 0; i < writes->count; i++)
         is_plain &= device_of(&status) != writes->folders[i].device;
     AUTO_FREE char *handle = text_format("/proc/self/fd/%d", fd);
@@ -211,13 +187,37 @@ static int open_served(const struct report *report, const char *path, int flags,
     return folder < 0 ? -1 : open_beneath(folder, path, flags, mode);
 }
 
-static void take_mask(pid_t caller)
+static void note_read(struct writes *writes, int folder, const char *path)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/status", caller);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char start[128] = "";
-    const char *line = read(fd, start, sizeof start - 1) > 0 ? strstr(start, "\nUmask:") : NULL;
-    umask(line ? (mode_t)strtoul(line + strlen("\nUmask:"), NULL, 8) : 077);
+    bool may_be_within = *path != '/' || path_within(path, POLICY_WORKSPACE);
+    for (size_t i = 0; i < writes->count; i++)
+        may_be_within |= path_within(path, writes->folders[i].path);
+    if (!may_be_within)
+        return;
+    struct reading *slot = &writes->reads[writes->read_count++ % KEPT_READS];
+    free(slot->path);
+    *slot = (struct reading){folder, text_copy(path)};
+}
+
+/* A temporary file may hold the secrets of one that was just read, so sharness.fs has to know of those. */
+static void tell_reads(const struct report *report)
+{
+    for (struct reading *one = report->writes->reads; one < report->writes->reads + KEPT_READS; one++) {
+        struct report other = {report->writes};
+        AUTO_FREE char *given = TAKE(one->path);
+        AUTO_FREE char *path = given ? caller_path(report->caller, one->folder, given) : NULL;
+        AUTO_FREE char *real = path ? locate(report->writes, path) : NULL;
+        const char *inner = real ? within_folder(&other, real, false) : NULL;
+        fd_close(&(int){inner ? open_served(&other, inner, O_RDONLY | O_NONBLOCK, 0) : -1});
+    }
+}
+
+/* Whether the read-only mount has the very file that sharness.fs has opened, with no draft before it. */
+static bool is_shown(int served, const char *real)
+{
+    struct stat theirs, ours;
+    return fstat(served, &theirs) == 0 && stat(real, &ours) == 0 && theirs.st_ino == ours.st_ino &&
+           theirs.st_size == ours.st_size && memcmp(&theirs.st_mtim, &ours.st_mtim, sizeof ours.st_mtim) == 0;
 }
 
 /* Each of the next three returns PASS, or else 0 or more for success, or a negated errno. */
@@ -225,26 +225,30 @@ static int repeat_open(struct report *report)
 {
     const struct call *call = report->call;
     const struct call_name *name = call->names;
+    struct writes *writes = report->writes;
     int flags = call->flags ? (int)report->arguments[call->flags] : O_CREAT | O_WRONLY | O_TRUNC;
+    int folder = name->folder ? (int)report->arguments[name->folder] : AT_FDCWD;
     mode_t mode = (mode_t)report->arguments[(call->flags ? call->flags : name->path) + 1] & ALLPERMS;
-    char given[PATH_MAX];
-    struct suspects *suspects = &report->writes->suspects;
     bool only_reads = !(flags & (O_ACCMODE | O_CREAT | O_TRUNC));
-    if (!fetch(report, name->path, 0, given) || !*given || (only_reads && !suspects_include(suspects, given)))
+    char given[PATH_MAX];
+    if (!caller_read(report->caller, report->arguments[name->path], 0, given) || !*given)
         return PASS;
-    AUTO_FREE char *path =
-        as_seen_by_init(report->caller, name->folder ? (int)report->arguments[name->folder] : AT_FDCWD, given);
-    bool is_exclusive = flags & O_CREAT && flags & O_EXCL;
-    AUTO_FREE char *real = is_exclusive || flags & O_NOFOLLOW ? locate_name(report->writes, path)
-                           : flags & O_CREAT                  ? locate_new(report->writes, path)
-                                                              : locate(report->writes, path);
+    if (only_reads && !suspects_include(&writes->suspects, given))
+        return note_read(writes, folder, given), PASS;
+    AUTO_FREE char *path = caller_path(report->caller, folder, given);
+    AUTO_FREE char *real = (flags & O_CREAT && flags & O_EXCL) || flags & O_NOFOLLOW ? locate_name(writes, path)
+                           : flags & O_CREAT                                         ? locate_new(writes, path)
+                                                                                     : locate(writes, path);
     const char *inner = real ? within_folder(report, real, false) : NULL;
-    if (!inner)
+    /* An open that is to fail for want of a descriptor must not first make or empty the file. */
+    if (!inner || (!only_reads && !caller_has_free_descriptor(report->caller)))
         return PASS;
     if (flags & O_DIRECTORY)
         return -EOPNOTSUPP; /* O_TMPFILE */
-    if (flags & O_CREAT)
-        take_mask(report->caller);
+    if (flags & O_CREAT) {
+        tell_reads(report);
+        caller_take_mask(report->caller);
+    }
     /* Were it a pipe after all, init would wait for ever. */
     const int known = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_SYNC | O_DIRECT | O_NOATIME;
     int fd = report->fds[0] = open_served(report, inner, (flags & known) | O_NONBLOCK, flags & O_CREAT ? mode : 0);
@@ -252,9 +256,9 @@ static int repeat_open(struct report *report)
     if (fd < 0 || fcntl(fd, F_SETFL, flags) < 0 || !look(fd, "", &status))
         return -errno;
     if (flags & O_ACCMODE)
-        suspects_add(suspects, fd, real);
+        suspects_add(&writes->suspects, fd, real);
     /* From a folder of the FUSE view, the app would get past what is guarded. */
-    return S_ISREG(status.stx_mode) ? 0 : PASS;
+    return !S_ISREG(status.stx_mode) || (only_reads && is_shown(fd, real)) ? PASS : 0;
 }
 
 /* Makes one of the call's names lead into the FUSE view. */
@@ -266,13 +270,14 @@ static int translate(struct report *report, size_t number)
     char given[PATH_MAX] = "";
     bool has_path = name->path && arguments[name->path];
     int folder = name->folder ? (int)arguments[name->folder] : AT_FDCWD;
-    if (has_path ? !fetch(report, name->path, 0, given) || (!*given && (number || !(flags & AT_EMPTY_PATH)))
+    if (has_path ? !caller_read(report->caller, report->arguments[name->path], 0, given) ||
+                       (!*given && (number || !(flags & AT_EMPTY_PATH)))
                  : folder < 0)
         return PASS;
     bool follows = !*given || (name->way == NAME_FOLLOWED ? !(flags & AT_SYMLINK_NOFOLLOW) || text_ends(given, "/")
                                : name->way == NAME_FOLLOWED_IF_ASKED ? flags & AT_SYMLINK_FOLLOW
                                                                      : false);
-    AUTO_FREE char *path = as_seen_by_init(report->caller, folder, given);
+    AUTO_FREE char *path = caller_path(report->caller, folder, given);
     const char *real = report->real[number] =
         follows ? locate(report->writes, path) : locate_name(report->writes, path);
     const char *inner = real ? within_folder(report, real, call->kind == CALL_RENAMES) : NULL;
@@ -308,12 +313,12 @@ static int repeat(struct report *report)
         return result;
     if (call->data && arguments[call->data]) {
         report->data = allocate(PATH_MAX);
-        if (!fetch(report, call->data, call->data_size, report->data))
+        if (!caller_read(report->caller, report->arguments[call->data], call->data_size, report->data))
             return PASS;
         arguments[call->data] = (uintptr_t)report->data;
     }
     if (call->kind == CALL_MAKES)
-        take_mask(report->caller);
+        caller_take_mask(report->caller);
     /* A rename may take it elsewhere. */
     if (call->kind == CALL_RENAMES)
         fd_close(&report->writes->last);

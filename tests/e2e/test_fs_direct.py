@@ -99,3 +99,22 @@ def test_a_program_in_the_workspace_stays_as_it_is(machine):
     assert [
         machine.launch(manifest_with(machine), *argv, f"bin/{name}").returncode for name in ("other", "python3")
     ] == [0, 9]
+
+
+def test_an_emptied_file_is_empty_at_once_and_can_be_copied(machine):
+    app = App(machine)
+    emptied = "[(put('d/a', 'old'), put('d/a', ''), os.stat('d/a').st_size, get('d/a'))[2:] for _ in range(50)]"
+    assert evaluate(app, "os.mkdir('d')", emptied) == [None, [[0, ""]] * 50]
+    app.do("log = open('d/log', 'ab', 0); log.write(b'line')")
+    assert app.do("subprocess.call(['cp', '-a', 'd', 'e'])") == 0
+    assert snapshot(machine.workspace / "e") == snapshot(machine.workspace / "d")
+
+
+def test_an_open_without_a_free_descriptor_changes_nothing(machine):
+    write(machine.workspace, {"file": "old"})
+    app = App(machine)
+    app.do("import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)); fds = []")
+    assert app.do("while True: fds.append(os.dup(0))") == "EMFILE"
+    assert evaluate(app, "put('file', 'new')", "put('fresh', '', 'x')") == ["EMFILE"] * 2
+    assert snapshot(machine.workspace) == {"file": (b"old", 0o644)}
+    assert evaluate(app, "os.close(fds[3])", "put('file', 'new')") == [None, None]

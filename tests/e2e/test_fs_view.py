@@ -83,6 +83,8 @@ def test_editing_a_file_that_holds_a_secret(machine):
         "put('run.sh', TEXT)",
         "put('run.sh.tmp.7.1', TEXT); os.chmod('run.sh.tmp.7.1', 0o755); os.rename('run.sh.tmp.7.1', 'run.sh')",
         "get('run.sh'); put('tmpa1b2c3d4', TEXT); os.replace('tmpa1b2c3d4', 'run.sh')",
+        "get('run.sh'); put('.w-1.tmp', TEXT); os.replace('.w-1.tmp', 'run.sh')",
+        "f = open('run.sh', 'wb', 0); [(f.write(line), os.fsync(f)) for line in TEXT.encode().splitlines(1)]; f.close()",
         "f = open('run.sh', 'wb', 0); [f.write(bytes([c])) for c in TEXT.encode()]; f.close()",
     ]
     for size, (way, value) in enumerate([(way, value) for way in ways for value in (secret, shown)], 1):
@@ -104,6 +106,12 @@ def test_editing_a_file_that_holds_a_secret(machine):
     assert sorted(snapshot(work)) == ["other", "run.sh"]
     assert (work / "other").read_text() == ""
     assert ("allow_secrets", "run.sh.tmp") in app.refusals()
+
+
+def test_an_append_to_a_long_file_in_utf16_is_judged(machine):
+    (machine.workspace / "wide").write_text("line\n" * 2000, encoding="utf-16")
+    app, append = App(machine), "open('wide', 'ab', 0).write('{}'.encode('utf-16-le'))"
+    assert [app.do(append.format(text)) for text in ("more ", token())] == [10, "EACCES"]
 
 
 def test_a_refusal_after_an_early_close_puts_the_old_content_back(machine):
