@@ -62,8 +62,11 @@ static bool hide(struct survey *survey, const char *path, const struct place *pl
 {
     enum found finding = FOUND_HIDDEN_BY_DEFAULT;
     int marks = survey->options.own_marks;
+    /* A checkout writes its files before the index, and git would commit an empty cover as the file's new content. */
+    bool may_be_checked_out = survey->company != COMPANY_NONE && !is_first_look(survey) &&
+                              S_ISREG(place->status.st_mode) && !json_object_get(survey->first_covered, path);
     if (!verdict.is_default)
-        finding = tracking_of(survey, path, place) ? FOUND_UNREADABLE : FOUND_HIDDEN;
+        finding = may_be_checked_out || tracking_of(survey, path, place) ? FOUND_UNREADABLE : FOUND_HIDDEN;
     else if (json_object_get(survey->first_covered, path))
         finding = FOUND_HIDDEN_BY_DEFAULT;
     else if (may_be_commands(survey, path, place) || (marks && own_is_marked(marks, path, &place->status)))

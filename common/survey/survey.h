@@ -15,7 +15,7 @@ enum { LIMIT_HELD_FOLDER_ENTRIES = 500 };
 
 /* The first four need a cover. */
 enum found {
-    FOUND_UNREADABLE, /* hidden by a glob of the person's own, though git tracks it */
+    FOUND_UNREADABLE, /* hidden by a glob of the person's own, though git tracks it or may be about to */
     FOUND_HIDDEN,
     FOUND_HIDDEN_BY_DEFAULT,
     FOUND_FIXED,    /* protected, by a read-only mount */

@@ -265,3 +265,14 @@ def test_every_form_of_index_is_read(machine):
             machine, f"cd {name}; echo removed >.env; git add .env; git {' '.join(arguments)}; git rm -q --cached .env"
         )
     assert values(App(machine).ok("cat */b/.env* */.env")) == "tracked\n" * len(forms)
+
+
+def test_a_hidden_file_that_a_clone_brings_is_not_committed_as_empty(machine):
+    (machine.folder / "source").mkdir()
+    make_repository(machine, {"private.txt": "A=1\n", "file": "1"}, machine.folder / "source")
+    git(machine, "bundle", "create", machine.workspace / "bundle", "--all", cwd=machine.folder / "source")
+    app = App(machine, hide=["**/private.txt"])
+    app.ok("git clone -q bundle clone")
+    commit = "cd clone; echo 2 >file; git -c user.name=A -c user.email=a@example.test commit -qm more "
+    assert app.sh(commit + "-a").returncode and app.sh(commit + "file").returncode == 0
+    assert app.ok("git -C clone show --format= --name-only") == "file\n"
