@@ -58,6 +58,9 @@ void budget_release(struct model_call *call)
 {
     if (!call->reserved)
         return;
+    /* The provider may go on with a reply that the role has cut, and bill all of it. */
+    if (call->transfer && call->gateway->role->is_cutting)
+        call->gateway->tokens_spent += call->reserved - MIN(call->reserved, call->charged);
     call->reserved = 0;
     save_or_say(call->gateway);
 }

@@ -159,9 +159,9 @@ static void advance(struct tunnel *tunnel)
     nghttp2_session *session = http2->session;
     if (stream_has_ended(tunnel->stream))
         return tunnel_close(tunnel);
+    /* This kind of GOAWAY refuses no stream that is already on its way. */
     if (tunnel->role->draining && !http2->is_leaving)
-        nghttp2_submit_goaway(session, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session),
-                              NGHTTP2_NO_ERROR, NULL, 0);
+        nghttp2_submit_shutdown_notice(session);
     http2->is_leaving = tunnel->role->draining;
     const char *problem = receive(http2);
     if (problem)
@@ -172,7 +172,8 @@ static void advance(struct tunnel *tunnel)
     if (!was_sent || (!nghttp2_session_want_read(session) && !nghttp2_session_want_write(session)))
         return end(http2, NULL);
     bool is_idle = TAILQ_EMPTY(&http2->streams) || stream_is_full(tunnel->stream);
-    stream_deadline(tunnel->stream, is_idle ? LIMIT_IDLE_SECONDS : 0);
+    bool is_done = http2->is_leaving && TAILQ_EMPTY(&http2->streams) && !stream_unsent(tunnel->stream);
+    stream_deadline(tunnel->stream, is_done ? LEAVING_SECONDS : is_idle ? LIMIT_IDLE_SECONDS : 0);
 }
 
 static nghttp2_session *session_new(struct http2 *http2)

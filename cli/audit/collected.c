@@ -9,7 +9,7 @@
 
 #define LIMIT_INPUT_LINE_BYTES (2 * LIMIT_SIGNED_LINE_BYTES)
 #define LIMIT_MESSAGE_BYTES (8 * KIB) /* of a role's standard error, where it lands within a line */
-enum { LIMIT_OPEN_LINES = 32, LIMIT_PIECES = 256 };
+enum { LIMIT_OPEN_LINES = 32, LIMIT_PIECES = 256, LIMIT_BRACES = 16 };
 
 /* A line of which only the first pieces have come. */
 struct open_line {
@@ -119,6 +119,19 @@ static bool offer(struct reader *reader, size_t at, const char *text, size_t len
     return true;
 }
 
+/* The same for objects with other text around them, which a person or a script could take for a role's lines. */
+static bool offer_within(struct reader *reader, const char *text, const char *end)
+{
+    bool has_one = false;
+    for (int tries = 0; tries < LIMIT_BRACES && (text = memchr(text, '{', (size_t)(end - text))); tries++) {
+        json_error_t read;
+        AUTO(json_t) *object = json_loadb(text, (size_t)(end - text), JSON_ALLOW_NUL | JSON_DISABLE_EOF_CHECK, &read);
+        has_one |= object && offer(reader, reader->at, text, (size_t)read.position);
+        text += object ? read.position : 1;
+    }
+    return has_one;
+}
+
 static void release(struct open_line *line)
 {
     free(TAKE(line->writer));
@@ -176,9 +189,7 @@ static bool extend(struct reader *reader, struct open_line *line, const char *pi
 
 static void read_without_beginning(struct reader *reader, const char *text, const char *end)
 {
-    /* No role writes a line in another shape, but a person or a script could take it for one. */
-    const char *brace = memchr(text, '{', (size_t)(end - text));
-    if (brace && offer(reader, reader->at, brace, (size_t)(end - brace)))
+    if (offer_within(reader, text, end))
         return;
     for (struct open_line *line = reader->open; line < reader->open + LIMIT_OPEN_LINES; line++)
         if (has_prefix_of(line, text, end) && extend(reader, line, text + line->prefix_length, end))
@@ -191,11 +202,12 @@ static void read_one(struct reader *reader, const char *text, const char *end)
     const char *start = find_beginning(text, end);
     if (start == end)
         return read_without_beginning(reader, text, end);
+    offer_within(reader, text, start);
     /* In a file, the first line of a run follows the torn end of the run before at once. */
     for (const char *prefix = text, *next; start < end; prefix = start = next) {
         next = find_beginning(start + 1, end);
         const char *stop = find_message(start, next);
-        if (!offer(reader, reader->at, start, (size_t)(stop - start)))
+        if (!offer(reader, reader->at, start, (size_t)(stop - start)) && !offer_within(reader, start, stop))
             begin(reader, prefix, start, stop);
     }
 }

@@ -153,6 +153,8 @@ static void describe_fs(struct description *description, const struct manifest *
         list_printf(&sizes, "%s %lld", glob, json_integer_value(most));
     description_list(description, "max_bytes", &sizes, NULL);
     description_list(description, "may get secrets", &fs->allow_secrets, NULL);
+    if (fs->reads == READS_SERVED)
+        description_text(description, "reads", "served");
     if (fs->exec_bits)
         description_text(description, "exec_bits", "true");
     description_number(description, "max_file_mb", fs->max_file_mb);

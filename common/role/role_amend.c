@@ -10,7 +10,11 @@
 #include "role/role.h"
 #include "role/state.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <string.h>
+
+DEFINE_AUTO(DIR, closedir)
 
 #define HEADING "sharness amendments 1\n"
 #define LIMIT_SAVED_BYTES (16 * MIB)
@@ -80,13 +84,26 @@ static bool replay_all(struct role *role, int fd, struct error *error)
     return (ftruncate(fd, whole) == 0 && lseek(fd, whole, SEEK_SET) == whole) || fail_errno(error, "cannot be written");
 }
 
+/* So that going back to an earlier manifest does not bring back its amendments. */
+static void retire_others(const char *folder, const char *start, const char *name)
+{
+    AUTO(DIR) *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        AUTO_FREE char *retired = text_format("retired-%s", entry->d_name);
+        if (text_starts(entry->d_name, start) && !text_starts(entry->d_name, name))
+            renameat(dirfd(listing), entry->d_name, dirfd(listing), retired);
+    }
+}
+
 bool role_restore_amendments(struct role *role, const char *folder, struct error *error)
 {
+    AUTO_FREE char *start = text_format("amendments-%s-", role_name(role->definition->id));
+    AUTO_FREE char *name = text_format("%s%s", start, role->manifest->hash + strlen("sha256:"));
+    if (folder)
+        retire_others(folder, start, name);
     if (!folder || !role->manifest->ask.count)
         return true;
-    AUTO_FREE char *name =
-        text_format("amendments-%s-%s", role_name(role->definition->id), role->manifest->hash + strlen("sha256:"));
-    AUTO_CLOSE int fd = state_open(folder, name, HEADING, error);
+    AUTO_CLOSE int fd = state_file_open(folder, name, HEADING, error);
     if (fd < 0)
         return false;
     if (!replay_all(role, fd, error))

@@ -137,8 +137,9 @@ static void serve(struct role *role, struct service_sockets sockets)
         role->server = server_new(
             &(struct server_options){role->loop, sockets.listener, role->mutual, role_route, on_refusal, role});
     struct server *health = sockets.health >= 0 ? health_serve(role, sockets.health) : NULL;
-    audit_note("ready", json_pack("{s:s, s:s*}", "manifest", role->manifest->hash, "policy",
-                                  role->rules ? role->rules->policy.hash : NULL));
+    audit_note("ready", json_pack("{s:s, s:s*, s:s*}", "manifest", role->manifest->hash, "policy",
+                                  role->rules ? role->rules->policy.hash : NULL, "amendment",
+                                  *role->amendment ? role->amendment : NULL));
     keeper_notify(sockets.keeper, NOTICE_READY);
     check_expiry(-1, 0, role);
     event_base_dispatch(role->loop);

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -17,14 +18,16 @@
 /* A role that has just been killed may hold its lock for a moment more. */
 enum { LOCK_TRIES = 20, LOCK_PAUSE_MS = 50 };
 
-int state_open(const char *folder, const char *name, const char *first, struct error *error)
+int state_file_open(const char *folder, const char *name, const char *first, struct error *error)
 {
     AUTO_FREE char *path = path_join(folder, name);
-    mkdir(folder, 0700);
-    AUTO_CLOSE int parent = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSE int made = parent < 0 ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    bool is_there =
-        made < 0 ? errno == EEXIST : fd_write_all(made, first, strlen(first)) && !fsync(made) && !fsync(parent);
+    /* It gets its name once it is whole, so that a full disk or a kill leaves nothing that looks damaged. */
+    AUTO_FREE char *draft = text_format("%s.new", path);
+    AUTO_CLOSE int parent = !mkdir(folder, 0700) || errno == EEXIST ? open(folder, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_there = parent >= 0 && access(path, F_OK) == 0;
+    AUTO_CLOSE int made = parent < 0 || is_there ? -1 : open(draft, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    is_there |= made >= 0 && fd_write_all(made, first, strlen(first)) && !fsync(made) &&
+                !renameat2(parent, path_name(draft), parent, name, RENAME_NOREPLACE) && !fsync(parent);
     AUTO_CLOSE int fd = is_there ? open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
     for (int tries = 1; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0; tries++)
         if (errno != EWOULDBLOCK || tries == LOCK_TRIES || poll(NULL, 0, LOCK_PAUSE_MS) < 0)
@@ -39,7 +42,7 @@ int state_open(const char *folder, const char *name, const char *first, struct e
 int count_open(const char *folder, const char *name, uint64_t *count, struct error *error)
 {
     AUTO_FREE char *zero = text_format(COUNT_FORMAT, UINT64_C(0));
-    AUTO_CLOSE int fd = state_open(folder, name, zero, error);
+    AUTO_CLOSE int fd = state_file_open(folder, name, zero, error);
     char line[64] = "";
     if (fd < 0)
         return -1;

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* In `prepare`. Makes the folder and the file if they are missing; a new file holds `first`. -1 on failure. */
-int state_open(const char *folder, const char *name, const char *first, struct error *error);
+int state_file_open(const char *folder, const char *name, const char *first, struct error *error);
 
 /* A count's file is one line of a fixed length, so that one write within a sector replaces it whole. */
 int count_open(const char *folder, const char *name, uint64_t *count, struct error *error);

@@ -12,6 +12,8 @@ from deployment import ip
 from dialects import DIALECTS
 from harness import BUILD, free_port, wait_until
 from llm_rig import DialectGateway, Gateway, question
+from net_rig import Rig
+from origin import Origin
 from roles import Roles
 from shell_rig import shell_manifest
 from stand_ins import StandIns, read_to_end
@@ -180,3 +182,27 @@ def test_a_host_that_vanishes_is_noticed_and_a_reader_that_pauses_is_not(machine
     with pytest.raises(BlockingIOError):
         waiting.sock.setblocking(False)
         waiting.sock.recv(1, socket.MSG_PEEK)
+
+
+@pytest.mark.parametrize("version", ["--http2", "--http1.1"])
+def test_restarts_of_net_fail_no_request(machine, version):
+    origin = machine.enter_context(Origin(machine.folder))
+    rig, done = Rig(machine, origin, [origin.row()]), threading.Event()
+
+    def fetch():
+        runs = iter(lambda: rig.curl(version, "--fail-early", *[origin.url()] * 10), None)
+        return [next(runs).returncode for _ in iter(done.is_set, True)]
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        clients = [pool.submit(fetch) for _ in range(3)]
+        try:
+            for _ in range(5):
+                seen = len(origin.requests)
+                wait_until(lambda seen=seen: len(origin.requests) > seen + 14)
+                assert rig.roles.stop("net") == 0
+                rig.roles.start("net")
+        finally:
+            done.set()
+    assert {status for client in clients for status in client.result()} == {0}
+    machine.callback(rig.roles.processes["net"].wait, 40)  # before the machine kills what was started last
+    machine.callback(rig.roles.processes["net"].terminate)

@@ -73,6 +73,27 @@ def test_a_kill_during_a_reply_counts_the_most_that_it_could_cost(machine, diale
 
 
 @pytest.mark.once
+def test_a_drain_that_cuts_a_reply_counts_the_most_that_it_could_cost(machine):
+    gateway, state = DialectGateway(machine, DIALECTS["messages"]), machine.folder / "kept"
+    killed_and_started(gateway.roles, "llm", "--state", state, "--drain=0")
+    pieces = gateway.feed()
+    machine.callback(pieces.put, b"")
+    pieces.put(b": begun\n\n")
+    stream = gateway.open_stream()
+    reserved = saved(state / "tokens")
+    assert stream.readline() and gateway.roles.stop("llm") == 0
+    assert saved(state / "tokens") == reserved > gateway.logged()[0]["tokens"]
+
+
+@pytest.mark.once
+def test_a_first_start_that_cannot_write_leaves_nothing_damaged(machine):
+    roles, flags = Roles(machine, manifest_of(llm={})), ("--state", machine.folder / "kept")
+    ran = machine.run(["prlimit", "--fsize=0", *roles.command("llm", *flags)], restore_signals=False)
+    assert ran.returncode == 126 and "tokens cannot be used: File too large" in ran.stderr
+    roles.start("llm", *flags)
+
+
+@pytest.mark.once
 def test_usage_beyond_what_was_reserved_is_saved_as_it_is_reported(machine):
     gateway, state = DialectGateway(machine, DIALECTS["messages"]), machine.folder / "kept"
     killed_and_started(gateway.roles, "llm", "--state", state)
@@ -175,7 +196,7 @@ def test_amendments_reach_deployed_roles_and_outlive_a_kill(machine):
     assert last["amendment"]["remove"] == {"models": ["claude-test"]}
     for role in ("net", "llm"):
         killed_and_started(roles, role, *roles.flags)
-    assert allowed() == [403, 200, 403, 200]
+    assert allowed() == [403, 200, 403, 200] and roles.audit("llm", "ready")[-1]["amendment"] == last["hash"]
     status = roles.operate("status")
     assert status.returncode == 0 and f"amended to {last['hash']}" in status.stdout
     for role in ("net", "llm"):
@@ -202,7 +223,10 @@ def test_saved_amendments_are_checked_and_a_torn_one_is_dropped(machine):
     assert roles.amend("--model", "one").returncode == 0
     (path,) = (machine.folder / "kept").glob("amendments-llm-*")
     path.write_text(path.read_text() + '{"sharness_amendment": 1, "prev')
+    other = path.with_name("amendments-llm-" + "0" * 64)
+    other.write_text("of an earlier manifest")
     killed_and_started(roles, "llm", *roles.flags)
+    assert not other.exists() and other.with_name("retired-" + other.name).exists()
     assert roles.amend("--model", "two").returncode == 0
     killed_and_started(roles, "llm", *roles.flags)
     assert (roles.ask("one"), roles.ask("two")) == (200, 200) and roles.stop("llm") == 0
