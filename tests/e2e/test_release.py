@@ -192,7 +192,7 @@ def test_why_and_show_say_what_they_said(machine):
     questions += [["--path", ".env"], ["--path", "a", "--write", "--caller", "app"], ["--path", "/usr/bin", "--exec"]]
     manifest = json.loads(FULL_MANIFEST.read_text())
     fs, admin = manifest["components"]["fs"], manifest["components"]["bash"]["profiles"]["admin"]
-    del fs["append_only"], fs["max_bytes"], admin["unhide"]  # newer than the release, as are the next
+    del fs["append_only"], fs["max_bytes"], fs["reads"], admin["unhide"]  # newer than the release, as are the next
     del manifest["ask"], manifest["setup"], manifest["components"]["kms"]["secrets"]["token"]["source"]
     del manifest["app"]["agent"], manifest["app"]["provider"], manifest["app"]["unpacks"]
     del manifest["components"]["kms"]["secrets"]["token"]["refresh_s"]
