@@ -16,6 +16,7 @@ from harness import Machine, descendants, free_port, peak_memory_mib, proc_files
 from origin import Origin
 from parity_registry import tgz_of
 from shell_rig import App, grant_node, profiles
+
 from workspace import interleave
 
 NGINX = """daemon off; master_process off; pid {folder}/nginx.pid; events {{}}
@@ -82,7 +83,7 @@ def start_mitmproxy(machine: Machine, ca_file: Path, to: int) -> int:
 
 
 def publish_packages(machine: Machine, count: int) -> None:
-    """Each has 20 files of 2 KB. The lockfile names the public registry, which npm replaces with the one it is given."""
+    """Each has 20 files of 2 KB. npm replaces the lockfile's public registry with the one it is given."""
     locked, chance = {}, random.Random(1)
     for name in (f"p{number}" for number in range(count)):
         files = {f"lib/{n}.js": chance.randbytes(1000).hex() for n in range(20)}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import TOOLS, Machine, descendants
 from provider import Provider
+
 from workspace import interleave, make_tree
 
 CLAUDE = [TOOLS / "node_modules/.bin/claude", "-p", "Say hello."]

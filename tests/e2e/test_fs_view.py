@@ -84,7 +84,7 @@ def test_editing_a_file_that_holds_a_secret(machine):
         "put('run.sh.tmp.7.1', TEXT); os.chmod('run.sh.tmp.7.1', 0o755); os.rename('run.sh.tmp.7.1', 'run.sh')",
         "get('run.sh'); put('tmpa1b2c3d4', TEXT); os.replace('tmpa1b2c3d4', 'run.sh')",
         "get('run.sh'); put('.w-1.tmp', TEXT); os.replace('.w-1.tmp', 'run.sh')",
-        "f = open('run.sh', 'wb', 0); [(f.write(line), os.fsync(f)) for line in TEXT.encode().splitlines(1)]; f.close()",
+        "f = open('run.sh', 'wb', 0); [(f.write(s), os.fsync(f)) for s in TEXT.encode().splitlines(1)]; f.close()",
         "f = open('run.sh', 'wb', 0); [f.write(bytes([c])) for c in TEXT.encode()]; f.close()",
     ]
     for size, (way, value) in enumerate([(way, value) for way in ways for value in (secret, shown)], 1):
