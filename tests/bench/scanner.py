@@ -1,7 +1,6 @@
 """The scanner's speed on one core: on installed source text, and on input made of little but keywords."""
 
 import json
-import statistics
 import subprocess
 from pathlib import Path
 
@@ -21,14 +20,17 @@ def source_text(size: int) -> bytes:
 
 
 def speeds(folder: Path, text: bytes, rounds: int) -> list[float]:
-    """Of the scanner, of Vectorscan with the keywords alone, and of the scanner with 1,000 known values."""
+    """Of the scanner, of Vectorscan with the keywords alone, and of the scanner with 1,000 known values.
+
+    Each is the best of the rounds, since other work on the processor can only slow it.
+    """
     (folder / "text").write_bytes(text)
     runs = [subprocess.check_output([BUILD / "tests/scanner-speed", folder / "text"]).split() for _ in range(rounds)]
-    return [statistics.median(map(float, column)) for column in zip(*runs, strict=True)]
+    return [max(map(float, column)) for column in zip(*runs, strict=True)]
 
 
 def measure(folder: Path, quick: bool) -> list[dict]:
-    rounds, size = (1, 200_000) if quick else (5, 1_000_000)
+    rounds, size = (1, 200_000) if quick else (10, 1_000_000)
     row = {"unit": "MB/s", "better": "higher", "must": 0.5}
     text = source_text(20 * size)
     ours, peer, knowing = speeds(folder, text, rounds)
