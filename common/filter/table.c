@@ -121,9 +121,13 @@ static size_t match(const struct value_table *table, const char *text, size_t le
     return longest;
 }
 
-/* A bit for each of BATCH places where an anchor may begin. It does not branch, and reads a gram further. */
-static inline uint64_t sift(const struct value_table *table, const char *text)
+/* A bit for each of BATCH places where an anchor may begin. Its loop has no branch. */
+static inline uint64_t sift(const struct value_table *table, const char *text, size_t length, size_t from)
 {
+    char padded[BATCH + GRAM_BYTES];
+    from = MIN(from, length);
+    text = length - from < sizeof padded ? memcpy(memset(padded, 0, sizeof padded), text + from, length - from)
+                                         : text + from;
     const uint64_t multiplier = table->multipliers[HINT_ANCHOR];
     uint64_t places = 0;
 #pragma GCC unroll 21
@@ -136,10 +140,12 @@ static inline uint64_t sift(const struct value_table *table, const char *text)
 void value_table_search(const struct value_table *table, const char *text, size_t length, size_t from, size_t to,
                         value_visitor *visit, void *context)
 {
-    char padded[BATCH + GRAM_BYTES] = "";
+    /* A batch is sifted ahead of its turn, so that a wrongly predicted branch finds that work done. */
+    uint64_t next = sift(table, text, length, from);
     for (size_t at = from; at < to && at + SHORTEST_KNOWN <= length; at += BATCH) {
         __builtin_prefetch(text + MIN(at + 1024, length));
-        uint64_t places = sift(table, length - at < sizeof padded ? memcpy(padded, text + at, length - at) : text + at);
+        uint64_t places = next;
+        next = at + BATCH < length ? sift(table, text, length, at + BATCH) : 0;
         for (; places; places &= places - 1) {
             size_t anchor = at + (size_t)__builtin_ctzll(places), size;
             if (anchor + SHORTEST_KNOWN > length || !has_hint(table, HINT_ANCHOR, text + anchor))
