@@ -51,7 +51,7 @@ def interleave(ours: Callable[[], float], peer: Callable[[], float], rounds: int
 
 
 def row(name: str, figures: dict, must: float | None, peer_name: str | None = "native") -> dict:
-    return {"name": name, "peer_name": peer_name, "unit": "ms", "must": must, "aim": must, "better": "lower"} | figures
+    return {"name": name, "peer_name": peer_name, "unit": "ms", "must": must, "better": "lower"} | figures
 
 
 def elapsed(action: Callable[[], object]) -> float:
