@@ -30,10 +30,12 @@ void pass_add(struct pass *pass, struct finding finding, int rank)
         return;
     if (rank != RANK_EXACT && is_allowed(pass->filter, pass->text + finding.start, finding.end - finding.start))
         return;
-    /* Half a character would make the text around a placeholder invalid. */
-    for (int step = 0; step < 3 && finding.start > 0 && continues_character(pass->text[finding.start]); step++)
+    /* Half a character would make the text around a placeholder invalid. Visible text is widened by its caller. */
+    const int steps = pass->is_visible ? 0 : 3;
+    for (int step = 0; step < steps && finding.start > 0 && continues_character(pass->text[finding.start]); step++)
         finding.start--;
-    for (int step = 0; step < 3 && finding.end < pass->length && continues_character(pass->text[finding.end]); step++)
+    for (int step = 0; step < steps && finding.end < pass->length && continues_character(pass->text[finding.end]);
+         step++)
         finding.end++;
     struct candidates *found = &pass->found;
     found->items = array_grow(found->items, found->count, sizeof *found->items);
