@@ -17,7 +17,7 @@ struct edits;
 enum edit_state {
     EDIT_CLEAN,    /* `current` is the file itself */
     EDIT_FILLING,  /* `current` is the file itself, which had no old content to keep. It has yet to be judged whole. */
-    EDIT_EMPTIED,  /* a draft with nothing written. A shell's `>` closes a copy at this point, which must not commit. */
+    EDIT_EMPTIED,  /* a draft with nothing written. The first close does not commit it: see flush_file. */
     EDIT_WRITTEN,  /* a draft that the next close or fsync commits */
     EDIT_RESTORED, /* the draft has landed with its secrets back, and later writes go on in the draft */
     EDIT_HELD,     /* an editor's temporary copy: the draft waits for its rename, and never lands under this name */
@@ -28,7 +28,8 @@ struct edit {
     struct edit *next;
     char *path; /* NULL once the name has gone, or the edit has failed */
     enum edit_state state;
-    unsigned opens, flushes;
+    unsigned opens;
+    unsigned flushes;   /* since it was EMPTIED */
     bool is_new;        /* this edit made the file, so a refusal removes it */
     bool has_landed;    /* something of it has reached the file, and is in the audit log */
     bool is_piecemeal;  /* FILLING took more than one write */

@@ -26,10 +26,8 @@ PRINTF_LIKE(3) static void fault(struct walk *walk, size_t at, const char *forma
         return;
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *text = text_vformat(format, arguments);
+    log_note_fault(walk->verdict, at, format, arguments);
     va_end(arguments);
-    walk->verdict->fault_line = at;
-    snprintf(walk->verdict->message, sizeof walk->verdict->message, "line %zu %s", at, text);
 }
 
 static void report_move(struct walk *walk, const char *role, size_t belongs)

@@ -24,14 +24,19 @@ const char *log_state_name(enum log_state state)
     return state == LOG_FINISHED ? "finished" : state == LOG_CUT_SHORT ? "cut-short" : "damaged";
 }
 
+void log_note_fault(struct log_verdict *verdict, size_t line, const char *format, va_list arguments)
+{
+    AUTO_FREE char *text = text_vformat(format, arguments);
+    verdict->fault_line = line;
+    snprintf(verdict->message, sizeof verdict->message, "line %zu %s", line, text);
+}
+
 PRINTF_LIKE(3) static bool fault(struct walk *walk, size_t line, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *text = text_vformat(format, arguments);
+    log_note_fault(walk->verdict, line, format, arguments);
     va_end(arguments);
-    walk->verdict->fault_line = line;
-    snprintf(walk->verdict->message, sizeof walk->verdict->message, "line %zu %s", line, text);
     return false;
 }
 

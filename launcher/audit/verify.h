@@ -3,6 +3,7 @@
 
 #include "launcher/audit/chain.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 struct log_verdict {
@@ -24,3 +25,5 @@ MUST_CHECK bool log_verify_stream(FILE *input, const struct audit_public_key *ke
                                   struct log_verdict *verdict);
 /* "damaged", "cut-short" or "finished". */
 const char *log_state_name(enum log_state state);
+/* The message goes on from "line N". */
+void log_note_fault(struct log_verdict *verdict, size_t line, const char *format, va_list arguments);

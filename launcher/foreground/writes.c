@@ -40,9 +40,9 @@ struct writes {
 };
 
 /* Without a question to sharness.fs. */
-static bool look(int fd, const char *path, struct statx *status)
+static bool look(int fd, struct statx *status)
 {
-    return statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_NLINK, status) == 0;
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_NLINK, status) == 0;
 }
 
 static dev_t device_of(const struct statx *status)
@@ -55,7 +55,7 @@ struct writes *writes_new(const struct view *view, const struct list *hide)
     struct writes writes = {.last = -1};
     for (const struct view_entry *entry = view->entries; entry < view->entries + view->count; entry++) {
         struct statx status;
-        if (entry->kind == VIEW_BENEATH && look(entry->fd, "", &status)) {
+        if (entry->kind == VIEW_BENEATH && look(entry->fd, &status)) {
             writes.folders = array_grow(writes.folders, writes.count, sizeof *writes.folders);
             writes.folders[writes.count++] = (struct folder){text_copy(entry->path), entry->fd, device_of(&status)};
         } else if (entry->kind > VIEW_GRANT && view_folder_of(view, entry->path, NULL)) {
@@ -90,12 +90,20 @@ static void report_free(struct report *report)
     }
 }
 
+static size_t length_without_slashes(const char *path)
+{
+    size_t end = strlen(path);
+    while (end > 1 && path[end - 1] == '/')
+        end--;
+    return end;
+}
+
 /* Where the path leads, if the read-only mount shows a file or a folder there. Otherwise errno is 0 if it exists. */
 static char *locate(const struct writes *writes, const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
     struct statx status;
-    if (fd < 0 || !look(fd, "", &status))
+    if (fd < 0 || !look(fd, &status))
         return NULL;
     bool is_plain = S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode) || S_ISLNK(status.stx_mode);
     is_plain &= status.stx_nlink > 0;
@@ -111,10 +119,7 @@ static char *locate(const struct writes *writes, const char *path)
 /* The same for a name that need not exist and is not followed. Any slashes stay at its end. */
 static char *locate_name(const struct writes *writes, const char *path)
 {
-    size_t end = strlen(path);
-    while (end > 1 && path[end - 1] == '/')
-        end--;
-    const char *name = (const char *)memrchr(path, '/', end) + 1;
+    const char *name = (const char *)memrchr(path, '/', length_without_slashes(path)) + 1;
     AUTO_FREE char *above = text_slice(path, (size_t)(name - path));
     AUTO_FREE char *folder = locate(writes, above);
     return folder ? path_join(folder, name) : NULL;
@@ -140,9 +145,7 @@ static char *locate_new(const struct writes *writes, const char *given)
 static const char *within_folder(struct report *report, const char *path, bool may_move)
 {
     const struct writes *writes = report->writes;
-    AUTO_FREE char *bare = text_copy(path);
-    for (size_t end = strlen(bare); end > 1 && bare[end - 1] == '/';)
-        bare[--end] = '\0';
+    AUTO_FREE char *bare = text_slice(path, length_without_slashes(path));
     for (size_t i = 0; i < writes->guarded.count; i++)
         if (path_within(bare, writes->guarded.items[i]) || (may_move && path_within(writes->guarded.items[i], bare)))
             return NULL;
@@ -165,10 +168,7 @@ static int open_beneath(int folder, const char *path, int flags, mode_t mode)
 static int enter_served(const struct report *report, const char **path)
 {
     struct writes *writes = report->writes;
-    size_t end = strlen(*path);
-    while ((*path)[end - 1] == '/')
-        end--;
-    const char *slash = memrchr(*path, '/', end), *name = slash ? slash + 1 : *path;
+    const char *slash = memrchr(*path, '/', length_without_slashes(*path)), *name = slash ? slash + 1 : *path;
     AUTO_FREE char *whole = text_format("%s/./%.*s", report->folder->path, (int)(name - *path), *path);
     *path = name;
     if (writes->last >= 0 && text_equal(whole, writes->last_path))
@@ -253,7 +253,7 @@ static int repeat_open(struct report *report)
     const int known = O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_SYNC | O_DIRECT | O_NOATIME;
     int fd = report->fds[0] = open_served(report, inner, (flags & known) | O_NONBLOCK, flags & O_CREAT ? mode : 0);
     struct statx status;
-    if (fd < 0 || fcntl(fd, F_SETFL, flags) < 0 || !look(fd, "", &status))
+    if (fd < 0 || fcntl(fd, F_SETFL, flags) < 0 || !look(fd, &status))
         return -errno;
     if (flags & O_ACCMODE)
         suspects_add(&writes->suspects, fd, real);
