@@ -11,7 +11,8 @@ sharness-demo - run a SHarness session that needs no key and no internet
 # DESCRIPTION
 
 A scripted agent edits a file, runs a command, fetches from an allowed and a refused
-host, and reads a fake secret. The model and the web host are scripted too, on
+host, reads a fake secret and deletes a file. Then *sharness-ai undo* puts the files
+back. The model and the web host are scripted too, on
 loopback. The launcher, the roles and the sandboxes are the real ones. It works in
 a temporary folder and leaves nothing behind.
 

@@ -299,5 +299,7 @@ def test_the_demonstration(machine):
     assert (
         "[filtered:" in done.stdout
         and "hello from sharness" in done.stdout
+        and "deleted notes.txt" in done.stdout
+        and "are as they were before the session" in done.stdout
         and "sharness-session claude" in done.stdout
     )
