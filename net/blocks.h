@@ -3,6 +3,11 @@
  *
  * Blocks do not overlap. If any run of so many characters counted, a caller who can make a host echo guesses would
  * slide along the credential, and learn each next character from what is masked.
+ *
+ * A block has about 48 bits: 8 letters and digits, or 12 hex digits, and more where they read like words. So a fragment
+ * as long as two is always found. What is often public is in no block, and is masked only beside one: the first
+ * quarter, up to 32 characters; a user's name; all of a JWT but its signature. A credential without a block is masked
+ * where all of it appears.
  */
 #pragma once
 

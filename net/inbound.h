@@ -1,6 +1,14 @@
 /*
  * A reply on its way in. An echo of the credential is masked, and what waits for that goes on when the host pauses.
  * A compressed body is passed as it came and read on the side.
+ *
+ * The end of an unfinished line waits until the host has been silent for 20 to 40 ms. net asks for no compression, but
+ * if the reply has some:
+ *   gzip, deflate, br or zstd, or a gzip file    with an echo, it is decompressed and masked if it is labelled and
+ *                                                the echo comes in the first 256 KiB and 20 ms; else it is cut
+ *   gRPC or Connect messages, so compressed      it is cut before an echo
+ *   a label such as aws-chunked or identity      it passes as it came
+ *   another coding, or not what its label says   a 502, or a cut
  */
 #pragma once
 

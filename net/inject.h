@@ -1,4 +1,9 @@
-/* Turns a row's `inject` and its secret into the header that the host expects. */
+/*
+ * Turns a row's `inject` and its secret into the header that the host expects.
+ *
+ * Git's smart-HTTP and LFS paths get Basic. Its user name is the row's `user`, else the one in a secret written
+ * "user:password", else the one that the client sent with the dummy, else "x-access-token".
+ */
 #pragma once
 
 #include "base/secret.h"

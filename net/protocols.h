@@ -1,4 +1,9 @@
-/* Tells a client's protocol from its first bytes, and refuses it in that protocol's own way. */
+/*
+ * Tells a client's protocol from its first bytes, and refuses it in that protocol's own way.
+ *
+ * Any protocol but HTTP and TLS, or two seconds of silence, asks for a tcp row, unless the port has an HTTP row. SSH,
+ * PostgreSQL, Redis and MySQL get an error of their own, and any other protocol a line of text.
+ */
 #pragma once
 
 #include "net/tunnel.h"

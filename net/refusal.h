@@ -1,4 +1,12 @@
-/* The audit line of a request, and the answer to one that is refused. */
+/*
+ * The audit line of a request, and the answer to one that is refused.
+ *
+ * Clients hide the body of a refused CONNECT, so net opens a tunnel to any name, dials nothing, and refuses the request
+ * inside it. A client that begins with TLS must so trust the interception CA to show the answer. That is the protocol's
+ * JSON error; git gets plain text, npm an npm-notice header and gRPC PERMISSION_DENIED, since that is what they show.
+ *
+ * The line is written when the reply starts. A refusal that comes after that cuts the reply, and is a second line.
+ */
 #pragma once
 
 #include "manifest/hosts.h"

@@ -1,4 +1,8 @@
-/* Checks on a request's URL and headers that its host row does not make. They only decide. */
+/*
+ * Checks on a request's URL and headers that its host row does not make. They only decide.
+ *
+ * Secrets are also looked for inside percent escapes and Basic credentials.
+ */
 #pragma once
 
 #include "filter/filter.h"

@@ -1,4 +1,8 @@
-/* Overwrites an injected secret with '*' where a reply echoes it, or a long part of it. Lengths do not change. */
+/*
+ * Overwrites an injected secret with '*' where a reply echoes it, or a long part of it. Lengths do not change.
+ *
+ * It undoes the escapes of URLs, JSON and HTML, and ignores line breaks.
+ */
 #pragma once
 
 #include "base/buffer.h"

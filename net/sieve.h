@@ -1,4 +1,12 @@
-/* Looks for known and formatted secrets in a request's text body, piece by piece, in bounded memory. It only decides.
+/*
+ * Looks for known and formatted secrets in a request's text body, piece by piece, in bounded memory. It only decides.
+ *
+ * A body is text if its Content-Type says so (text, JSON, XML, YAML, a form, multipart), or if its first 1,024 bytes
+ * hold no binary control character. It is read as it is, unescaped, and through one layer of base64. A Content-Encoding
+ * is undone for the scan alone, and a body that cannot be read so is refused.
+ *
+ * The last 2 KiB of an unfinished line wait for the next piece. In a body of unknown length they go on after 40 ms, or
+ * after 2 s if they end within a long word, so that a duplex stream does not stall.
  */
 #pragma once
 

@@ -1,6 +1,9 @@
 /*
  * The name server of one sandbox. It asks nobody: each name gets a loopback address of its own, for good, so that an
  * address in a client's cache never comes to mean another name.
+ *
+ * It answers A queries over UDP, whether or not a row allows the name; other types have no records. An nftables rule in
+ * the sandbox's network namespace sends every TCP port of those addresses to the bridge, which opens a tunnel to net.
  */
 #pragma once
 

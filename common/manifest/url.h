@@ -1,4 +1,9 @@
-/* Host names, URLs and URL paths, read strictly. Each parser returns why it refuses its input, or NULL. */
+/*
+ * Host names, URLs and URL paths, read strictly. Each parser returns why it refuses its input, or NULL.
+ *
+ * A path is sent exactly as it came. It matches no `paths` glob if it holds a "." or ".." segment in any spelling, an
+ * escaped control character, a stray '%', invalid UTF-8, or a Unicode look-alike of a dot or separator.
+ */
 #pragma once
 
 #include "base/cleanup.h"

@@ -1,4 +1,14 @@
-/* Where a guest's clients find the interception CA when no variable names it. The launcher makes the files. */
+/*
+ * Where a guest's clients find the interception CA when no variable names it. The launcher makes the files.
+ *
+ *   /etc/ssl/certs         for curl, wget, git, Python and Go: the CA and the host's roots, as a bundle and by hash
+ *   cacerts                of each JDK in /usr/lib/jvm, on PATH or granted: the CA and the roots of the host's bundle
+ *   /etc/ssl/openssl.cnf   for Node from nodejs.org, whose roots are built in: the host's settings, and a library
+ *                          that Node alone loads, which sets NODE_EXTRA_CA_CERTS if that is missing
+ *   ~/.pki/nssdb           for Chromium: the CA
+ *
+ * The host's own files are not changed, and nor is a store in the workspace or in a writable grant.
+ */
 #pragma once
 
 #include "session/guest.h"

@@ -1,4 +1,9 @@
-/* Which IP addresses are public. Nothing is looked up or dialled. */
+/*
+ * Which IP addresses are public. Nothing is looked up or dialled.
+ *
+ * Loopback, private, link-local, carrier-grade NAT, multicast and reserved ranges are not, in IPv4 and IPv6, and inside
+ * IPv4-mapped, NAT64 and 6to4 addresses.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,9 @@
-/* The proxy that the machine sits behind, from https_proxy, http_proxy and no_proxy, in either case. */
+/*
+ * The proxy that the machine sits behind, from https_proxy, http_proxy and no_proxy, in either case.
+ *
+ * Loopback and pinned addresses are always dialled directly. A request through the proxy loses its Max-Forwards header,
+ * which would make the proxy answer a TRACE itself and show its password.
+ */
 #pragma once
 
 #include "base/error.h"

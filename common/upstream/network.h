@@ -2,6 +2,9 @@
  * Follows a change of network. A mount would keep showing a resolv.conf that the host has replaced, so the role has
  * copies of the resolver's files, which it brings up to date through its keeper. Where those stay the same,
  * the machine still loses the address that it dialled from.
+ *
+ * After either, no earlier lookup or connection is reused. Under --outer-sandbox the container's files are read as they
+ * are.
  */
 #pragma once
 

@@ -1,4 +1,8 @@
-/* The roots that outbound TLS trusts: the system's, SSL_CERT_FILE, SSL_CERT_DIR and the manifest's `ca_file`. */
+/*
+ * The roots that outbound TLS trusts: the system's, SSL_CERT_FILE, SSL_CERT_DIR and the manifest's `ca_file`.
+ *
+ * The system's may be links to any folder, or ca-certificates.crt alone. A ca_file with no certificate stops the start.
+ */
 #pragma once
 
 #include "confine/view.h"

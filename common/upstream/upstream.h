@@ -1,4 +1,14 @@
-/* Every outbound request of llm and net: libcurl on the role's event loop, streaming both ways with back-pressure. */
+/*
+ * Every outbound request of llm and net: libcurl on the role's event loop, streaming both ways with back-pressure.
+ *
+ * When a kept connection closes without a reply, only a GET, HEAD or OPTIONS with no body is sent again. A stream that
+ * an HTTP/2 host refused before more than 64 KiB of its body left is tried up to 10 more times, or in HTTP/1.1 if the
+ * host asks for it. Beyond either limit the client gets the host's REFUSED_STREAM.
+ *
+ * A request that has a body, and is no POST, PUT or PATCH, is the last on its HTTP/1.1 connection, so that a host that
+ * ignores the body does not read it as another request. A host that answers 2xx before it has read the body gets the
+ * rest, unless it closes; the reply ends only then, and so has no Content-Length.
+ */
 #pragma once
 
 #include "base/secret.h"
