@@ -1,4 +1,26 @@
-/* sharness.llm: admit.c reads and judges a request, forward.c filters and sends it, and reply.c returns the reply. */
+/*
+ * sharness.llm: admit.c reads and judges a request, forward.c filters and sends it, and reply.c returns the reply.
+ *
+ * Of a request's head, the headers of every `auth`, Cookie, X-HTTP-Method-Override and X-Goog-FieldMask are dropped,
+ * and outside Messages a ?key=. Host, Accept-Encoding and hop-by-hop headers are set afresh. SigV4 signs after the
+ * filter. A subscription's token goes out as a bearer token, with the beta oauth-2025-04-20. A list of models comes
+ * from the first provider that has the route.
+ *
+ * A reply is decoded and relayed with back-pressure, a redirect too. When the app leaves, the request is cancelled.
+ *
+ * A refusal has the Messages API's error shape, which clients of every dialect show. Each 403 here is 400 in the other
+ * dialects, and for a provider with a `region`.
+ *   403            llm.KEY           that key of the manifest does not allow it
+ *   403            llm.token_budget  429 if the manifest has no `api`
+ *   403, 502, 503  llm.secret        kms refused the key, or could not be reached
+ *   502            llm.upstream      the provider could not be reached
+ *   403            routes            another method, path or query parameter
+ *   403            body.duplicate    see select.h
+ *   400, 415       body              not a JSON object, or a bad name; compressed, or not UTF-8
+ *   400, 413       limit.body        too deep, over 4,000,000 values, or beyond verdict.h's limits; too large
+ *   503            limit.memory      see LIMIT_HELD_BYTES; a declared length counts at once
+ * A WebSocket gets 426, at which clients turn to HTTP. Bedrock's count-tokens gets 404, since its request is in base64.
+ */
 #pragma once
 
 #include "filter/filter.h"

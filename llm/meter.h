@@ -1,4 +1,10 @@
-/* Reads a reply as it passes, for its token usage and for whether it came to its proper end. */
+/*
+ * Reads a reply as it passes, for its token usage and for whether it came to its proper end.
+ *
+ * The total is the sum of the input, output and both cache counts, or the provider's own total if that is more. Outside
+ * Claude's dialects the input includes the cached tokens. Compaction and advisers count, which only usage.iterations
+ * reports. Counting tokens and listing models are free. An event or a reply over 64 MiB is relayed but not read.
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,9 @@
-/* Replaces the secrets in a request's strings, and leaves every other byte as it came. */
+/*
+ * Replaces the secrets in a request's strings, and leaves every other byte as it came.
+ *
+ * JSON is never reprinted, so lone surrogates, \u0000, any number and unknown fields pass. Object keys are filtered
+ * too.
+ */
 #pragma once
 
 #include "filter/filter.h"

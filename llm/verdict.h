@@ -1,4 +1,10 @@
-/* Decides whether the manifest allows a request's body. It changes nothing and does no I/O. */
+/*
+ * Decides whether the manifest allows a request's body. It changes nothing and does no I/O.
+ *
+ * A tool that the app runs falls under `tools`, by its name or else its type. `models` also covers a server tool's
+ * model, and "fallbacks": "default" counts as a model of that name. What an allowed server tool keeps, such as a
+ * container, comes with that tool.
+ */
 #pragma once
 
 #include "llm/target.h"
