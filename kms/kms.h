@@ -1,4 +1,20 @@
-/* sharness.kms: the only place where secrets rest. */
+/*
+ * sharness.kms: the only place where secrets rest.
+ *
+ * It holds only the names that the manifest lists, and declines any file or port that its policy grants: its root
+ * folder is empty. It leaves no core dump and cannot be traced by its user. A value is read once kms is confined, less
+ * a byte-order mark and one line ending. One that is empty, UTF-16, or holds another line or a control character is
+ * refused, because every use is in an HTTP header; in a JSON object, breaks and tabs between tokens become spaces.
+ *
+ * The operator's routes:
+ *   GET /v0/identity                                   {"k1", "fingerprint"}; the identity is made on first use
+ *   GET /v0/secrets                                    {"secrets": [{"name", "kind", "held", "memory", "uses"}]}
+ *   POST /v0/import    {"code", "name"?}               {"name", "from", "replaced"}
+ *   POST /v0/seal_to   {"name", "to", "expires_s"?}    {"code", "from"}; "to" and "from" are k1 lines; 0 is never
+ *   POST /v0/destroy   {"name"} or {"all": true}       {"destroyed", "identity"}
+ * A refused import's rule is one of letter_open's, with "kms.senders" for "senders"; or "format", "replayed", "value",
+ * "kms.secrets" or "kms.vaults".
+ */
 #pragma once
 
 #include "kms/handover.h"

@@ -1,4 +1,8 @@
-/* Where a secret rests: memfd_secret pages, which the kernel itself does not map, or else locked, guarded memory. */
+/*
+ * Where a secret rests: memfd_secret pages, which the kernel itself does not map, or else locked, guarded memory.
+ *
+ * While it is read, imported or sealed it passes through ordinary memory, which is wiped afterwards.
+ */
 #pragma once
 
 #include "base/secret.h"

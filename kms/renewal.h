@@ -1,6 +1,11 @@
 /*
  * Keeps a secret with refresh_s young. Its renewer, outside the sandbox, runs the person's command for each byte that
  * kms sends it, and answers with one message: a struct error's text, and a pipe that holds the output if all went well.
+ *
+ * A request gets a value under half of refresh_s old as it is. From then on the command runs in the background. From
+ * refresh_s, or with no value, the request waits for it, unless its last run took over 20 s. A run fails by its status,
+ * by an unusable value, or after 60 s, when its process group is killed. The first failure in a row and the recovery
+ * are said; later requests try again after a pause that grows from 1 s to 30 s. A renewal is not a use.
  */
 #pragma once
 

@@ -1,4 +1,8 @@
-/* sgit's vault keys, `<passphrase>:<vault id>`, and the two keys that are derived from one. */
+/*
+ * sgit's vault keys, `<passphrase>:<vault id>`, and the two keys that are derived from one.
+ *
+ * Each is 32 bytes of PBKDF2-HMAC-SHA256 with 600,000 rounds, salted with sg-vault-v1:<id> or sg-vault-v1:write:<id>.
+ */
 #pragma once
 
 #include "base/secret.h"

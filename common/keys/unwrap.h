@@ -4,6 +4,11 @@
  *   reply    {"sealed": hex, "keep_s", "generation"}
  * "sealed" is a libsodium sealed box to "key". It holds the request's hash, as text, and then the value.
  * GET /v0/generation gives {"generation"}, which is another number once any of the values has changed.
+ *
+ * "key" is a one-time X25519 key. kms checks the manifest's hash, that "time" is within 60 s of its clock, that the
+ * nonce is unused, the caller's role, and max_uses; after an approval, again that the key is held and not used up. The
+ * caller keeps the value for "keep_s" seconds: 0 with max_uses or approve, so that each request is counted or approved,
+ * and with refresh_s until the next run is due.
  */
 #pragma once
 

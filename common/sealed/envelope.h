@@ -1,4 +1,13 @@
-/* The outside of a sealed message: m1.<recipient>.<wrapped key>.<iv>.<ciphertext>.<signature>.<sender> */
+/*
+ * The outside of a sealed message: m1.<recipient>.<wrapped key>.<iv>.<ciphertext>.<signature>.<sender>
+ *
+ * The format is sgit's; tests/data/sealed-vectors.json has values made by its code. The recipient and the sender are
+ * the 16 digits of their fingerprints, and the rest is unpadded base64url: a 32-byte key under RSA-OAEP with SHA-256, a
+ * 12-byte IV, AES-256-GCM with its tag appended (see letter.h), and the sender's signature over that (see keyset.h).
+ *
+ * A link is ENVELOPE_LINK and the code; nothing is fetched. A QR object has exactly "v": 1, "kind": QR_KIND, "to",
+ * "from" and "code".
+ */
 #pragma once
 
 #include "sealed/keyset.h"

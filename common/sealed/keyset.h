@@ -1,4 +1,9 @@
-/* An identity of the sealed format: an RSA-4096 encryption key and a P-256 signing key, public or private. */
+/*
+ * An identity of the sealed format: an RSA-4096 encryption key and a P-256 signing key, public or private.
+ *
+ * The exponent is 65537. The public line is k1.<encryption SPKI>.<signing SPKI>.<label>, each part base64url. The
+ * fingerprint is "sha256:" and the first 16 hex digits of the SHA-256 of the signing key's SPKI DER.
+ */
 #pragma once
 
 #include "base/bounds.h"

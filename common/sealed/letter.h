@@ -1,4 +1,9 @@
-/* The inside of a sealed message: signed JSON that holds a secret. */
+/*
+ * The inside of a sealed message: signed JSON that holds a secret.
+ *
+ * It has "v": 1, "kind": "pki.sgit.ai/message/v1", "to", "from", "at", "text", perhaps "expires", "subject" and
+ * "files", and "sig": a base64 signature over the canonical JSON without "sig", plus a newline.
+ */
 #pragma once
 
 #include "base/refusal.h"
