@@ -3,6 +3,9 @@
  *
  * Editors write a temporary file and rename it. A new file that seems to be such a copy may hold the secrets and
  * placeholders of its original (see EDIT_HELD).
+ *
+ * Such names are NAME.tmp..., NAME.new, NAME.1234, .NAME...., tmpXXXXXX and sedXXXXXX. The original is NAME, or one of
+ * the last 8 files opened.
  */
 #pragma once
 

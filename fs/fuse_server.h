@@ -1,4 +1,9 @@
-/* The app's FUSE view of the workspace. */
+/*
+ * The app's FUSE view of the workspace.
+ *
+ * Nothing is cached, so changes by commands and by the person are seen at once. fstat fails on an open file that has
+ * been removed.
+ */
 #pragma once
 
 #include "files/gate.h"

@@ -1,4 +1,15 @@
-/* sharness.fs: the workspace's rules for the app, over HTTP and through FUSE. */
+/*
+ * sharness.fs: the workspace's rules for the app, over HTTP and through FUSE.
+ *
+ * Bodies stream in bounded memory. A new file has mode 644, and an old one keeps its mode. An append copies the file
+ * first, so that it too lands in one step. A listing leaves out hidden names. The routes' errors are:
+ *   400   a malformed escape or body, a NUL, or a name that is too long
+ *   403   "rule" is the manifest's key, "path", "placeholder", or "files" for the system's own refusal
+ *   404   no such file
+ *   409   a folder where a file is meant or the reverse, a folder that is not empty, a pipe or a socket, or a rename
+ *         between two added folders
+ *   507   the disk is full
+ */
 #pragma once
 
 #include "base/bounds.h"

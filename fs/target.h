@@ -1,4 +1,9 @@
-/* The paths that callers of the routes write. */
+/*
+ * The paths that callers of the routes write.
+ *
+ * A path is percent-decoded once. It is relative to the workspace, or absolute beneath it, /work or an added folder,
+ * and shorter than 4,096 bytes. Up to 40 symlinks are followed while they stay inside.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,12 @@
-/* The reader that surveys a workspace and follows its changes. It can change no file: see orders.h for what it says. */
+/*
+ * The reader that surveys a workspace and follows its changes. It can change no file: see orders.h for what it says.
+ *
+ * It leaves dependency folders alone, and shares its inotify watches equally with the added folders' watchers. It goes
+ * on while the launcher is suspended, and takes its last look even if that was killed. While a command keeps it busy,
+ * the covers that the session began with are checked ten times a second, and a new path waits for its turn. If one look
+ * takes 15 seconds more than three times the first, the session ends. After 200 findings further ones are not reported,
+ * though `changes` still lists all that is held.
+ */
 #pragma once
 
 #include "survey/survey.h"

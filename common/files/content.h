@@ -1,4 +1,9 @@
-/* What a write would bring into a file: secrets that the file did not hold, and placeholders. Memory use is bounded. */
+/*
+ * What a write would bring into a file: secrets that the file did not hold, and placeholders. Memory use is bounded.
+ *
+ * It reads UTF-8, and UTF-16 as Windows saves it. A rename keeps a file's secrets, unless it takes them out of
+ * allow_secrets.
+ */
 #pragma once
 
 #include "filter/filter.h"

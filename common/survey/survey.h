@@ -1,6 +1,11 @@
 /*
  * Finds a workspace's git folders and what `protect` and `hide` name there, and widens the rules to what those paths
  * lead to. It reads git's files, so all but survey_once is for a reader (see confine/reader.h).
+ *
+ * A rule also reaches the target of a symlink that it matches or that lies in a protected folder, a file's other hard
+ * links, and a symlink in place of a protected path's folder with the same names beneath its target. What git's config
+ * names is protected before it exists. A .git file at the top, and another name of git's config or hooks, are read-only
+ * for the whole session.
  */
 #pragma once
 

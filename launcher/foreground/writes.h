@@ -3,6 +3,14 @@
  * then reports each call that opens or changes a file. The sandbox's init repeats in the FUSE view those that would
  * change such a folder, or read one of its suspects (see suspects.h). A call that misleads init gains nothing that a
  * command lacks: if it passes it meets the read-only mount and its covers, and if it is repeated it meets sharness.fs.
+ *
+ * So a descriptor for writing lies on another file system than one for reading: fstat gives them different devices,
+ * their locks do not exclude each other, and a reader keeps the old content once a draft has landed. stat does not show
+ * an open draft's size, and statfs calls the workspace read-only. A program in the sandbox cannot use Landlock, install
+ * a seccomp listener, or hide its memory from the others there.
+ *
+ * sharness.fs serves every call instead with "reads": "served", without the edge from app to bash, where the app may
+ * not write all of /work, before Linux 5.19, with Yama's ptrace_scope above 1, and under another seccomp listener.
  */
 #pragma once
 

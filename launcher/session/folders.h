@@ -1,4 +1,13 @@
-/* The folders that --add-dir gives the workspace's rules. Each has a sharness.workspace and a store of its own. */
+/*
+ * The folders that --add-dir gives the workspace's rules. Each has a sharness.workspace and a store of its own.
+ *
+ * A sandbox has there the rights that it has on all of /work, and max_files counts for each apart. The symlinks by
+ * which a folder was named exist inside too. One that lies in the workspace or in another added folder needs nothing
+ * more.
+ *
+ * A folder is refused if it holds the home or the workspace, holds or lies in the state or config folder, shares a git
+ * folder with another as a worktree does, or is named through a symlink that a session could have made.
+ */
 #pragma once
 
 #include "base/error.h"
