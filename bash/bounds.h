@@ -1,4 +1,4 @@
-/* The limits of sharness.bash and its client. docs/commands.md lists them. */
+/* The limits of sharness.bash and its client. */
 #pragma once
 
 #include "base/bounds.h"

@@ -1,4 +1,15 @@
-/* The shell client. It is static, needs only the C library, and runs nothing itself. */
+/*
+ * The shell client. It is static, needs only the C library, and runs nothing itself.
+ *
+ * The command gets the caller's arguments, folder, umask and open-file limit. A folder that the profile cannot see is
+ * refused. Only what the command reads is taken from standard input, so `while read x; do sh -c ...; done` works; one
+ * that enlarges its input pipe takes as much as that holds. Both output streams keep their order when they go to one
+ * place, and a reader that leaves causes SIGPIPE.
+ *
+ * If standard input and output are the caller's foreground terminal, the command gets one of its own. HUP, INT, QUIT,
+ * TERM, TSTP and CONT go to its process group; USR1, USR2, ALRM and WINCH to the command. The client exits with the
+ * command's status, or dies of its signal.
+ */
 #pragma once
 
 #include "bash/invocation.h"

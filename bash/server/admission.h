@@ -1,4 +1,11 @@
-/* Whether a command may run, with which environment, and how it is shown. All pure. */
+/*
+ * Whether a command may run, with which environment, and how it is shown. All pure.
+ *
+ * The environment is the caller's, less what the agent's file sets or withholds and the app's endpoints, proxy and CA.
+ * It gets HOME, USER, SHELL, SHARNESS_AI_PROFILE, the hashes, and the profile's proxy and `env`. PATH is the folders
+ * that the caller added, then the launch's and the profile's. An approved command gets almost none of the caller's,
+ * since BASH_ENV or PATH would change what its text means, and a umask of at least 022.
+ */
 #pragma once
 
 #include "bash/invocation.h"

@@ -1,4 +1,14 @@
-/* The state of sharness.bash. */
+/*
+ * The state of sharness.bash.
+ *
+ * In POST /v0/run, "cwd" is absolute or relative to the workspace (for MCP, to the server's folder), an optional field
+ * may be null, and bytes that are not UTF-8 become U+FFFD. "stopped_by" is timeout_s, max_memory_mb, max_pids, caller,
+ * or shutdown at the end of a drain.
+ *
+ * With "pty", the three streams are one terminal of 50 rows and 500 columns, which gets Ctrl-D every 50 ms. TERM is
+ * dumb, NO_COLOR is set, and the pagers are cat. Escapes are dropped before the filter, since they would hide a secret
+ * from it. A profile that needs approval refuses it.
+ */
 #pragma once
 
 #include "bash/spawn/spawn.h"

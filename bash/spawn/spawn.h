@@ -7,6 +7,9 @@
  *
  * A supervisor gets ORDER_RUN, answers REPORT_STARTED, and takes orders until it sends REPORT_ENDED. If its socket
  * closes before ORDER_DETACH, it kills all that the command started.
+ *
+ * A process under Landlock cannot mount, so the spawners start before the server confines itself. While one command
+ * runs, the profile's next sandbox is built and waits: ps shows it as two more processes.
  */
 #pragma once
 
