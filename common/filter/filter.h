@@ -1,4 +1,11 @@
-/* The secret scanner. Its result depends only on the text, the rules, the values and the key. Use it from one thread.
+/*
+ * The secret scanner. Its result depends only on the text, the rules, the values and the key. Use it from one thread.
+ *
+ * Vectorscan or Hyperscan finds every rule's keywords in one pass. A rule's PCRE2 pattern runs only where its keyword
+ * is, over a bounded stretch, so the cost stays linear. A tag is the first 8 hex digits of the value's keyed BLAKE2b.
+ *
+ * Of a private key the body goes, and the BEGIN and END lines stay. Its lines may be numbered, indented, quoted,
+ * escaped, in a diff or cut short. A secret has the same tag in a numbered listing, coloured or plain.
  */
 #pragma once
 

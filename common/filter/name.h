@@ -1,4 +1,9 @@
-/* What a name says of its value, from the words in rules/names.txt. */
+/*
+ * What a name says of its value, from the words in rules/names.txt.
+ *
+ * A value does not look generated if half of its neighbouring characters are common English pairs. Unquoted calls,
+ * members, paths and versions are left alone. A value may start up to 1,024 bytes after its name or command does.
+ */
 #pragma once
 
 #include "filter/rules.h"
