@@ -1,4 +1,10 @@
-/* Finds deployed roles' audit lines in what a log system prints: behind prefixes, among other text, and in pieces. */
+/*
+ * Finds deployed roles' audit lines in what a log system prints: behind prefixes, among other text, and in pieces.
+ *
+ * An engine's time stamp or a role's message within a line is removed, but a message within the first 43 bytes or after
+ * a space reads as damage. A line that journald split is joined, which with `-o cat` fails if two roles' split lines
+ * overlap. Other text is skipped and counted. JSON around each line is not read.
+ */
 #pragma once
 
 #include "json/document.h"

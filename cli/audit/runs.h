@@ -1,4 +1,10 @@
-/* Judges the log of deployed roles: any number of runs (see role/signed_line.h), whose lines may be mixed. */
+/*
+ * Judges the log of deployed roles: any number of runs (see role/signed_line.h), whose lines may be mixed.
+ *
+ * It takes up to 100,000 runs and 10,000 certificates. A run that lacks its end or its first lines is cut short. It is
+ * damaged if a line was edited, removed, repeated, moved within it or forged, if a role signed as another, or if a line
+ * is older than its certificate.
+ */
 #pragma once
 
 #include "cli/audit/signers.h"

@@ -2,6 +2,21 @@
  * A role's audit lines, which are counted as metrics too. Each decision is one JSON line on standard output:
  *   {"time", "role", "event", "verdict": "allow" | "refuse", ...details}
  * A refusal also has "rule" and "message", and "remedy" if a command would allow it. Safe to call from any thread.
+ *
+ * docs/audit.md has the main events and fields of the whole log. The others are:
+ *   start          "gap" (see launcher/audit/tail.h), "wraps_commands"
+ *   workspace      "path", "kind" (held, stayed, conflict, undo and others), "at_exit", and an added "folder"
+ *   *_start        the facts lie in "begins", so that a script which picks lines by "command" or "model" meets each
+ *                  call once; model_start may have the agent's "conversation"
+ *   command        "preamble_hash", since a preamble can be forged; if it failed, "named": up to 12 paths, programs
+ *                  and variables from its text and last output; for a hook that failed, "guard"
+ *   request        "offer"
+ *   answer         fs kept a "don't ask again"; under mount: bind it is on a workspace line
+ *   amended        from a deployed role, also the "amendment"
+ *   connection     one that was refused, or could not be made
+ *   secret, identity, renewal_end, seal_to, destroy     kms's, with names and fingerprints
+ *   unreadable     a role's line that is no JSON object, with its size alone
+ * A line that lost members has "cut": true.
  */
 #pragma once
 

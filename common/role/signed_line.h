@@ -4,6 +4,9 @@
  *   "prev": the SHA-256 of the run's line before it, without the newline; zeros on the first
  *   "sig": ECDSA with SHA-256 by the role's own key, as DER in hex, over all of the line before ,"sig"
  * What TLS signs with that key begins with 64 spaces, so neither signature can pass for the other.
+ *
+ * A line is printable ASCII. A space after a time, and past 4 KiB each space and '<', is a JSON escape too, so that a
+ * log system neither hides nor alters it. A run's chain goes on across a renewal, and closes with an "end" line.
  */
 #pragma once
 

@@ -1,4 +1,10 @@
-/* A session's audit log, as the launcher writes it: chained by hash, signed, and summed up at exit. */
+/*
+ * A session's audit log, as the launcher writes it: chained by hash, signed, and summed up at exit.
+ *
+ * The file has mode 0600, and is flushed to disk at exit. One with other content than audit lines is left alone and
+ * refused. If a pipe's reader falls 1 MiB behind, the roles wait for it. While the launcher is suspended, up to 64 KiB
+ * of each role's lines wait unread.
+ */
 #pragma once
 
 #include "session/info.h"
