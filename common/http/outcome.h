@@ -1,4 +1,9 @@
-/* The metrics of what a role calls. An upstream is a role's name, or OUTSIDE: never a host's, which the agent picks. */
+/*
+ * The metrics of what a role calls. An upstream is a role's name, or OUTSIDE: never a host's, which the agent picks.
+ *
+ * A duration is of each attempt: until another role is connected, or until the outside's reply begins. What a rule
+ * refuses is no error. The bridge sees a cut only in a command, or before a connection's first reply.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,10 @@
-/* A confined role's life: keys, ready, serve, reload, drain. */
+/*
+ * A confined role's life: keys, ready, serve, reload, drain.
+ *
+ * A role that drains stops accepting. Each connection ends with its next reply, or after a second of idleness. A bridge
+ * that drains asks its callees for the same with POST /v0/leaving. A reload leaves open connections alone. A role whose
+ * certificate is due writes an "expiry" line at its start, at each reload and every four hours.
+ */
 #pragma once
 
 #include "role/role.h"

@@ -1,4 +1,12 @@
-/* The files in a role's --state folder. Each is locked while the role runs, so a second replica is refused. */
+/*
+ * The files in a role's --state folder. Each is locked while the role runs, so a second replica is refused.
+ *
+ *   uses-NAME, tokens      kms's and llm's: the line "sharness count 1 NUMBER"
+ *   amendments-ROLE-HASH   llm's and net's, for the manifest with that hash: "sharness amendments 1", up to 16 MiB
+ *
+ * While a model call is open, the saved count includes a token for each byte of the request, and its output limit, or
+ * 128,000 without one. What the provider adds by itself is saved once the reply reports it.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,12 @@
-"""Runs both Kubernetes forms on a real one-node cluster, inside a QEMU guest."""
+"""Runs both Kubernetes forms on a real one-node cluster, inside a QEMU guest.
+
+The Job: the printed steps; an edit, a commit, a fetch and model calls; `hide`, `protect` and the app's policy; the log;
+a second Job from Helm that fails with the app's status. The roles, installed by Helm: the same work; every edge; the
+limits; new certificates and a new secret between calls; a restart of kms; the signed logs.
+
+Debian and conda-forge have no network plugin, so the NetworkPolicies become nftables rules on the node. The volumes are
+local and belong to root. It takes about ten minutes under emulation on two cores, and uses KVM where that is offered.
+"""
 
 import copy
 import json
