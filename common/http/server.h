@@ -1,4 +1,8 @@
-/* A streaming HTTP/1.1 server with back-pressure, and limits on headers, connections and idle time. */
+/*
+ * A streaming HTTP/1.1 server with back-pressure, and limits on headers, connections and idle time.
+ *
+ * libevent's own buffers whole bodies and accepts conflicting lengths, so requests are parsed by llhttp in strict mode.
+ */
 #pragma once
 
 #include "http/message.h"

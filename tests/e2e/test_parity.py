@@ -1,4 +1,11 @@
-"""A day's work on a real project gives the same result in a session as outside one."""
+"""A day's work on a real project gives the same result in a session as outside one.
+
+The home has settings that name a local registry, a git config with a global ignore file and hook, and a warm cache.
+The three runs must agree on each step's status, standard output and downloads, on the workspace's files, and on the
+commit. The install must download no package, and the home must be unchanged afterwards. As a control, an install
+without the cache must download. rustup, mise, uv and Playwright run their own installers against the mirror, which
+serves Debian's Rust and Chromium, conda-forge's Python and the tests' Node.js.
+"""
 
 import tempfile
 
