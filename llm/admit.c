@@ -103,7 +103,6 @@ static void refuse_size(struct model_call *call)
 /* Counts a body of this size against all that the gateway holds, and only then makes room for it. */
 static bool make_room(struct model_call *call, size_t size)
 {
-    struct buffer *text = &call->body->text;
     if (size > LIMIT_BUFFER_BYTES)
         return refuse_size(call), false;
     if (size > call->held_bytes) {
@@ -116,7 +115,7 @@ static bool make_room(struct model_call *call, size_t size)
                      refusal_of(503, "limit.memory", "SHarness already holds 512 MiB of model requests: try again"));
         return false;
     }
-    return buffer_reserve(text, size - text->length) || (refuse_size(call), false);
+    return body_make_room(call->body, size) || (refuse_size(call), false);
 }
 
 static void on_body(struct request *request, void *context)

@@ -4,16 +4,32 @@
 #include "base/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define LIMIT_RECENT_BYTES (12 * MIB)
 #define COMPARED_AT_ONCE KIB
+#define LARGE_BODY_BYTES (4 * MIB) /* from here on, malloc maps fresh pages each time */
 
 struct body *body_new(void)
 {
     struct body *body = allocate(sizeof *body);
     body->text.limit = LIMIT_MODEL_REQUEST_BYTES;
     return body_hold(body);
+}
+
+bool body_make_room(struct body *body, size_t size)
+{
+    struct buffer *text = &body->text;
+    size_t former = text->capacity;
+    if (!buffer_reserve(text, size - text->length))
+        return false;
+    /* A fault for each small page would cost as much as deciphering it. */
+    size_t before = (uintptr_t)text->data % (size_t)getpagesize();
+    if (text->capacity > former && text->capacity >= LARGE_BODY_BYTES)
+        madvise(text->data - before, before + text->capacity, MADV_HUGEPAGE);
+    return true;
 }
 
 struct body *body_hold(struct body *body)

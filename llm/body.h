@@ -14,6 +14,8 @@ struct body {
 };
 
 struct body *body_new(void);
+/* For a text of `size` bytes in all. False if that is more than a request may have. */
+MUST_CHECK bool body_make_room(struct body *body, size_t size);
 struct body *body_hold(struct body *body);
 /* Accepts NULL. */
 void body_release(struct body *body);

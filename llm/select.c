@@ -54,11 +54,16 @@ enum spelling { SPELLED_OTHERWISE, SPELLED_NEARLY, SPELLED_EXACTLY };
 
 static enum spelling compare_key(const struct selector *selector, const struct node *key, const char *name)
 {
-    const unsigned char *text = (const unsigned char *)selector->outline->text + key->start;
-    /* Nearly every key differs in its first letter. */
-    if (isascii(*text) && *text != '\\' && (*text | ' ') != (*name | ' '))
+    const char *text = selector->outline->text + key->start;
+    /* Nearly every key is the name itself, or first differs from it in a plain letter. */
+    size_t same = 0, length = key->end - key->start;
+    while (same < length && text[same] == name[same] && name[same] != '_')
+        same++;
+    if (same == length)
+        return name[same] ? SPELLED_OTHERWISE : SPELLED_EXACTLY;
+    if (isascii(text[same]) && text[same] != '\\' && text[same] != '_' && (text[same] | ' ') != (name[same] | ' '))
         return SPELLED_OTHERWISE;
-    if (!key->has_escapes && key->end - key->start > 3 * strlen(name))
+    if (!key->has_escapes && length > 3 * strlen(name))
         return SPELLED_OTHERWISE;
     char word[WORD_SIZE] = "";
     if (!read_word(selector->outline, key, word))

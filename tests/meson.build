@@ -20,6 +20,7 @@ unit_tests = {
   'common/filter/filter': [llm_properties, hyperscan_runtime],
   'common/filter/known': [filter, hyperscan_runtime],
   'common/http/message': http,
+  'common/json/outline': json,
   'common/manifest/hosts': manifest,
   'common/manifest/manifest': test_data,
   'common/manifest/paths': fs,

@@ -1,4 +1,5 @@
 /* Secrets that are wrapped once in base64, on one line or in lines of 64 or 76 characters. */
+#include "base/block.h"
 #include "base/memory.h"
 #include "filter/scanner.h"
 
@@ -134,20 +135,32 @@ static void search_from(struct pass *pass, size_t start, size_t end)
     free(inner.found.items);
 }
 
-/* An offset within the next run of SHORTEST_RUN digits, or within some shorter run before it; else `length`. */
+static inline uint64_t digit_bits(const char *text)
+{
+    block_t bytes = block_at(text);
+    return block_bits((block_t)(((bytes | ' ') - 'a' < 26) | (bytes - '/' < 11) | (bytes == '+')));
+}
+
+/* An offset within the next run of SHORTEST_RUN digits, or within some shorter run at the end; else `length`. */
 static size_t find_long_word(const char *text, size_t at, size_t length)
 {
-    typedef unsigned char bytes_t __attribute__((vector_size(16)));
-    uint64_t halves[2], before = 0;
-    for (bytes_t bytes; length - at >= sizeof bytes; at += sizeof bytes, before = halves[1]) {
+    _Static_assert(SHORTEST_RUN == 24, "the shifts below add up to one less");
+    uint64_t digits = 0; /* a bit for each of the last 64 bytes */
+    for (; length - at >= 2 * sizeof(block_t); at += 2 * sizeof(block_t)) {
         __builtin_prefetch(text + at + 1024);
-        memcpy(&bytes, text + at, sizeof bytes);
-        bytes = (bytes_t)(((bytes | ' ') - 'a' < 26) | (bytes - '/' < 11) | (bytes == '+'));
-        memcpy(halves, &bytes, sizeof halves);
-        if (((halves[0] & halves[1]) == UINT64_MAX) | ((halves[0] & before) == UINT64_MAX))
-            return at;
+        digits = digits >> 32 | digit_bits(text + at) << 32 | digit_bits(text + at + sizeof(block_t)) << 48;
+        uint64_t ends = digits & digits << 1;
+        ends &= ends << 2;
+        ends &= ends << 4;
+        ends &= ends << 8;
+        ends &= ends << 8;
+        if (ends >> 32)
+            return at + (size_t)__builtin_ctzll(ends >> 32);
     }
-    return before == UINT64_MAX ? at - 1 : length;
+    if (digits >> 63)
+        return at - 1;
+    /* Fewer than 32 bytes are left, so a long run among them would cover this one. */
+    return length - at >= SHORTEST_RUN && base64_is_digit(text[at + 8]) ? at + 8 : length;
 }
 
 void base64_search(struct pass *pass)

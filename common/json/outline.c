@@ -1,9 +1,9 @@
 /* The parsing half of outline.h. */
 #include "json/outline.h"
 
+#include "base/block.h"
 #include "base/bounds.h"
 #include "base/memory.h"
-#include "json/plain.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -78,14 +78,38 @@ static bool take_escape(struct parser *parser)
     return true;
 }
 
+/*
+ * Takes ordinary bytes and the escapes \n, \t and \", a block at a time, and stops before anything else. It judges
+ * each byte by the one before, so the last that was taken must not be a backslash.
+ */
+static void take_common(struct parser *parser, struct node *node)
+{
+    size_t at = parser->at;
+    uint64_t others = 0, escapes = 0;
+    for (; !others && parser->length - at >= sizeof(block_t); at += sizeof(block_t)) {
+        block_t bytes = block_at(parser->text + at);
+        block_t escaped = (block_t)(block_at(parser->text + at - 1) == '\\'), quotes = (block_t)(bytes == '"');
+        block_t common = quotes | (block_t)((bytes == 'n') | (bytes == 't'));
+        others = block_bits((escaped & ~common) | (~escaped & quotes) | (block_t)(bytes < ' '));
+        escapes |= block_bits(escaped) & ~others & (others - 1);
+    }
+    if (others)
+        at -= sizeof(block_t) - (size_t)__builtin_ctzll(others);
+    node->has_escapes |= escapes != 0;
+    parser->at = at - (parser->text[at - 1] == '\\');
+}
+
 static bool take_string(struct parser *parser, struct node *node)
 {
     node->type = NODE_STRING;
     node->start = (uint32_t)parser->at;
     for (;;) {
-        parser->at = skip_plain(parser->text, parser->at, parser->length, NULL);
-        if (!take(parser, '\\'))
+        if (parser->text[parser->at - 1] != '\\')
+            take_common(parser, node);
+        if (peek(parser) == '"' || peek(parser) < ' ')
             break;
+        if (parser->text[parser->at++] != '\\')
+            continue;
         if (!take_escape(parser))
             return false;
         node->has_escapes = true;

@@ -1,13 +1,19 @@
 /* The reading half of outline.h. */
+#include "base/block.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "json/outline.h"
-#include "json/plain.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define SPAN ((size_t)64)
 
 enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATE_MASK = 0xfc00, UNICODE_ESCAPE = 6 };
+
+static const char meanings[128] = {
+    ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
 
 static uint32_t read_hex(const char *text)
 {
@@ -29,8 +35,6 @@ static size_t write_utf8(uint32_t point, char bytes[4])
 
 size_t string_step(const char *text, size_t *at, char bytes[4])
 {
-    static const char meanings[128] = {
-        ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t'};
     const char *here = text + *at;
     if (here[0] != '\\') {
         bytes[0] = text[(*at)++];
@@ -52,6 +56,32 @@ size_t string_step(const char *text, size_t *at, char bytes[4])
     return write_utf8(point, bytes);
 }
 
+/* Decodes the next SPAN bytes, or up to a \u, and returns the new `end`. It may read and write twice as many. */
+static char *decode_span(const char *text, size_t *position, char *end)
+{
+    size_t start = *position, at = start;
+    uint64_t backslashes = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SPAN; i += sizeof(block_t))
+        backslashes |= block_bits((block_t)(block_at(text + start + i) == '\\')) << i;
+    while (backslashes) {
+        size_t escape = start + (size_t)__builtin_ctzll(backslashes);
+        memcpy(end, text + at, SPAN);
+        end += escape - at;
+        if (text[escape + 1] == 'u') {
+            *position = escape;
+            return end + string_step(text, position, end);
+        }
+        *end++ = meanings[(unsigned char)text[escape + 1]];
+        at = escape + 2;
+        backslashes &= ~(3ULL << (escape - start));
+    }
+    *position = MAX(at, start + SPAN);
+    if (at < *position)
+        memcpy(end, text + at, SPAN);
+    return end + (*position - at);
+}
+
 const char *outline_string(const struct outline *outline, const struct node *node, struct buffer *scratch,
                            size_t *length)
 {
@@ -63,13 +93,11 @@ const char *outline_string(const struct outline *outline, const struct node *nod
     char *value = buffer_reserve(scratch, *length), *end = value;
     if (!value)
         abort();
-    for (size_t at = node->start; at < node->end;) {
-        size_t escape = skip_plain(text, at, node->end, end);
-        end += escape - at;
-        at = escape;
-        if (at < node->end)
-            end += string_step(text, &at, end);
-    }
+    size_t at = node->start;
+    while (node->end - at >= 2 * SPAN)
+        end = decode_span(text, &at, end);
+    while (at < node->end)
+        end += string_step(text, &at, end);
     *length = (size_t)(end - value);
     return value;
 }

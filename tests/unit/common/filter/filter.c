@@ -389,6 +389,19 @@ TEST(properties_hold_for_mixed_text)
     }
 }
 
+TEST(the_shortest_base64_is_found_at_every_offset)
+{
+    for (int before = 0; before < 70; before++) {
+        for (int after = 0; after < 40; after++) {
+            /* "is corp_12345678 ?" */
+            AUTO_FREE char *text = text_format("%*saXMgY29ycF8xMjM0NTY3OCA/%*s", before, "", after, "");
+            AUTO_FREE struct finding *found = NULL;
+            assert_int_equal(filter_find(shared_filter(), text, strlen(text), &found), 1);
+            assert_int_equal(found->start, before + 4);
+        }
+    }
+}
+
 static bool add_numbered(struct filter *filter, int number)
 {
     AUTO_FREE char *text = text_format("renewed value %03d", number);
@@ -429,6 +442,7 @@ int main(void)
         cmocka_unit_test(a_tag_depends_on_the_value_and_the_key_alone),
         cmocka_unit_test(a_manifest_pattern_sees_one_line_and_fails_closed),
         cmocka_unit_test(exact_values_are_bounded_and_one_in_use_stays),
+        cmocka_unit_test(the_shortest_base64_is_found_at_every_offset),
         cmocka_unit_test(properties_hold_for_mixed_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
