@@ -9,6 +9,7 @@
 #include "confine/landlock.h"
 #include "session/guest.h"
 #include "upstream/roots.h"
+#include "workspace/git/run.h"
 
 #include <glob.h>
 #include <linux/magic.h>
@@ -164,6 +165,17 @@ static struct gap check_names(const struct machine *machine)
                         text_copy("sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_ct")};
 }
 
+static struct gap check_git(const struct machine *machine)
+{
+    (void)machine;
+    struct error error;
+    AUTO_FREE char *program = git_program(&error);
+    if (program)
+        return (struct gap){0};
+    return (struct gap){text_format("no session can be undone, since %s", error.text),
+                        text_copy("sudo apt-get install git")};
+}
+
 static const struct check {
     const char *name;
     bool required; /* without it no session starts */
@@ -172,7 +184,7 @@ static const struct check {
     {"landlock", true, check_landlock}, {"seccomp", true, check_seccomp}, {"namespaces", true, check_namespaces},
     {"programs", true, check_programs}, {"folder", true, check_folder},   {"port rules", false, check_ports},
     {"cgroups", false, check_cgroups},  {"fuse", false, check_fuse},      {"certificates", false, check_roots},
-    {"host names", false, check_names},
+    {"host names", false, check_names}, {"git", false, check_git},
 };
 
 static void print_check(const struct check *check, const struct gap *gap)

@@ -6,7 +6,7 @@ import resource
 import shutil
 
 import pytest
-from harness import BUILD, fake_secret
+from harness import BUILD, fake_secret, in_own_namespaces
 from policies import NO_USER_NAMESPACES, without_call
 
 CLI = BUILD / "sharness-ai"
@@ -75,6 +75,13 @@ def test_doctor_names_each_gap_and_its_remedy(machine):
     assert result.returncode == 1 and "lsm=" in missing(result)["landlock"]
     result = machine.run([shutil.copy(CLI, machine.folder), "doctor", "--json"])
     assert result.returncode == 1 and set(missing(result)) == {"programs"}
+
+
+def test_doctor_says_that_undo_needs_git(machine):
+    assert "ok       git\n" in machine.cli("doctor").stdout
+    hide = "for git in /usr/local/bin/git /usr/bin/git; do ! test -e $git || mount --bind /dev/null $git; done"
+    result = machine.run([*in_own_namespaces(hide), CLI, "doctor"])
+    assert result.returncode == 0 and "limited  git: no session can be undone" in result.stdout, result.stdout
 
 
 def test_doctor_points_to_the_apparmor_profile(machine):

@@ -15,6 +15,14 @@
 #define SCRATCH "/.sharness/tmp"
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
 
+char *git_program(struct error *error)
+{
+    char *program = process_find("git", SYSTEM_PATH);
+    if (!program)
+        error_set(error, "git is not installed in " SYSTEM_PATH);
+    return program;
+}
+
 char *git_scratch(const char *name)
 {
     return path_join(SCRATCH, name);
@@ -87,9 +95,9 @@ static bool explain(int messages, const char *verb, int code, struct error *erro
 static pid_t spawn(const struct git_call *call, const char *const *arguments, struct git_job *job)
 {
     struct error *error = &job->error;
-    AUTO_FREE char *program = process_find("git", SYSTEM_PATH);
+    AUTO_FREE char *program = git_program(error);
     if (!program)
-        return error_set(error, "git is not installed in " SYSTEM_PATH), -1;
+        return -1;
     AUTO_FREE char *repository = make_repository(&call->format);
     AUTO_CLOSE int input = open_input(call, error);
     job->messages = open(SCRATCH, O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);

@@ -29,6 +29,9 @@ struct git_call {
     int output_fd;
 };
 
+/* The system's git, which the caller frees, or NULL. The person's PATH is not searched. */
+char *git_program(struct error *error);
+
 /* The arguments end with NULL. The error holds what git said. */
 MUST_CHECK bool git_run(const struct git_call *call, const char *const *arguments, struct error *error);
 #define GIT(call, error, ...) git_run(call, (const char *const[]){__VA_ARGS__, NULL}, error)
