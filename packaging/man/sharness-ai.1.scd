@@ -29,8 +29,8 @@ Messages go to standard error. Reports take *--json*.
 
 # EXIT STATUS
 
-*launch* and *run* exit with the child's status, or 128+N for signal N. Their own
-failures are:
+*launch* and *run* exit with the child's status, or 128+N for signal N. Bad usage is 2,
+and their other failures are:
 
 125
 	The hash or signature did not match, or a file was refused.

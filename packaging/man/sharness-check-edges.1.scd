@@ -12,7 +12,7 @@ sharness-check-edges - try every caller against every role, and compare with the
 
 It makes a CA, starts the real roles, tries every caller against every callee with
 real handshakes, and prints the matrix. It also tries no certificate, another CA,
-another manifest, an expired certificate, TLS 1.2, plain text, and a server that
+another session, another manifest, an expired certificate, TLS 1.2, plain text, and a server that
 poses as another role.
 
 # OPTIONS
@@ -31,7 +31,9 @@ poses as another role.
 
 # EXIT STATUS
 
-0 only if what it saw equals the manifest.
+0 only if what it saw equals the manifest. 1 if something differs, a role did not
+start or the manifest was refused. 2 for bad usage, an unreadable manifest or an
+unusable identity folder.
 
 # SEE ALSO
 
