@@ -4,6 +4,10 @@ foreach page : [
   'sharness-ai.1', 'sharness-bash.1', 'sharness-check-edges.1', 'sharness-demo.1', 'sharness-session.1',
   'sharness-roles.8',
 ]
+  # That page holds the program's own --help, and a program for another machine may not run here.
+  if page == 'sharness-ai.1' and meson.is_cross_build()
+    continue
+  endif
   custom_target(
     input: 'man' / page + '.scd',
     output: page,

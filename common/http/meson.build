@@ -1,14 +1,14 @@
 llhttp = dependency('libllhttp', required: false)
 if not llhttp.found()
   # Debian 12 and Ubuntu 24.04 ship llhttp as C sources, in node-llhttp.
-  llhttp_include = include_directories('/usr/share/include/llhttp', is_system: true)
+  shared = meson.get_external_property('sys_root', '') + '/usr/share'
+  llhttp_include = '-isystem@0@/include/llhttp'.format(shared)
   llhttp = declare_dependency(
-    include_directories: llhttp_include,
+    compile_args: llhttp_include,
     link_with: static_library(
-      'llhttp', '/usr/share/llhttp/api.c', '/usr/share/llhttp/http.c', '/usr/share/llhttp/llhttp.c',
-      include_directories: llhttp_include,
+      'llhttp', shared / 'llhttp/api.c', shared / 'llhttp/http.c', shared / 'llhttp/llhttp.c',
       # Without strict mode, version 8 takes any two bytes as the end of a chunk. Version 9 is always strict.
-      c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
+      c_args: ['-w', '-DLLHTTP_STRICT_MODE=1', llhttp_include],
     ),
   )
 endif
