@@ -16,6 +16,7 @@ unit_tests = {
   'cli/stencil/stencil': cli,
   'common/base/base': io,
   'common/confine/reader': confine,
+  'common/confine/syscalls': confine,
   'common/confine/view': confine,
   'common/filter/filter': [llm_properties, hyperscan_runtime],
   'common/filter/known': [filter, hyperscan_runtime],

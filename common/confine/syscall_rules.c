@@ -3,9 +3,11 @@
 #include "confine/syscalls.h"
 
 #include <fcntl.h>
+#include <linux/net.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -58,19 +60,93 @@ static const char looking_calls[] =
     "stat lstat statx access faccessat faccessat2 readlink readlinkat getdents64 getcwd inotify_add_watch "
     "inotify_rm_watch";
 
+/* i386 has these beside the call on the left. Each gets that call's rules, whose arguments it has in the same places.
+ */
+static const struct {
+    const char *call, *variant;
+} variants[] = {
+    {"umount2", "umount"},
+    {"iopl", "vm86"},
+    {"iopl", "vm86old"},
+    {"lseek", "_llseek"},
+    {"mmap", "mmap2"},
+    {"fcntl", "fcntl64"},
+    {"stat", "stat64"},
+    {"lstat", "lstat64"},
+    {"fstat", "fstat64"},
+    {"newfstatat", "fstatat64"},
+    {"fstatfs", "fstatfs64"},
+    {"ftruncate", "ftruncate64"},
+    {"fadvise64", "fadvise64_64"},
+    {"getuid", "getuid32"},
+    {"geteuid", "geteuid32"},
+    {"getgid", "getgid32"},
+    {"getegid", "getegid32"},
+    {"select", "_newselect"},
+    {"rt_sigreturn", "sigreturn"},
+    {"pselect6", "pselect6_time64"},
+    {"ppoll", "ppoll_time64"},
+    {"futex", "futex_time64"},
+    {"utimensat", "utimensat_time64"},
+    {"clock_gettime", "clock_gettime64"},
+    {"clock_nanosleep", "clock_nanosleep_time64"},
+    {"timer_settime", "timer_settime64"},
+    {"timerfd_settime", "timerfd_settime64"},
+};
+
 static scmp_filter_ctx filter;
 
-static void add(uint32_t action, const char *name, unsigned count, const struct scmp_arg_cmp *conditions)
+static _Noreturn void give_up(const char *name)
+{
+    fprintf(stderr, "cannot add a seccomp rule for %s\n", name);
+    exit(EXIT_FAILURE);
+}
+
+static bool exists(const char *name)
+{
+    return seccomp_syscall_resolve_name(name) >= 0;
+}
+
+/* The first argument of socketcall that stands for this call, or 0. libseccomp counts those down from -101. */
+static unsigned socketcall_operation(int number)
+{
+    return exists("socketcall") && number <= __PNR_socket && number >= __PNR_sendmmsg ? __PNR_socket - number + 1 : 0;
+}
+
+static void add_operation(uint32_t action, const char *name, unsigned operation)
+{
+    int result = seccomp_rule_add(filter, action, SCMP_SYS(socketcall), 1, SCMP_CMP(0, SCMP_CMP_EQ, operation));
+    if (result < 0)
+        give_up(name);
+}
+
+static void add_one(uint32_t action, const char *name, unsigned count, const struct scmp_arg_cmp *conditions)
 {
     int number = strcmp(name, "fchmodat2") == 0        ? NUMBER_FCHMODAT2
                  : strcmp(name, "open_tree_attr") == 0 ? NUMBER_OPEN_TREE_ATTR
                                                        : seccomp_syscall_resolve_name(name);
+    unsigned operation = socketcall_operation(number);
+    /* A rule on System V IPC would have to cover the ipc call too, whose first argument also carries a version. */
+    bool is_behind_ipc = exists("ipc") && number <= __PNR_semop && number >= __PNR_shmctl;
+    if (number == __NR_SCMP_ERROR || is_behind_ipc || (operation && count && action == SCMP_ACT_ALLOW))
+        give_up(name);
+    /* The arguments of socketcall lie in memory, so a refusal with conditions holds there without them. */
+    if (operation && count)
+        add_operation(action, name, operation);
     /* Other negative numbers are calls that this architecture does not have. */
-    if (number == __NR_SCMP_ERROR ||
-        (number >= 0 && seccomp_rule_add_array(filter, action, number, count, conditions))) {
-        fprintf(stderr, "cannot add a seccomp rule for %s\n", name);
-        exit(EXIT_FAILURE);
-    }
+    if ((number >= 0 || operation) && seccomp_rule_add_array(filter, action, number, count, conditions))
+        give_up(name);
+    /* These are sendto and recvfrom with no address. */
+    if (action == SCMP_ACT_ALLOW && (operation == SYS_SENDTO || operation == SYS_RECVFROM))
+        add_operation(action, name, operation == SYS_SENDTO ? SYS_SEND : SYS_RECV);
+}
+
+static void add(uint32_t action, const char *name, unsigned count, const struct scmp_arg_cmp *conditions)
+{
+    add_one(action, name, count, conditions);
+    for (size_t i = 0; i < COUNT(variants); i++)
+        if (strcmp(name, variants[i].call) == 0)
+            add_one(action, variants[i].variant, count, conditions);
 }
 
 static void add_all(uint32_t action, const char *names)
