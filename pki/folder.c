@@ -68,7 +68,7 @@ static bool keep_interception(const json_t *present, long seconds, json_t *files
     if (is_present) {
         carry_over(present, "intercept.pem", files);
         carry_over(present, "intercept.key", files);
-        if (X509_cmp_time(X509_get0_notAfter(old.certificate), &(time_t){time(NULL) + seconds}) > 0)
+        if (certificate_time(X509_get0_notAfter(old.certificate)) > (int64_t)time(NULL) + seconds)
             return true;
     }
     char name[65] = "SHarness interception CA";

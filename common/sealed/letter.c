@@ -42,6 +42,8 @@ static json_t *json_time(time_t time)
 bool letter_seal(const struct keyset *sender, const struct keyset *recipient, const struct letter_text *draft,
                  struct envelope *envelope, struct error *error)
 {
+    if (__builtin_add_overflow(draft->now, draft->seconds, &(time_t){0}))
+        return fail(error, "the message would expire after the last date that this machine can count");
     AUTO(json_t) *letter = json_pack("{s:i, s:s, s:s, s:s, s:o, s:s%, s:s*}", "v", 1, "kind", KIND, "to",
                                      recipient->fingerprint, "from", sender->fingerprint, "at", json_time(draft->now),
                                      "text", draft->text, draft->length, "subject", draft->subject);
@@ -96,9 +98,9 @@ static bool read_zone(const char *text, int *seconds)
     return !*text;
 }
 
-bool letter_time(const char *text, time_t *time)
+bool letter_time(const char *text, int64_t *time)
 {
-    int year, month, day, hour = 0, minute = 0, second = 0, zone = 0;
+    int year, month, day, days, hour = 0, minute = 0, second = 0, zone = 0;
     if (!text || !take_number(&text, 0, 4, 9999, &year) || !take_number(&text, '-', 2, 12, &month) ||
         !take_number(&text, '-', 2, 31, &day))
         return false;
@@ -107,11 +109,11 @@ bool letter_time(const char *text, time_t *time)
     if (take_number(&text, ':', 2, 60, &second) && text[0] == '.' && isdigit((unsigned char)text[1]))
         text += 1 + strspn(text + 1, "0123456789");
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    time_t midnight = timegm(&date);
-    /* timegm moves a day that does not exist into another month. */
-    if (date.tm_mon != month - 1 || !read_zone(text, &zone))
+    /* Not timegm, which ends in 2038 on i386. A day that does not exist is moved into another month. */
+    if (!OPENSSL_gmtime_adj(&date, 0, 0) || date.tm_mon != month - 1 || !read_zone(text, &zone) ||
+        !OPENSSL_gmtime_diff(&days, NULL, &(struct tm){.tm_year = 70, .tm_mday = 1}, &date))
         return false;
-    *time = midnight + 3600L * hour + 60L * minute + second - zone;
+    *time = INT64_C(86400) * days + 3600L * hour + 60L * minute + second - zone;
     return true;
 }
 
@@ -124,7 +126,7 @@ static bool is_signed_inside(json_t *letter, const struct keyset *sender)
            keyset_has_signed(sender, signed_text.data, signed_text.length, &signature);
 }
 
-static bool check_inside(json_t *letter, const struct envelope *envelope, const struct keyset *sender, time_t now,
+static bool check_inside(json_t *letter, const struct envelope *envelope, const struct keyset *sender, int64_t now,
                          struct refusal *refusal)
 {
     if (json_integer_value(json_object_get(letter, "v")) != 1 || !text_equal(member_text(letter, "kind"), KIND))
@@ -140,7 +142,7 @@ static bool check_inside(json_t *letter, const struct envelope *envelope, const 
     const json_t *expires = json_object_get(letter, "expires");
     if (!expires || json_is_null(expires))
         return true;
-    time_t end;
+    int64_t end;
     if (!letter_time(json_string_value(expires), &end))
         return deny(refusal, 403, "letter", "the message's \"expires\" is not an ISO 8601 time");
     return now < end ||
@@ -163,7 +165,7 @@ static bool check_outside(const struct envelope *envelope, const struct keyset *
 }
 
 json_t *letter_open(const struct envelope *envelope, const struct keyset *recipient, const struct keyset *senders,
-                    size_t sender_count, time_t now, struct refusal *refusal)
+                    size_t sender_count, int64_t now, struct refusal *refusal)
 {
     const struct keyset *sender = NULL;
     for (size_t i = 0; i < sender_count; i++)

@@ -32,7 +32,7 @@ MUST_CHECK bool letter_seal(const struct keyset *sender, const struct keyset *re
  * "recipient", "senders", "signature", "decryption", "letter" or "expired". No error quotes what was encrypted.
  */
 json_t *letter_open(const struct envelope *envelope, const struct keyset *recipient, const struct keyset *senders,
-                    size_t sender_count, time_t now, struct refusal *refusal);
+                    size_t sender_count, int64_t now, struct refusal *refusal);
 /*
  * The secret of an opened letter: its file vault-key-<id>.txt if it has one, else its text. `name` (optional) chooses
  * among several such files. NULL on failure.
@@ -40,4 +40,4 @@ json_t *letter_open(const struct envelope *envelope, const struct keyset *recipi
 struct secret *letter_secret(const json_t *letter, const char *name, struct error *error);
 
 /* An ISO 8601 date, or date and time; without a zone it is UTC. */
-MUST_CHECK bool letter_time(const char *text, time_t *time);
+MUST_CHECK bool letter_time(const char *text, int64_t *time);

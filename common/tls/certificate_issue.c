@@ -49,6 +49,8 @@ bool credential_issue(const struct credential *issuer, const struct certificate_
     X509 *signer = issuer ? issuer->certificate : certificate;
     uint64_t serial;
     randombytes_buf(&serial, sizeof serial);
+    if (__builtin_add_overflow(time(NULL), request->seconds, &(time_t){0}))
+        return fail(error, "the certificate would expire after the last date that this machine can count");
     if (!key || !X509_set_version(certificate, X509_VERSION_3) ||
         !ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) ||
         !X509_gmtime_adj(X509_getm_notBefore(certificate),

@@ -11,11 +11,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* A time of day and a zone move a time by less than two days from its date's midnight. */
 static void check_time(const char *text)
 {
-    time_t time, midnight;
+    int64_t time, midnight;
     if (!letter_time(text, &time))
         return;
     AUTO_FREE char *date = text_slice(text, strlen("2026-01-31"));
-    if (!letter_time(date, &midnight) || labs(time - midnight) >= 2L * 24 * 3600)
+    if (!letter_time(date, &midnight) || llabs(time - midnight) >= 2L * 24 * 3600)
         abort();
 }
 

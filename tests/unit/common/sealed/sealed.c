@@ -35,7 +35,7 @@ static json_t *open_code(const char *code, const char *when, const char **rule)
     AUTO_KEYSET recipient = {0};
     load_keyset("sender", &sender);
     load_keyset("recipient", &recipient);
-    time_t now;
+    int64_t now;
     assert_true(letter_time(when, &now));
     AUTO_ENVELOPE envelope = {0};
     if (!envelope_parse(code, strlen(code), &envelope, &error))
@@ -113,7 +113,7 @@ TEST(times)
 {
     static const struct {
         const char *text;
-        time_t time; /* 0 if it is refused */
+        int64_t time; /* 0 if it is refused */
     } rows[] = {
         {"2026-12-25T00:00:00.000Z", 1798156800},
         {"2026-12-25", 1798156800},
@@ -121,6 +121,7 @@ TEST(times)
         {"2026-12-25T05:30:01.123456+05:30", 1798156801},
         {"2026-12-24T16:00:00-0800", 1798156800},
         {"2026-12-25T01:00:00+01", 1798156800},
+        {"2126-01-01", 4922899200},
         {"2026-02-30T00:00:00Z"},
         {"2026-00-10"},
         {"2026-12-00"},
@@ -132,7 +133,7 @@ TEST(times)
         {""},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
-        time_t time = 0;
+        int64_t time = 0;
         assert_row(letter_time(rows[i].text, &time) == (rows[i].time != 0) && time == rows[i].time, i);
     }
 }
