@@ -101,7 +101,7 @@ static void refuse_size(struct model_call *call)
 }
 
 /* Counts a body of this size against all that the gateway holds, and only then makes room for it. */
-static bool make_room(struct model_call *call, size_t size)
+static bool make_room(struct model_call *call, uint64_t size)
 {
     if (size > LIMIT_BUFFER_BYTES)
         return refuse_size(call), false;
@@ -174,5 +174,5 @@ void admit_start(struct role *role, struct request *request, const struct target
         return forward_start(call);
     call->body = body_new();
     if (request->message.length > 0)
-        make_room(call, (size_t)request->message.length);
+        make_room(call, (uint64_t)request->message.length);
 }

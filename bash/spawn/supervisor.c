@@ -132,7 +132,7 @@ static enum cap cap_reached(const struct supervisor *supervisor)
     if (name)
         return text_equal(name, "max_pids") ? CAP_PIDS : CAP_MEMORY;
     bool counts = supervisor->counted_pids != NO_CAP && supervisor->has_children;
-    return counts && tree_has_passed((size_t)supervisor->counted_pids) ? CAP_PIDS : CAP_NONE;
+    return counts && tree_has_passed((uint64_t)supervisor->counted_pids) ? CAP_PIDS : CAP_NONE;
 }
 
 static void send_report(const struct supervisor *supervisor, const struct report *report)

@@ -108,7 +108,7 @@ void tree_end(pid_t watched, int *wait_status)
 }
 
 /* A count reads every process, and each running command makes one ten times a second. This reads one line. */
-static bool may_have_passed(size_t limit)
+static bool may_have_passed(uint64_t limit)
 {
     static long counted_at; /* the newest pid at the last call */
     char text[128] = "";
@@ -123,7 +123,7 @@ static bool may_have_passed(size_t limit)
     return threads > limit && newest != before;
 }
 
-bool tree_has_passed(size_t limit)
+bool tree_has_passed(uint64_t limit)
 {
     if (!may_have_passed(limit))
         return false;

@@ -36,6 +36,9 @@ static bool try_connect(uint64_t port)
 
 static bool try_allocate(uint64_t megabytes)
 {
+    errno = ENOMEM;
+    if (megabytes > SIZE_MAX / MIB)
+        return false;
     volatile char *memory = mmap(NULL, megabytes * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t at = 0; memory != MAP_FAILED && at < megabytes * MIB; at += 4 * KIB)
         memory[at] = 1;

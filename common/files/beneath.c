@@ -158,7 +158,8 @@ bool draft_copy(int to, int from, off_t start, off_t length)
     char block[64 * KIB];
     bool in_kernel = true;
     for (off_t at = start; length < 0 || at < start + length;) {
-        size_t wanted = length < 0 ? 1024 * MIB : (size_t)(start + length - at);
+        off_t left = start + length - at;
+        size_t wanted = length < 0 || left > (off_t)(1024 * MIB) ? 1024 * MIB : (size_t)left;
         ssize_t got = in_kernel ? copy_file_range(from, &(off_t){at}, to, NULL, wanted, 0) : -1;
         if (got < 0) {
             in_kernel = false;

@@ -55,7 +55,7 @@ FILE *git_index_open(int fd)
 {
     reader_require();
     struct stat status;
-    if (fstat(fd, &status) < 0 || (size_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
+    if (fstat(fd, &status) < 0 || (uint64_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
         return NULL;
     return must(fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r"));
 }

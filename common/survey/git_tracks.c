@@ -125,7 +125,7 @@ enum git_tracking git_tracks(const char *path, const struct place *file)
     if (!entry || !(is_folder ? text_starts : text_equal)(entry->path, inner))
         return GIT_UNTRACKED;
     unsigned char name[GIT_HASH_BYTES];
-    if (is_folder || (size_t)file->status.st_size > LIMIT_GIT_CONFIG_BYTES ||
+    if (is_folder || (uint64_t)file->status.st_size > LIMIT_GIT_CONFIG_BYTES ||
         !git_name_blob(file, listing.hash_size, name))
         return GIT_TRACKED;
     bool is_same = memcmp(entry->object, name, listing.hash_size) == 0;

@@ -63,7 +63,8 @@ bool tail_read(const char *path, struct tail *tail, struct error *error)
     struct stat status;
     if (file < 0 || fstat(file, &status) < 0)
         return fail_errno(error, "cannot read the end of the audit log %s", path);
-    size_t size = (size_t)status.st_size, length = size < LIMIT_TAIL_BYTES ? size : LIMIT_TAIL_BYTES;
+    uint64_t size = (uint64_t)status.st_size;
+    size_t length = size < LIMIT_TAIL_BYTES ? (size_t)size : LIMIT_TAIL_BYTES;
     if (!size)
         return true;
     AUTO_FREE char *text = allocate(length);

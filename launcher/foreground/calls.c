@@ -64,6 +64,13 @@ static const struct call calls[] = {
     {SYS_utimes, {{0, 1, NAME_FOLLOWED}}, .data = 2, .data_size = 2 * sizeof(struct timeval)},
     {SYS_futimesat, {{1, 2, NAME_FOLLOWED}}, .data = 3, .data_size = 2 * sizeof(struct timeval)},
 #endif
+#ifdef SYS_truncate64
+    {SYS_truncate64, {{0, 1, NAME_FOLLOWED}}},
+    {SYS_chown32, {{0, 1, NAME_FOLLOWED}}},
+    {SYS_lchown32, {{0, 1}}},
+    {SYS_fchown32, {{1}}},
+    {SYS_utimensat_time64, {{1, 2, NAME_FOLLOWED}}, .flags = 4, .data = 3, .data_size = 4 * sizeof(int64_t)},
+#endif
 };
 
 const struct call *call_find(int number)

@@ -322,7 +322,8 @@ static int repeat(struct report *report)
     /* A rename may take it elsewhere. */
     if (call->kind == CALL_RENAMES)
         fd_close(&report->writes->last);
-    if (syscall(call->number, arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]) < 0)
+    if (syscall(call->number, (long)arguments[1], (long)arguments[2], (long)arguments[3], (long)arguments[4],
+                (long)arguments[5]) < 0)
         return -errno;
     if (call->kind == CALL_RENAMES)
         suspects_rename(&report->writes->suspects, report->real[0], report->real[1]);

@@ -7,13 +7,19 @@
 
 #include <elf.h>
 #include <limits.h>
+#include <link.h>
 #include <string.h>
 
+typedef ElfW(Ehdr) elf_header;
+typedef ElfW(Phdr) elf_segment;
+typedef ElfW(Dyn) elf_entry;
+
 enum { MOST_SEGMENTS = 64, MOST_DYNAMIC_ENTRIES = 4096, SHEBANG_BYTES = 256 };
+enum { OWN_CLASS = sizeof(void *) == 8 ? ELFCLASS64 : ELFCLASS32 };
 
 struct elf {
     int fd;
-    Elf64_Phdr segments[MOST_SEGMENTS];
+    elf_segment segments[MOST_SEGMENTS];
     size_t count;
 };
 
@@ -28,19 +34,19 @@ static char *read_text(int fd, uint64_t offset)
     return text_copy(offset <= INT64_MAX && pread(fd, text, sizeof text - 1, (off_t)offset) > 0 ? text : "");
 }
 
-static bool read_header(int fd, Elf64_Ehdr *header)
+static bool read_header(int fd, elf_header *header)
 {
     return read_at(fd, header, sizeof *header, 0) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
-           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_type != ET_CORE;
+           header->e_ident[EI_CLASS] == OWN_CLASS && header->e_type != ET_CORE;
 }
 
 bool needs_is_elf(int fd)
 {
-    Elf64_Ehdr header;
+    elf_header header;
     return read_header(fd, &header);
 }
 
-static const Elf64_Phdr *find_segment(const struct elf *elf, uint32_t type)
+static const elf_segment *find_segment(const struct elf *elf, uint32_t type)
 {
     for (size_t i = 0; i < elf->count; i++)
         if (elf->segments[i].p_type == type)
@@ -50,7 +56,7 @@ static const Elf64_Phdr *find_segment(const struct elf *elf, uint32_t type)
 
 static uint64_t file_offset(const struct elf *elf, uint64_t address)
 {
-    for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->count; segment++)
+    for (const elf_segment *segment = elf->segments; segment < elf->segments + elf->count; segment++)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             return segment->p_offset + address - segment->p_vaddr;
     return UINT64_MAX;
@@ -66,17 +72,17 @@ static void add_names(struct list *names, const char *text, size_t limit)
 
 static void read_dynamic(const struct elf *elf, struct needs *needs)
 {
-    const Elf64_Phdr *segment = find_segment(elf, PT_DYNAMIC);
-    size_t count = segment ? segment->p_filesz / sizeof(Elf64_Dyn) : 0;
+    const elf_segment *segment = find_segment(elf, PT_DYNAMIC);
+    size_t count = segment ? segment->p_filesz / sizeof(elf_entry) : 0;
     if (!count || count > MOST_DYNAMIC_ENTRIES)
         return;
-    AUTO_FREE Elf64_Dyn *entries = allocate(count * sizeof *entries);
+    AUTO_FREE elf_entry *entries = allocate(count * sizeof *entries);
     uint64_t strings = 0;
     if (!read_at(elf->fd, entries, count * sizeof *entries, segment->p_offset))
         return;
     for (size_t i = 0; i < count; i++)
         strings = entries[i].d_tag == DT_STRTAB ? entries[i].d_un.d_ptr : strings;
-    for (const Elf64_Dyn *entry = entries; entry < entries + count && entry->d_tag != DT_NULL; entry++) {
+    for (const elf_entry *entry = entries; entry < entries + count && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag != DT_NEEDED && entry->d_tag != DT_RUNPATH && entry->d_tag != DT_RPATH)
             continue;
         AUTO_FREE char *text = read_text(elf->fd, file_offset(elf, strings + entry->d_un.d_val));
@@ -98,13 +104,13 @@ static void read_shebang(int fd, struct needs *needs)
 
 void needs_parse(int fd, struct needs *needs)
 {
-    Elf64_Ehdr header;
+    elf_header header;
     if (!read_header(fd, &header))
         return read_shebang(fd, needs);
     struct elf elf = {fd, .count = header.e_phnum};
     if (elf.count > MOST_SEGMENTS || !read_at(fd, elf.segments, elf.count * sizeof *elf.segments, header.e_phoff))
         return;
-    const Elf64_Phdr *loader = find_segment(&elf, PT_INTERP);
+    const elf_segment *loader = find_segment(&elf, PT_INTERP);
     needs->loader = loader ? read_text(fd, loader->p_offset) : NULL;
     read_dynamic(&elf, needs);
 }

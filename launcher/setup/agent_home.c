@@ -154,7 +154,7 @@ static bool merge_into(const char *home, const char *path, struct merge merge, s
     AUTO_CLOSE int last = merge.files[1] = merge.only_adds ? -1 : beneath_open(folder, carried);
     AUTO_BUFFER text = {0};
     struct stat status;
-    if (fstat(file, &status) == 0 && (size_t)status.st_size > LIMIT_AGENT_FILE_BYTES)
+    if (fstat(file, &status) == 0 && (uint64_t)status.st_size > LIMIT_AGENT_FILE_BYTES)
         return fail(error, "%s is larger than %zu MiB: remove it", name, LIMIT_AGENT_FILE_BYTES / MIB);
     if (!reader_call(answer_merged, &merge, (struct reader_means){merge.files, COUNT(merge.files)}, &text, error))
         return fail_within(error, "%s", name);
@@ -171,7 +171,8 @@ static bool merge_into(const char *home, const char *path, struct merge merge, s
 
 struct copying {
     const char *home, *folder;
-    size_t bytes, left_out, diverged;
+    uint64_t bytes;
+    size_t left_out, diverged;
 };
 
 /* A conversation only grows, so one that the app has continued stays as it is. */
@@ -196,7 +197,7 @@ static bool copy_entry(void *context, const struct walk_entry *entry)
         return true;
     }
     AUTO_CLOSE int draft = draft_new(folder);
-    copying->bytes += (size_t)place.status.st_size;
+    copying->bytes += (uint64_t)place.status.st_size;
     const struct timespec times[] = {place.status.st_atim, place.status.st_mtim};
     if (copying->bytes > LIMIT_CONVERSATIONS_BYTES || draft < 0 || !draft_copy_sparse(draft, source) ||
         !give(draft, folder) || futimens(draft, times) < 0 || !draft_install(draft, &own, 0600, false))

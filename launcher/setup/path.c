@@ -137,7 +137,7 @@ static void consider(struct owned_search *search, const char *path)
     struct stat status;
     if (names_match(search->planner->rules, "owner_checked_names", path_name(path)) && lstat(path, &status) == 0 &&
         S_ISREG(status.st_mode) && status.st_uid == 0 && status.st_mode & S_IROTH &&
-        (size_t)status.st_size <= LARGEST_OWNED_BYTES && search->found++ < MOST_OWNED)
+        (uint64_t)status.st_size <= LARGEST_OWNED_BYTES && search->found++ < MOST_OWNED)
         show_row(search->planner, SHOW_OWNED, path, path);
 }
 

@@ -41,7 +41,7 @@ static bool parse(const char *path, struct index *index, char shared[GIT_SHARED_
     *shared = '\0';
     if (fd < 0 || fstat(fd, &status) < 0)
         return errno == ENOENT || fail_errno(error, "the index cannot be read");
-    if ((size_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
+    if ((uint64_t)status.st_size > LIMIT_GIT_INDEX_BYTES)
         return fail(error, "the index is larger than %zu MiB", LIMIT_GIT_INDEX_BYTES / MIB);
     FILE *file = must(fdopen(fd_take(&fd), "r"));
     bool is_index = git_index_parse(file, add_entry, index, shared);

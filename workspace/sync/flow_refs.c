@@ -236,10 +236,10 @@ static void flow_in(struct round *round, const char *name)
     AUTO_FREE char *own = round_path(round, OWN, name);
     struct stat status = disk_status(real);
     bool is_file = S_ISREG(status.st_mode) || S_ISLNK(status.st_mode);
-    if (is_file && (size_t)status.st_size > LIMIT_GIT_FILE_BYTES)
+    if (is_file && (uint64_t)status.st_size > LIMIT_GIT_FILE_BYTES)
         sync_tell(round->sync, "left-out", real, "is larger than %zu MiB, so the session does not see it",
                   LIMIT_GIT_FILE_BYTES / MIB);
-    bool is_shown = is_file && (size_t)status.st_size <= LIMIT_GIT_FILE_BYTES && !round_is_hidden(round, name);
+    bool is_shown = is_file && (uint64_t)status.st_size <= LIMIT_GIT_FILE_BYTES && !round_is_hidden(round, name);
     if (round->repository->is_orphan)
         return;
     if (!is_shown || S_ISDIR(disk_status(own).st_mode))

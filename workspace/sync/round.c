@@ -47,7 +47,7 @@ static char *value_of(enum git_kind kind, struct place place)
     if (!place_look(&place) || S_ISDIR(place.status.st_mode))
         return NULL;
     bool is_read =
-        kind == GIT_REF || ((kind == GIT_STATE || kind == GIT_CONFIG) && (size_t)place.status.st_size <= MIB);
+        kind == GIT_REF || ((kind == GIT_STATE || kind == GIT_CONFIG) && (uint64_t)place.status.st_size <= MIB);
     AUTO_CLOSE int fd = is_read ? place_open(&place, O_RDONLY) : -1;
     if (fd < 0)
         return kind == GIT_REF ? text_copy("?") : status_stamp(&place.status);
