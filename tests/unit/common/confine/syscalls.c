@@ -16,10 +16,10 @@
 enum { NO_FILTER = SYSCALLS_COUNT, LETS_THROUGH = 0 };
 
 struct row {
-    int filter;
+    long filter;
     long number, operation; /* the second is socketcall's name for it, if it has one */
     long arguments[6];
-    int refusal;
+    long refusal;
 };
 
 static const struct row rows[] = {
@@ -55,7 +55,7 @@ static const struct row rows[] = {
 };
 
 /* The call's errno in a child under that filter, or 0. */
-static int attempt(int filter, long number, const long *with)
+static int attempt(long filter, long number, const long *with)
 {
     pid_t child = fork();
     if (child == 0) {
