@@ -9,6 +9,8 @@
 #include <string.h>
 #include <time.h>
 
+#define FAST_GROUPS "X25519:P-256"
+
 enum {
     KEPT_CERTIFICATES = 128,
     RENEW_SECONDS = 24 * 3600,
@@ -83,15 +85,34 @@ static int choose_protocol(SSL *connection, const unsigned char **chosen, unsign
     return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
+/*
+ * OpenSSL takes any known group for which the client has sent a key. P-384 costs several times the rest of the
+ * handshake, so a client that can do without it is asked for another key.
+ */
+static int choose_groups(SSL *connection, int *alert, void *context) /* NOLINT(readability-non-const-parameter) */
+{
+    enum { GROUP_X25519 = 29, LENGTH_BYTES = 2 };
+    (void)alert, (void)context;
+    const unsigned char *groups;
+    size_t length;
+    if (!SSL_client_hello_get0_ext(connection, TLSEXT_TYPE_supported_groups, &groups, &length))
+        return SSL_CLIENT_HELLO_SUCCESS;
+    for (size_t at = LENGTH_BYTES; at + 1 < length; at += 2)
+        if (groups[at] == 0 && groups[at + 1] == GROUP_X25519)
+            return SSL_set1_groups_list(connection, FAST_GROUPS) ? SSL_CLIENT_HELLO_SUCCESS : SSL_CLIENT_HELLO_ERROR;
+    return SSL_CLIENT_HELLO_SUCCESS;
+}
+
 static bool configure(SSL_CTX *context, struct error *error)
 {
     SSL_CTX_set_info_callback(context, on_progress);
+    SSL_CTX_set_client_hello_cb(context, choose_groups, NULL);
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     /* No resumption: a session made for one host must not be carried into a tunnel to another. */
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
     return (SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
-            SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384") &&
+            SSL_CTX_set1_groups_list(context, FAST_GROUPS ":P-384") &&
             SSL_CTX_set_ciphersuites(context, TLS_CIPHER_SUITES)) ||
            tls_fail(error, "cannot set up TLS for tunnels");
 }

@@ -8,6 +8,7 @@
 #include "net/net.h"
 #include "net/scrub.h"
 #include "net/tunnel.h"
+#include "tls/resumption.h"
 #include "upstream/upstream.h"
 
 static bool prepare(struct role *role, struct error *error)
@@ -78,6 +79,7 @@ int main(int argc, char **argv)
         .usage = "[--state DIR]",
         .flags = flags,
         .routes = net_routes,
+        .accept = resumption_accept,
         .prepare = prepare,
         .start = start,
         .reload = load_authority,

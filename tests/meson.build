@@ -30,6 +30,7 @@ unit_tests = {
   'common/sealed/sealed': [kms, test_data],
   'common/survey/git': survey,
   'common/tls/mutual': tls,
+  'common/tls/resumption': tls,
   'common/upstream/address': upstream,
   'fs/edit': fs,
   'kms/renewal': kms,

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/process.h"
 #include "http/outcome.h"
+#include "tls/resumption.h"
 
 #include <sys/param.h>
 
@@ -28,9 +29,11 @@ struct stream *peer_connect(struct event_base *loop, const struct peer *peer, co
     int fd = socket_connect(&peer->endpoint, error);
     if (fd < 0)
         return NULL;
-    struct stream *stream = stream_new(loop, fd, peer->mutual ? mutual_connect(peer->mutual, peer->role, label) : NULL);
-    if (peer->mutual)
-        stream_mind_host(stream);
+    if (!peer->mutual)
+        return stream_new(loop, fd, NULL);
+    SSL *tls = (peer->resumes ? resumption_connect : mutual_connect)(peer->mutual, peer->role, label);
+    struct stream *stream = stream_new(loop, fd, tls);
+    stream_mind_host(stream);
     return stream;
 }
 

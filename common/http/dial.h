@@ -11,6 +11,7 @@ struct peer {
     enum role_id role;
     struct endpoint endpoint;
     int wait_seconds; /* for how long a dial tries again; 0 for one attempt */
+    bool resumes;     /* see resumption.h */
 };
 
 /* One attempt: a stream whose handshake is under way, or NULL. `label` is as in mutual_connect. */

@@ -202,6 +202,7 @@ struct relay *relay_new(struct event_base *loop, int listener, const struct peer
 {
     struct relay *relay = allocate(sizeof *relay);
     *relay = (struct relay){.loop = loop, .peer = *peer, .label = label ? text_copy(label) : NULL};
+    relay->peer.resumes = peer->role == ROLE_NET;
     relay->acceptor = acceptor_new(loop, listener, on_connection, relay);
     return relay;
 }

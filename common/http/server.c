@@ -256,7 +256,8 @@ static void on_connection(int fd, void *context)
     server->handshakes++;
     server->total++;
     struct mutual *mutual = server->options.mutual;
-    connection->stream = stream_new(server->options.loop, fd, mutual ? mutual_accept(mutual) : NULL);
+    SSL *(*accept_tls)(struct mutual *) = server->options.accept ? server->options.accept : mutual_accept;
+    connection->stream = stream_new(server->options.loop, fd, mutual ? accept_tls(mutual) : NULL);
     stream_deadline(connection->stream, LIMIT_HANDSHAKE_SECONDS);
     stream_mind_host(connection->stream);
     stream_watch(connection->stream, connection_advance, connection);

@@ -36,6 +36,7 @@ struct server_options {
     /* Optional: a handshake failed or a request was malformed. `claimed` is what the certificate said, if any. */
     void (*on_refusal)(void *context, enum role_id claimed, const char *reason);
     void *context;
+    SSL *(*accept)(struct mutual *mutual); /* optional: in place of mutual_accept */
 };
 
 struct server *server_new(const struct server_options *options);

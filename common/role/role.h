@@ -30,6 +30,7 @@ struct role_definition {
     const struct flag *flags;           /* its own */
     const struct shape *manifest_shape; /* what it reads of the manifest; required */
     const struct route *routes;
+    SSL *(*accept)(struct mutual *mutual); /* as in server_options */
     /*
      * Unconfined, with no key in memory: adds to role->sandbox and opens files. What it opens stays open in the
      * confined process alone. It reads no secret, since the process that waits outside shares its memory up to here.

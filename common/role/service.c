@@ -134,8 +134,8 @@ static void serve(struct role *role, struct service_sockets sockets)
     sigaddset(&signals, SIGTERM);
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
     if (sockets.listener >= 0)
-        role->server = server_new(
-            &(struct server_options){role->loop, sockets.listener, role->mutual, role_route, on_refusal, role});
+        role->server = server_new(&(struct server_options){role->loop, sockets.listener, role->mutual, role_route,
+                                                           on_refusal, role, role->definition->accept});
     struct server *health = sockets.health >= 0 ? health_serve(role, sockets.health) : NULL;
     audit_note("ready", json_pack("{s:s, s:s*, s:s*}", "manifest", role->manifest->hash, "policy",
                                   role->rules ? role->rules->policy.hash : NULL, "amendment",

@@ -99,7 +99,7 @@ static int verify(int chain_is_valid, X509_STORE_CTX *store)
 static SSL_CTX *build_context(X509 *authority, const struct credential *own, const struct overlaps *overlaps)
 {
     AUTO(SSL_CTX) *context = SSL_CTX_new(TLS_method());
-    /* No tickets and no cache: a resumed connection would skip the check. */
+    /* No tickets and no cache: a resumed connection skips the check, so only resumption.c may allow one. */
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) || !SSL_CTX_set_num_tickets(context, 0) ||
         !SSL_CTX_set1_groups_list(context, "X25519:P-256") ||
         !SSL_CTX_set_ciphersuites(context,
@@ -230,7 +230,9 @@ struct credential mutual_credential(const struct mutual *mutual)
 enum role_id mutual_peer(const SSL *connection)
 {
     const struct check *check = SSL_get_ex_data(connection, check_index);
-    return check ? check->peer : ROLE_NONE;
+    struct claim claim = {.role = check ? check->peer : ROLE_NONE};
+    bool is_known = !SSL_session_reused(connection) || claim_read(SSL_get0_peer_certificate(connection), &claim);
+    return is_known ? claim.role : ROLE_NONE;
 }
 
 const char *mutual_refusal(const SSL *connection)
