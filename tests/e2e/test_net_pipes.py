@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import socket
-import socketserver
 import ssl
 import tempfile
 import threading
@@ -17,6 +16,7 @@ import pytest
 import websockets
 from attended import Attended, allow_now
 from harness import fake_secret, free_port, settled, wait_until
+from net_hosts import read_all, tcp_host
 from net_http2 import Host
 from net_rig import CompanyProxy, Rig, refused
 from origin import Origin
@@ -27,20 +27,6 @@ POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=Path("/
 
 def tcp_row(port, **keys):
     return {"host": "db.test", "scheme": "tcp", "port": port, "address": "127.0.0.1"} | keys
-
-
-def tcp_host(machine, serve):
-    """Calls `serve` with each connection. Returns the port."""
-    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda connection, *_: serve(connection))
-    server.daemon_threads = True
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    machine.callback(server.server_close)
-    machine.callback(server.shutdown)
-    return server.server_address[1]
-
-
-def read_all(connection):
-    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
 def tunnel(rig, authority):

@@ -1,4 +1,4 @@
-"""Scripted far ends for net's tests: a name server, a git host and two package registries."""
+"""Scripted far ends for net's tests: a TCP host, a name server, a git host and two package registries."""
 
 import base64
 import hashlib
@@ -16,6 +16,20 @@ from pathlib import Path
 from typing import Any
 
 from origin import Exchange, Origin, Route
+
+
+def tcp_host(machine, serve):
+    """Calls `serve` with each connection. Returns the port."""
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), lambda connection, *_: serve(connection))
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    machine.callback(server.server_close)
+    machine.callback(server.shutdown)
+    return server.server_address[1]
+
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
 class NameServer(socketserver.UDPServer):

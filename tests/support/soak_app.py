@@ -1,11 +1,14 @@
 """The app of the soak test: mixed load on every role, from well-behaved and from rude clients.
 
+Its argument is a JSON object with the hosts' addresses, and it needs dialects.py and provider.py beside it.
 For each line "SECONDS" on standard input it runs that long, lets go of everything, and prints its counts as JSON.
 """
 
+import asyncio
 import collections
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import random
@@ -19,11 +22,18 @@ import urllib.error
 import urllib.parse
 import urllib.request
 
-ORIGIN = sys.argv[1]
+import grpc
+import websockets
+from dialects import DIALECTS
+
+HOSTS = json.loads(sys.argv[1])
+ORIGIN = HOSTS["origin"]
 FS, BASH, NET = (os.environ[f"SHARNESS_AI_{name}_URL"] for name in ("FS", "BASH", "NET"))
 LLM = os.environ["ANTHROPIC_BASE_URL"]
 PATIENCE = 60
 OPENER = urllib.request.build_opener()
+QUESTIONS = itertools.count()
+ADDRESSES = {}
 
 
 def call(method, url, body=None):
@@ -38,6 +48,10 @@ def model_request(manner, size):
 def connect(url):
     address = urllib.parse.urlsplit(url)
     return socket.create_connection((address.hostname, address.port), PATIENCE)
+
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
 def reset(connection):
@@ -62,6 +76,13 @@ def model_that_stalls(chance):
         time.sleep(chance.random())
 
 
+def other_models(chance):
+    for dialect in (dialect for name, dialect in DIALECTS.items() if name != "messages"):
+        path, body = dialect.request([dialect.said("words " * chance.randrange(20_000))], stream=True)
+        with call("POST", LLM + path, json.dumps(body).encode()) as reply:
+            assert reply.read() == b"".join(map(dialect.encode, dialect.events("Done."))), dialect.name
+
+
 def fetch(_chance):
     with call("GET", ORIGIN + "/large") as reply:
         assert len(reply.read()) == 4 << 20
@@ -72,6 +93,63 @@ def slow_reader(chance):
         for _ in range(chance.randrange(1, 20)):
             assert reply.read(1024)
             time.sleep(0.05)
+
+
+def grpc_stream(chance):
+    """HTTP/2 on both sides: one stream that is cancelled, and one with trailers."""
+    with open(os.environ["SSL_CERT_FILE"], "rb") as roots:
+        trust = grpc.ssl_channel_credentials(roots.read())
+    with grpc.secure_channel(HOSTS["grpc"], trust) as channel:
+        chat, messages = channel.stream_stream("/test.Echo/Chat"), [b"a" * chance.randrange(1, 100_000)] * 4
+        cancelled, whole = (chat(iter(messages * count), timeout=PATIENCE) for count in (50, 1))
+        assert next(cancelled) == b"hello"
+        cancelled.cancel()
+        assert list(whole) == [b"hello", *map(bytes.upper, messages)]
+        assert dict(whole.trailing_metadata()) == {"seen": "nobody"}
+
+
+def websocket(chance):
+    async def talk():
+        async with websockets.connect(HOSTS["websocket"], open_timeout=PATIENCE) as client:
+            message = chance.randbytes(chance.randrange(200_000))
+            await client.send(message)
+            assert await client.recv() == message
+            if chance.random() < 0.5:
+                client.transport.abort()
+                await client.wait_closed()
+
+    asyncio.run(asyncio.wait_for(talk(), PATIENCE))
+
+
+def tunnel(chance):
+    """By name, to a host that answers once its input has ended."""
+    with connect(HOSTS["tcp"]) as rude, connect(HOSTS["tcp"]) as connection:
+        content = chance.randbytes(chance.randrange(500_000))
+        rude.sendall(content)
+        connection.sendall(content)
+        connection.shutdown(socket.SHUT_WR)
+        reset(rude)
+        assert read_all(connection) == content
+
+
+def lookups(chance):
+    for name in (f"name-{chance.randrange(500)}.test" for _ in range(10)):
+        address = socket.gethostbyname(name)
+        assert ADDRESSES.setdefault(address, name) == name
+
+
+def output_of(*argv):
+    return subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=PATIENCE, check=True).stdout
+
+
+def command_by_name(_chance):
+    """HTTP/2 to a host that lacks it, through the profile's name server."""
+    line = f"curl -sS --noproxy '*' -o /dev/null -w '%{{http_version}} %{{size_download}}' {ORIGIN}/large"
+    assert output_of("sh", "-c", line) == b"2 4194304"
+
+
+def ssh_login(_chance):
+    assert output_of("sh", "-c", HOSTS["ssh"]) == b"soak\n"
 
 
 def files(chance):
@@ -85,6 +163,33 @@ def files(chance):
 def command(_chance):
     done = subprocess.run("tr a-z A-Z", shell=True, input=b"soak", capture_output=True, timeout=PATIENCE)
     assert done.stdout == b"SOAK"
+
+
+def terminals(_chance):
+    """One that the route makes, and one that the shell client relays."""
+    with call("POST", BASH + "/v0/run", json.dumps({"cmd": "tty", "pty": True}).encode()) as reply:
+        assert json.load(reply)["stdout"].startswith("/dev/pts/")
+    ours, theirs = os.openpty()
+    with open(ours, "rb", 0) as screen, open(theirs, "rb", 0):
+        argv = ["setsid", "--ctty", "--wait", "sh", "-c", "tty"]
+        subprocess.run(argv, stdin=theirs, stdout=theirs, timeout=PATIENCE, check=True)
+        assert screen.read(9) == b"/dev/pts/"
+
+
+def approved_command(_chance):
+    assert output_of("sharness-bash", "--profile", "admin", "-c", "echo approved") == b"approved\n"
+
+
+def question(_chance):
+    """No row has this path. It is refused at once until the person has begun to look for questions."""
+    url, deadline = f"{ORIGIN}/asked/{next(QUESTIONS)}", time.monotonic() + PATIENCE
+    while True:
+        try:
+            return call("GET", url).close()
+        except urllib.error.HTTPError as refusal:
+            if refusal.code != 403 or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
 
 
 def killed_command(_chance):
@@ -103,23 +208,31 @@ def half_open(chance):
 
 
 def flood(_chance):
-    """Refusals as fast as net gives them."""
-    connection = http.client.HTTPConnection(urllib.parse.urlsplit(NET).netloc, timeout=PATIENCE)
-    with contextlib.closing(connection):
-        for _ in range(500):
-            connection.request("GET", "http://refused.test/")
-            reply = connection.getresponse()
-            assert reply.status == 403 and reply.read()
+    """Refusals as fast as net gives them. They are pipelined, or this process's other threads would set the pace."""
+    request = b"GET http://refused.test/ HTTP/1.1\r\nHost: refused.test\r\n"
+    with connect(NET) as connection:
+        connection.sendall((request + b"\r\n") * 499 + request + b"Connection: close\r\n\r\n")
+        assert read_all(connection).count(b"HTTP/1.1 403 ") == 500
 
 
 WORK = [
     model,
     model_that_resets,
     model_that_stalls,
+    other_models,
     fetch,
     slow_reader,
+    grpc_stream,
+    websocket,
+    tunnel,
+    lookups,
+    command_by_name,
+    ssh_login,
     files,
     command,
+    terminals,
+    approved_command,
+    question,
     killed_command,
     half_open,
     flood,
@@ -137,6 +250,7 @@ def repeat(work, deadline, counts, failures):
         time.sleep(0.02)
 
 
+print("ready", flush=True)
 for line in sys.stdin:
     done, failed, until = collections.Counter(), [], time.monotonic() + float(line)
     threads = [threading.Thread(target=repeat, args=(work, until, done, failed)) for work in WORK]
