@@ -15,19 +15,25 @@ from provider import USAGE, Request, Wire
 from scanner import source_text
 
 NGINX = """
-daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+daemon off; master_process off; pid {folder}/nginx-{port}.pid; error_log stderr;
 events {{}}
 http {{
   access_log off; client_body_temp_path {folder}; proxy_temp_path {folder};
   fastcgi_temp_path {folder}; uwsgi_temp_path {folder}; scgi_temp_path {folder};
-  upstream provider {{ server 127.0.0.1:{provider}; keepalive 4; }}
-  server {{
-    listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; ssl_verify_client on;
-    ssl_certificate {keys}/llm.pem; ssl_certificate_key {keys}/llm.key; ssl_client_certificate {keys}/ca.pem;
-    client_max_body_size 64m; client_body_buffer_size 16m;
-    location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; }}
-  }}
+  client_max_body_size 64m; keepalive_requests 1000000; proxy_http_version 1.1; proxy_set_header Connection "";
+  upstream next {{ server 127.0.0.1:{to}; keepalive 4; }}
+  server {{ {server} }}
 }}
+"""
+AS_GATEWAY = """
+  listen 127.0.0.1:{port} ssl; ssl_protocols TLSv1.3; ssl_verify_client on;
+  ssl_certificate {keys}/llm.pem; ssl_certificate_key {keys}/llm.key; ssl_client_certificate {keys}/ca.pem;
+  client_body_buffer_size 16m; location / {{ proxy_pass http://next; }}
+"""
+AS_BRIDGE = """
+  listen 127.0.0.1:{port}; proxy_ssl_protocols TLSv1.3;
+  proxy_ssl_certificate {keys}/app.pem; proxy_ssl_certificate_key {keys}/app.key;
+  proxy_request_buffering off; client_body_buffer_size 256k; location / {{ proxy_pass https://next; }}
 """
 EVENT = {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "a few words"}}
 
@@ -36,17 +42,22 @@ def connect(port: int) -> http.client.HTTPConnection:
     return http.client.HTTPConnection("127.0.0.1", port)
 
 
-def through_nginx(machine: Machine, gateway: Gateway) -> http.client.HTTPConnection:
-    port, roles, settings = free_port(), gateway.roles, machine.folder / "nginx.conf"
-    settings.write_text(
-        NGINX.format(folder=machine.folder, provider=gateway.provider.port, port=port, keys=roles.identity)
-    )
+def start_nginx(machine: Machine, gateway: Gateway, server: str, to: int) -> int:
+    port = free_port()
+    settings, server = machine.folder / f"nginx-{port}.conf", server.format(port=port, keys=gateway.roles.identity)
+    settings.write_text(NGINX.format(folder=machine.folder, port=port, to=to, server=server))
     machine.spawn([shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", settings])
-    wait_until((machine.folder / "nginx.pid").exists)
-    roles.addresses["nginx"] = f"tcp:127.0.0.1:{port}"
-    connection = roles.connection("app", "nginx")
+    wait_until((machine.folder / f"nginx-{port}.pid").exists)
+    return port
+
+
+def through_nginx(machine: Machine, gateway: Gateway) -> list[http.client.HTTPConnection]:
+    """Through one, and through two: the same processes and cipher passes as ours, with no checks."""
+    port = start_nginx(machine, gateway, AS_GATEWAY, gateway.provider.port)
+    gateway.roles.addresses["nginx"] = f"tcp:127.0.0.1:{port}"
+    connection = gateway.roles.connection("app", "nginx")
     connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection
+    return [connection, connect(start_nginx(machine, gateway, AS_BRIDGE, port))]
 
 
 def conversation(size: int) -> bytes:
@@ -71,12 +82,16 @@ def milliseconds(connection: http.client.HTTPConnection, body: bytes) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def added(paths: list[http.client.HTTPConnection], body: bytes, mark: bytes, rounds: int) -> dict:
-    """`paths` are direct, ours and the peer's. Each round changes the body at the mark."""
+def added(paths: list[http.client.HTTPConnection], body: bytes, mark: bytes, rounds: int, **row: object) -> list[dict]:
+    """`paths` are direct, ours, one nginx and two. Each round changes the body at the mark."""
     bodies = (body.replace(mark, b"%06d" % number, 1) for number in range(rounds))
     times = [[milliseconds(path, changed) for path in paths] for changed in bodies]
-    direct, ours, peer = map(statistics.median, zip(*times, strict=True))
-    return {"ours": ours - direct, "peer": peer - direct, "peer_name": "nginx", "unit": "ms", "better": "lower"}
+    direct, ours, one, two = map(statistics.median, zip(*times, strict=True))
+    shared = {"ours": ours - direct, "unit": "ms", "better": "lower"}
+    return [
+        shared | {"peer": one - direct, "peer_name": "nginx"} | row,
+        shared | {"peer": two - direct, "peer_name": "two chained nginx", "name": "the same, beside its floor"},
+    ]
 
 
 def event_delay(gateway: Gateway, port: int, rounds: int) -> float:
@@ -123,18 +138,18 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         absolute = {"peer": None, "peer_name": None, "better": "lower", "aim": None}
         delay = event_delay(gateway, port, 5 * rounds)
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))
-        paths = [connect(provider.port), connect(port), through_nginx(machine, gateway)]
+        paths = [connect(provider.port), connect(port), *through_nginx(machine, gateway)]
         rows = [
-            added(paths, body, b"FIRST!", rounds) | {"name": "added to a new 1 MiB model request", "must": 3, "aim": 2},
-            added(paths, body, b"LAST!!", rounds)
-            | {"name": "the same when its history repeats", "must": 1.5, "aim": 1.2},
+            added(paths, conversation(1 << 10), b"FIRST!", rounds, name="added to a 1 KiB model request")[0],
+            *added(paths, body, b"FIRST!", rounds, name="added to a new 1 MiB model request", must=3, aim=2),
+            *added(paths, body, b"LAST!!", rounds, name="added to one whose history repeats", must=1.5, aim=1.2),
         ]
         memory = mebibytes_with_streams(gateway, port, body, 100)
         provider.respond = lambda _, wire: (provider.requests.clear(), wire.whole(200, {"usage": USAGE}))
-        large = added(paths, conversation(10 << 20), b"FIRST!", rounds // 5)
+        large = conversation(10 << 20)
+        rows += added(paths, large, b"FIRST!", rounds // 5, name="added to a new 10 MiB model request", must=4)
     return [
         *rows,
-        large | {"name": "added to a new 10 MiB model request", "must": 4, "aim": None},
         absolute | {"name": "delay of a streamed event", "ours": delay, "unit": "ms", "must": 1},
         absolute | {"name": "llm and its bridge with 100 open streams", "ours": memory, "unit": "MiB", "must": 64},
     ]

@@ -42,6 +42,9 @@ http {{
         }}
     }}
 }}"""
+# A host's own order of groups would decide much of a handshake's cost.
+OPENSSL = "openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nGroups = {groups}\n"
+GROUPS = {"usual.cnf": "X25519:P-256:P-384", "p384.cnf": "P-384:P-256:X25519"}
 
 
 def listens(port: int) -> bool:
@@ -77,7 +80,8 @@ def start_mitmproxy(machine: Machine, ca_file: Path, to: int) -> int:
     settings = [f"confdir={machine.folder}/mitmproxy", f"ssl_verify_upstream_trusted_ca={ca_file}"]
     command = ["mitmdump", "-q", "--no-http2", "--listen-host", "127.0.0.1", "-p", str(port)]
     command += ["--mode", f"reverse:https://localhost:{to}"]
-    machine.spawn(command + [word for setting in settings for word in ("--set", setting)], stderr=None)
+    command += [word for setting in settings for word in ("--set", setting)]
+    machine.spawn(command, {"OPENSSL_CONF": str(machine.workspace / "usual.cnf")}, stderr=None)
     wait_until(lambda: listens(port), 60)
     return port
 
@@ -117,6 +121,8 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         port = start_host(machine, {"small": 1 << 10, "large": megabytes << 20})
         publish_packages(machine, packages)
         publish_repository(machine, megabytes)
+        for name, groups in GROUPS.items():
+            (machine.workspace / name).write_text(OPENSSL.format(groups=groups))
         manifest = machine.manifest()
         origin.allow(manifest, port=port, methods=["GET"])
         programs = grant_node(machine, profiles(manifest)["develop"]["policy"])
@@ -151,13 +157,17 @@ def measure(folder: Path, quick: bool) -> list[dict]:
             start_relay(machine, start_relay(machine, port)),
         )
         wrk = "wrk -t1 -c8 -d2s HOST/small"
+        closing = "OPENSSL_CONF={} " + wrk + " -H 'Connection: close'"
         rates = {"unit": "requests/s", "better": "higher", "peer_name": "mitmproxy"}
         times = {"unit": "s", "better": "lower", "peer_name": "direct", "must": 1.25, "aim": 1.1}
         rows = [
             compare(wrk, mitmproxy, rate) | rates | {"name": "1 KiB on kept connections", "must": 8, "aim": 15},
-            compare(wrk + " -H 'Connection: close'", mitmproxy, rate)
+            compare(closing.format("usual.cnf"), mitmproxy, rate)
             | rates
             | {"name": "1 KiB on new connections", "must": 4, "aim": 8},
+            compare(closing.format("p384.cnf"), mitmproxy, rate)
+            | rates
+            | {"name": "the same from a client that prefers P-384", "must": 4, "aim": 8},
             compare("curl -sf --http1.1 -o /dev/null HOST/large", chain, lambda _, seconds: megabytes * 1.049 / seconds)
             | {"name": f"a {megabytes} MiB download", "unit": "MB/s", "better": "higher"}
             | {"peer_name": "two chained nginx", "must": 0.85, "aim": 1},
