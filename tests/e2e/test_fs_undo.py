@@ -324,3 +324,13 @@ def test_the_summary_names_dotfiles_and_ignored_folders_that_run_code(machine):
     told = machine.launch(manifest_with(machine), "/bin/sh", "-c", script, flags=["--summary"]).stderr
     assert "may act on: .npmrc\n" in told and "cannot be undone: venv/\n" in told
     assert "check     .envrc has a change that is held" in told and "1 file changed" in told
+
+
+def test_files_that_the_app_keeps_writing_are_not_taken_for_the_persons(machine):
+    """The session looks at what has changed while the app is changing it again."""
+    make_repository(machine, {"log": "old\n", "a/b/c/d/e/f/kept": ""})
+    before, app = files(machine), App(machine)
+    app.do("[(put(f'a/b/c/d/e/f/{n % 500}', '', 'a'), put('log', 'more\\n', 'a')) for n in range(2000)]")
+    app.finish()
+    assert (machine.workspace / "log").read_text().count("more") == 2000
+    assert undo(machine).returncode == 0 and files(machine) == before

@@ -1,5 +1,6 @@
 /* Tells the person's changes from the session's, so that `undo` leaves them. */
 #include "base/bounds.h"
+#include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -19,11 +20,22 @@ static struct span span_at(const struct buffer *spans, size_t number)
     return span;
 }
 
+/* They are in the order of their ends unless the clock was set back, so the order only says where to begin. */
 bool spans_include(const struct buffer *spans, struct timespec time)
 {
-    for (size_t i = spans->length / sizeof(struct span); i-- > 0;)
-        if (!time_is_before(time, span_at(spans, i).from) && !time_is_before(span_at(spans, i).to, time))
+    size_t count = spans->length / sizeof(struct span), first = 0;
+    for (size_t end = count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (time_is_before(span_at(spans, middle).to, time))
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct span span = span_at(spans, first + i < count ? first + i : first + i - count);
+        if (!time_is_before(time, span.from) && !time_is_before(span.to, time))
             return true;
+    }
     return false;
 }
 
@@ -126,6 +138,11 @@ static void note_versions(struct undo *undo, json_t *paths)
     }
 }
 
+static char *without_slash(const char *path)
+{
+    return text_slice(path, strlen(path) - text_ends(path, "/"));
+}
+
 void undo_note_touched(struct undo *undo, const struct list *touched, struct timespec asked)
 {
     if (!undo)
@@ -134,6 +151,14 @@ void undo_note_touched(struct undo *undo, const struct list *touched, struct tim
     undo->asked = asked;
     if (!touched->count)
         return;
+    /* The files first: the app may be changing them again, and a change without its span would pass for the person's.
+     */
+    AUTO_FREE struct stat *statuses = allocate(touched->count * sizeof *statuses);
+    for (size_t i = 0; i < touched->count; i++) {
+        AUTO_FREE char *inner = without_slash(touched->items[i]);
+        AUTO_FREE char *path = path_join(undo->scope.workspace, inner);
+        statuses[i] = disk_status(path);
+    }
     read_spans(undo);
     const struct buffer *spans = &undo->known_spans;
     AUTO(json_t) *written = written_since(spans, since);
@@ -141,9 +166,9 @@ void undo_note_touched(struct undo *undo, const struct list *touched, struct tim
     AUTO(json_t) *paths = map_new();
     for (size_t i = 0; i < touched->count; i++) {
         bool is_folder = text_ends(touched->items[i], "/");
-        AUTO_FREE char *inner = text_slice(touched->items[i], strlen(touched->items[i]) - is_folder);
+        AUTO_FREE char *inner = without_slash(touched->items[i]);
         AUTO_FREE char *path = path_join(undo->scope.workspace, inner);
-        struct stat status = disk_status(path);
+        const struct stat status = statuses[i];
         bool is_written =
             json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
         if (status.st_mode && !is_folder ? spans_include(spans, status.st_ctim) : is_written)
