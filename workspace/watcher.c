@@ -3,6 +3,7 @@
 #include "base/bounds.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/pace.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -243,6 +244,7 @@ static void answer(struct watcher *watcher, const struct order_message *question
 static void follow_changes(struct watcher *watcher)
 {
     struct pollfd waited[] = {{watcher->plan.syncer, POLLIN, 0}, {watcher->notices, POLLIN, 0}};
+    struct pace pace = {0};
     for (int64_t looked_ms = clock_ms();;) {
         struct order_message question;
         poll(waited, COUNT(waited), watcher->is_blind ? BLIND_LOOK_MS : -1);
@@ -250,8 +252,8 @@ static void follow_changes(struct watcher *watcher)
             return;
         if (waited[0].revents)
             answer(watcher, &question);
-        else
-            read_notices(watcher);
+        else if (!read_notices(watcher))
+            pace_rest(&pace);
         if (watcher->is_blind && clock_ms() - looked_ms >= BLIND_LOOK_MS) {
             look_at(watcher, "", watcher->company);
             looked_ms = clock_ms();

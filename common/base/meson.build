@@ -11,7 +11,7 @@ base = declare_dependency(
   link_with: static_library(
     'base', 'advice.c', 'buffer.c', 'child.c', 'error.c', 'file.c', 'file_change.c', 'file_inspect.c',
     'list.c', 'list_environment.c', 'list_fill.c', 'memory.c', 'metrics.c', 'options.c',
-    'pack.c', 'path.c', 'path_match.c', 'path_places.c',
+    'pace.c', 'pack.c', 'path.c', 'path_match.c', 'path_places.c',
     'process.c', 'process_start.c', 'refusal.c', 'secret.c', 'text.c', base_for_machine,
     include_directories: includes, dependencies: sodium,
   ),

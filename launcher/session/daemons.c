@@ -59,6 +59,7 @@ static void on_audit_pause(void *context)
         session_stop(session, EXIT_UNENFORCEABLE, "%s", error.text);
     if (audit_log_is_behind(session->log))
         daemons_follow_log(session);
+    pace_rest(&session->audit_pace);
 }
 
 static void note_end(struct daemon *daemon, int code)

@@ -1,6 +1,7 @@
 /* One session, as the launcher's files share it. main.c reads the arguments and session.c runs the steps. */
 #pragma once
 
+#include "base/pace.h"
 #include "io/outlet.h"
 #include "launcher/audit/log.h"
 #include "launcher/foreground/foreground.h"
@@ -50,6 +51,7 @@ struct session {
     int identities[ROLE_COUNT]; /* until each role has its own */
     struct event_base *loop;
     struct audit_log *log;
+    struct pace audit_pace;
     struct workspace workspaces[LIMIT_WORKSPACES]; /* by session_workspace's numbers */
     struct daemon daemons[ROLE_COUNT];
     struct guests guests;
