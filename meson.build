@@ -33,7 +33,7 @@ layers = [
   'base', 'json', 'policy', 'manifest', 'io', 'confine', 'tls', 'http', 'filter', 'files', 'survey', 'shell', 'session',
   'role', 'upstream', 'sealed', 'keys',
 ]
-folders = ['kms', 'net', 'fs', 'llm', 'workspace', 'bash', 'bridge', 'pki', 'launcher', 'cli']
+folders = ['keeper', 'kms', 'net', 'fs', 'llm', 'workspace', 'bash', 'bridge', 'pki', 'launcher', 'cli']
 
 includes = include_directories('common', '.')
 foreach layer : layers

@@ -6,7 +6,4 @@ kms = declare_dependency(
   ),
   dependencies: [keys, sealed],
 )
-programs += {
-  'sharness.keeper': {'sources': files('keeper.c'), 'dependencies': role},
-  'sharness.kms': {'sources': files('main.c'), 'dependencies': kms},
-}
+programs += {'sharness.kms': {'sources': files('main.c'), 'dependencies': kms}}

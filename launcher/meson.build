@@ -14,7 +14,7 @@ launcher = declare_dependency(
     'foreground/suspects.c', 'foreground/writes.c', 'panel/cards.c', 'panel/inbox.c',
     'panel/keys.c', 'panel/modes.c', 'panel/layout.c', 'panel/panel.c', 'panel/screen.c', 'rules/amend.c',
     'rules/control_socket.c', 'rules/guests.c', 'rules/keep.c', 'rules/listening.c', 'rules/ports.c', 'rules/views.c',
-    'session/admit.c', 'session/app.c', 'session/daemons.c', 'session/folders.c',
+    'session/admit.c', 'session/app.c', 'session/daemons.c', 'session/folders.c', 'session/issuer.c',
     'session/homes.c', 'session/loader.c', 'session/messages.c', 'session/needs.c', 'session/roles.c', 'session/secrets.c',
     'session/renewer.c', 'session/secret_pipe.c', 'session/session.c', 'session/state.c',
     'session/store_formats.c', 'session/trust_stores.c', 'trust/kept.c',

@@ -19,6 +19,7 @@ enum {
 };
 
 struct intercept {
+    json_t *files; /* until they are loaded */
     struct credential authority;
     EVP_PKEY *key; /* of every certificate; made on first use */
     SSL_CTX *context;
@@ -117,19 +118,28 @@ static bool configure(SSL_CTX *context, struct error *error)
            tls_fail(error, "cannot set up TLS for tunnels");
 }
 
-struct intercept *intercept_new(const json_t *identity, struct error *error)
+struct intercept *intercept_new(const json_t *identity)
 {
+    struct intercept *intercept = allocate(sizeof *intercept);
+    intercept->files = must(json_pack("{s:s*, s:s*}", "certificate", member_text(identity, "intercept.pem"), "key",
+                                      member_text(identity, "intercept.key")));
+    return intercept;
+}
+
+bool intercept_load(struct intercept *intercept, struct error *error)
+{
+    if (intercept->context)
+        return true;
     if (details_index < 0)
         details_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, on_free);
-    struct intercept *intercept = allocate(sizeof *intercept);
-    intercept->context = must(SSL_CTX_new(TLS_server_method()));
-    const char *key = member_text(identity, "intercept.key");
-    if (credential_parse(member_text(identity, "intercept.pem"), key ? key : "", &intercept->authority, error) &&
-        configure(intercept->context, error))
-        return intercept;
-    error_prefix(error, "intercept.pem");
-    intercept_free(intercept);
-    return NULL;
+    AUTO_IDENTITY *files = TAKE(intercept->files);
+    AUTO(SSL_CTX) *context = must(SSL_CTX_new(TLS_server_method()));
+    const char *key = member_text(files, "key");
+    if (!credential_parse(member_text(files, "certificate"), key ? key : "", &intercept->authority, error) ||
+        !configure(context, error))
+        return fail_within(error, "intercept.pem");
+    intercept->context = TAKE(context);
+    return true;
 }
 
 void intercept_free(struct intercept *intercept)
@@ -140,6 +150,7 @@ void intercept_free(struct intercept *intercept)
         free(intercept->issued[i].host);
         X509_free(intercept->issued[i].certificate);
     }
+    identity_wipe(intercept->files);
     credential_free(&intercept->authority);
     EVP_PKEY_free(intercept->key);
     SSL_CTX_free(intercept->context);
@@ -148,6 +159,8 @@ void intercept_free(struct intercept *intercept)
 
 static X509 *certificate_for(struct intercept *intercept, const char *host, struct error *error)
 {
+    if (!intercept_load(intercept, error))
+        return NULL;
     time_t now = time(NULL);
     for (const struct issued *at = intercept->issued; at < intercept->issued + KEPT_CERTIFICATES; at++)
         if (text_equal(at->host, host) && now >= at->time && now < at->time + RENEW_SECONDS)

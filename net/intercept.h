@@ -5,8 +5,10 @@
 
 struct intercept;
 
-/* From the identity's intercept.pem and intercept.key. NULL on failure. */
-struct intercept *intercept_new(const json_t *identity, struct error *error);
+/* Copies the identity's intercept.pem and intercept.key. */
+struct intercept *intercept_new(const json_t *identity);
+/* Parses them, which the first connection does otherwise. */
+MUST_CHECK bool intercept_load(struct intercept *intercept, struct error *error);
 /* Open connections outlive it. Accepts NULL. */
 void intercept_free(struct intercept *intercept);
 

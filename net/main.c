@@ -28,9 +28,12 @@ static bool prepare(struct role *role, struct error *error)
 static bool load_authority(struct role *role, struct error *error)
 {
     struct net *net = role->context;
-    struct intercept *intercept = intercept_new(role->identity, error);
-    if (!intercept)
+    struct intercept *intercept = intercept_new(role->identity);
+    /* As with mutual_defer, what the launcher has just issued is read when it is first needed. */
+    if (!role->session.has_launcher && !intercept_load(intercept, error)) {
+        intercept_free(intercept);
         return false;
+    }
     intercept_free(net->intercept);
     net->intercept = intercept;
     return true;

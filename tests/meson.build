@@ -102,4 +102,9 @@ shared_module('shifted-clock', 'support/shifted_clock.c', name_prefix: '', overr
 executable('scanner-speed', 'bench/scanner_speed.c', dependencies: [filter, hyperscan_runtime])
 executable('side-door', 'support/side_door.c', override_options: ['b_sanitize=none'])
 executable('stand-in-role', 'support/stand_in_role.c', dependencies: role)
+# A role looks for its keeper beside itself.
+custom_target(
+  input: executables['sharness.keeper'], output: 'sharness.keeper', command: ['cp', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+)
 executable('without-ipv6', 'support/without_ipv6.c', dependencies: dependency('libseccomp'))

@@ -2,212 +2,116 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/process.h"
 #include "base/text.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <poll.h>
-#include <stdio.h>
-#include <string.h>
+#include <inttypes.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 
-enum { VOLUME_CHECK_MS = 1000 };
-
-struct keeper {
-    struct keeper_orders *orders;
-    int signals;
-    struct list names, paths; /* of the files that can be read again */
-    char *generations;        /* what volume_generations gave when all was last sent */
-};
-
-static bool reads_files(const struct keeper_orders *orders)
+sigset_t keeper_signals(void)
 {
-    return !text_starts(orders->identity_source, "fd:");
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCHLD);
+    return signals;
 }
 
-/* Kubernetes updates a Secret volume by pointing "..data" at a new folder, and sends no signal. NULL elsewhere. */
-static char *volume_generation(const char *folder)
+/* Runs in the parent of the role's sandbox. */
+static int become_keeper(const struct role *role, const char *const *addresses, pid_t child, int channel, int network)
 {
-    AUTO_FREE char *link = path_join(folder, "..data");
-    return realpath(link, NULL);
-}
-
-/* A text that changes with each swap of a volume that the role reads, and is empty if there is no such volume. */
-static char *volume_generations(const struct keeper *keeper)
-{
-    struct buffer all = {0};
-    AUTO_FREE char *own = reads_files(keeper->orders) ? volume_generation(keeper->orders->identity_source) : NULL;
-    buffer_append_text(&all, own ? own : "");
-    for (size_t i = 0; i < keeper->paths.count; i++) {
-        AUTO_FREE char *folder = path_parent(keeper->paths.items[i]);
-        AUTO_FREE char *generation = volume_generation(folder);
-        buffer_append_text(&all, generation ? generation : "");
-    }
-    return buffer_take(&all);
-}
-
-/* A pipe can be read only once, and the keeper closes the descriptors that it was started with. */
-static bool can_reopen(const char *path)
-{
-    struct stat status;
-    return !text_starts(path, "/dev/fd/") && !text_starts(path, "/proc/self/") && stat(path, &status) == 0 &&
-           S_ISREG(status.st_mode);
-}
-
-static void choose_files(struct keeper *keeper)
-{
-    const struct list *files = keeper->orders->files;
-    for (size_t i = 0; reads_files(keeper->orders) && i < files->count; i++) {
-        const char *source = strchrnul(files->items[i], '=');
-        if (text_starts(source, "=file:") && can_reopen(source + strlen("=file:"))) {
-            list_adopt(&keeper->names, text_slice(files->items[i], (size_t)(source - files->items[i])));
-            list_add(&keeper->paths, source + strlen("=file:"));
-        }
-    }
-}
-
-static void deliver(const struct keeper_orders *orders, const struct delivery *delivery, const int *fds, size_t count)
-{
-    /* A sandbox that has ended has said why. */
-    if (!message_send(orders->channel, delivery, sizeof *delivery, fds, count) && errno != EPIPE && errno != ECONNRESET)
-        say("cannot pass a file to the sandbox");
-}
-
-static void send_listeners(const struct keeper_orders *orders)
-{
-    for (size_t i = 0; i < SOCKET_COUNT; i++) {
-        struct delivery delivery = {0};
-        AUTO_CLOSE int listener = orders->addresses[i] ? socket_listen(orders->addresses[i], &delivery.error) : -1;
-        if (listener >= 0)
-            fd_set_nonblocking(listener); /* one from socket activation blocks */
-        deliver(orders, &delivery, &listener, listener >= 0);
-    }
-}
-
-static void send_caps(struct keeper_orders *orders)
-{
-    const struct cgroup *group = &orders->caps.group;
-    if (!caps_prepare(&orders->caps, NULL))
-        say(CAPS_RLIMIT_NOTICE);
-    deliver(orders, &(struct delivery){0}, group->entrances, group->entrance_count);
-}
-
-static void send_identity(const struct keeper_orders *orders)
-{
-    struct delivery delivery = {0};
-    AUTO_CLOSE int packed = -1;
-    if (reads_files(orders)) {
-        /* From one generation's folder, so that a swap cannot mix an old certificate with a new key. */
-        AUTO_FREE char *generation = volume_generation(orders->identity_source);
-        AUTO_IDENTITY *files =
-            identity_load(generation ? generation : orders->identity_source, orders->role, &delivery.error);
-        packed = files ? identity_pack(files, &delivery.error) : -1;
-    } else {
-        packed = file_open(orders->identity_source, &delivery.error);
-    }
-    deliver(orders, &delivery, &packed, packed >= 0);
-}
-
-/* The keeper opens each and reads none. */
-static void send_files(const struct keeper *keeper)
-{
-    for (size_t i = 0; i < keeper->paths.count; i++) {
-        struct delivery delivery = {0};
-        snprintf(delivery.file, sizeof delivery.file, "%s", keeper->names.items[i]);
-        AUTO_CLOSE int fd = open(keeper->paths.items[i], O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (fd < 0)
-            error_set_errno(&delivery.error, "%s: cannot be opened", keeper->paths.items[i]);
-        deliver(keeper->orders, &delivery, &fd, fd >= 0);
-    }
-}
-
-/* Root gives up its uid here too. It keeps only the right to read, for identity files that are root's. */
-static bool step_down(const struct keeper_orders *orders, struct error *error)
-{
-    pid_t parent = getppid();
-    int death_signal = 0;
-    prctl(PR_GET_PDEATHSIG, &death_signal);
-    if (orders->account.uid && !account_become(&orders->account, error))
-        return false;
-    if (!account_drop_capabilities(reads_files(orders) ? 1U << CAP_DAC_READ_SEARCH : 0, error))
-        return false;
-    prctl(PR_SET_DUMPABLE, 0);
-    prctl(PR_SET_PDEATHSIG, death_signal);
-    return !death_signal || getppid() == parent || fail(error, "the launcher has ended");
-}
-
-/* Waits for one signal, notice or swap, and passes it on. */
-static void pass_on(struct keeper *keeper)
-{
-    struct keeper_orders *orders = keeper->orders;
-    struct pollfd waited[] = {{keeper->signals, POLLIN, 0}, {orders->channel, POLLIN, 0}, {orders->network, POLLIN, 0}};
-    poll(waited, COUNT(waited), *keeper->generations ? VOLUME_CHECK_MS : -1);
-    if (waited[2].revents)
-        orders->follows_network(&orders->network);
-    unsigned char notice;
-    if (waited[1].revents && recv(orders->channel, &notice, 1, 0) <= 0)
-        fd_close(&orders->channel);
-    else if (waited[1].revents && !orders->has_launcher)
-        notify_send(notice);
-
-    struct signalfd_siginfo caught = {0};
-    if (waited[0].revents && read(keeper->signals, &caught, sizeof caught) < 0)
-        return;
-    if (caught.ssi_signo == SIGTERM || caught.ssi_signo == SIGINT)
-        kill(orders->child, SIGTERM);
-    AUTO_FREE char *generations = volume_generations(keeper);
-    bool swapped = *generations && !text_equal(generations, keeper->generations);
-    if (!swapped && !(caught.ssi_signo == SIGHUP && reads_files(orders)))
-        return;
-    free(keeper->generations);
-    keeper->generations = TAKE(generations);
-    send_files(keeper);
-    send_identity(orders);
-}
-
-/* Reaps every child, since in a container this is pid 1. True once the sandbox has ended. */
-static bool reap(pid_t sandbox, int *status)
-{
-    for (pid_t ended; (ended = waitpid(-1, status, WNOHANG)) > 0;)
-        if (ended == sandbox)
-            return true;
-    return false;
-}
-
-int keeper_run(struct keeper_orders *orders)
-{
-    struct keeper keeper = {orders};
-    struct caps *caps = &orders->caps;
+    const struct sandbox *sandbox = &role->sandbox;
+    AUTO_FREE char *program = path_of_program("sharness.keeper");
+    AUTO_LIST argv = {0};
+    list_add(&argv, program_invocation_name);
+    list_printf(&argv, "--role=%s", role_name(role->definition->id));
+    list_printf(&argv, "--identity=%s", role->identity_source);
+    list_printf(&argv, "--child=%d", child);
+    list_printf(&argv, "--channel=fd:%d", channel);
+    list_printf(&argv, "--uid=%u", account_is_root() && !sandbox->without_namespaces ? sandbox->account.uid : 0);
+    if (sandbox->caps.memory_mb != NO_CAP)
+        list_printf(&argv, "--max-memory-mb=%" PRId64, sandbox->caps.memory_mb);
+    if (sandbox->caps.pids != NO_CAP)
+        list_printf(&argv, "--max-pids=%" PRId64, sandbox->caps.pids);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        list_printf(&argv, "--listen=%s", addresses[i] ? addresses[i] : "");
+    for (size_t i = 0; role->files && i < role->files->count; i++)
+        list_printf(&argv, "--file=%s", role->files->items[i]);
+    if (role->session.has_launcher)
+        list_add(&argv, "--has-launcher");
+    if (network >= 0 && fcntl(network, F_SETFD, 0) == 0)
+        list_printf(&argv, "--network=fd:%d", network);
+    fcntl(channel, F_SETFD, 0);
+    execv(program, argv.items);
     struct error error;
-    send_listeners(orders);
-    send_caps(orders);
-    if (!step_down(orders, &error))
-        return report(&error, EXIT_UNENFORCEABLE);
-    choose_files(&keeper);
-    keeper.generations = volume_generations(&keeper);
-    send_identity(orders);
-    int kept[] = {orders->channel, -1, -1, -1, -1, orders->network};
-    for (size_t i = 0; i < caps->group.count; i++) {
-        kept[1 + 2 * i] = caps->group.parents[i];
-        kept[2 + 2 * i] = caps->group.folders[i];
-    }
-    process_close_others(kept, COUNT(kept));
+    error_set_errno(&error, "the installation is incomplete: cannot run %s", program);
+    return report(&error, EXIT_UNENFORCEABLE);
+}
+
+/* Returns how many descriptors came, or -1. */
+static ssize_t receive(int keeper, struct delivery *delivery, int *fds, size_t room)
+{
+    if (message_receive(keeper, delivery, sizeof *delivery, fds, &room) == sizeof *delivery)
+        return (ssize_t)room;
+    *delivery = (struct delivery){.error = {"the keeper has ended"}};
+    return -1;
+}
+
+int keeper_receive(int keeper, struct delivery *delivery)
+{
+    int fd;
+    return receive(keeper, delivery, &fd, 1) == 1 ? fd : -1;
+}
+
+void keeper_notify(int keeper, enum notice notice)
+{
+    unsigned char byte = (unsigned char)notice;
+    (void)send(keeper, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void close_inherited(const char *source)
+{
+    struct error ignored;
+    int fd = source && text_starts(source, "fd:") ? file_open(source, &ignored) : -1;
+    fd_close(&fd);
+}
+
+static bool receive_start(int keeper, struct role *role, const char *const *addresses, int *listeners,
+                          struct error *error)
+{
+    struct cgroup *group = &role->sandbox.caps.group;
+    struct delivery delivery;
+    close_inherited(role->identity_source);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        close_inherited(addresses[i]);
+    for (size_t i = 0; i < SOCKET_COUNT; i++)
+        if ((listeners[i] = keeper_receive(keeper, &delivery)) < 0 && addresses[i])
+            return fail(error, "%s", delivery.error.text);
+    ssize_t count = receive(keeper, &delivery, group->entrances, COUNT(group->entrances));
+    group->entrance_count = count < 0 ? 0 : (size_t)count;
+    return count >= 0 || fail(error, "%s", delivery.error.text);
+}
+
+int keeper_fork(struct role *role, const char *const addresses[SOCKET_COUNT], int listeners[SOCKET_COUNT],
+                struct error *error)
+{
+    int channel[2], network[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0 ||
+        (role->follows_network && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, network) < 0))
+        return error_set_errno(error, "cannot start the sandbox"), -1;
+    role->network = network[1];
     sigset_t signals = keeper_signals();
-    if ((keeper.signals = signalfd(-1, &signals, SFD_CLOEXEC)) < 0)
-        return error_set_errno(&error, "cannot wait for signals"), report(&error, EXIT_UNENFORCEABLE);
-    int status;
-    while (!reap(orders->child, &status))
-        pass_on(&keeper);
-    free(keeper.generations);
-    list_free(&keeper.names);
-    list_free(&keeper.paths);
-    if (caps_exceeded(caps))
-        say("its policy's %s was reached", caps_exceeded(caps));
-    cgroup_remove(&caps->group);
-    return process_exit_code(status);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    pid_t child = sandbox_fork(&role->sandbox, error);
+    if (child > 0)
+        _exit(become_keeper(role, addresses, child, channel[0], network[0]));
+    prctl(PR_SET_DUMPABLE, 0);
+    fd_close(&channel[0]);
+    fd_close(&network[0]);
+    if (child < 0 || !receive_start(channel[1], role, addresses, listeners, error))
+        return -1;
+    return channel[1];
 }

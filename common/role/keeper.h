@@ -1,10 +1,10 @@
 /*
  * The part of a role that stays outside its sandbox: it opens the listeners, makes the cgroup, fetches files, passes on
- * signals, and waits. keeper.c is that process, and keeper_link.c the role's end.
+ * signals, and waits. This is the role's end. The process becomes sharness.keeper, which loads no TLS
+ * library and holds none of the role's memory.
  */
 #pragma once
 
-#include "role/notify.h"
 #include "role/role.h"
 
 #include <signal.h>
@@ -12,18 +12,8 @@
 enum { SOCKET_LISTENER, SOCKET_HEALTH, SOCKET_COUNT };
 enum { LIMIT_FILE_NAME_BYTES = 128 };
 
-struct keeper_orders {
-    enum role_id role;
-    const char *identity_source;
-    const char *addresses[SOCKET_COUNT]; /* each optional */
-    const struct list *files;            /* as role->files */
-    struct account account;              /* to become; a zeroed one for none */
-    struct caps caps;
-    bool has_launcher;
-    pid_t child;
-    int channel, network;
-    void (*follows_network)(int *network);
-};
+/* All that a confined role can tell the service manager. The keeper turns each into fixed text. */
+enum notice { NOTICE_READY, NOTICE_ALIVE, NOTICE_STOPPING, NOTICE_COUNT };
 
 /*
  * One message from the keeper. First come the listeners, the cgroup's entrances and the packed identity. After each
@@ -34,18 +24,12 @@ struct delivery {
     struct error error;               /* why there is no descriptor */
 };
 
-/* SIGTERM, SIGINT, SIGHUP and SIGCHLD are blocked. Returns the sandbox's exit status. */
-typedef int keeper_main(struct keeper_orders *orders);
-keeper_main keeper_run;
-/* Becomes sharness.keeper, which calls keeper_run. For kms, whose own program then holds none of that code. */
-keeper_main keeper_become;
-
 /*
  * Returns only in the sandbox (or with -1), with a socket to the keeper, a listener or -1 for each address, and
  * role->sandbox.caps ready to enter.
  */
-int keeper_fork(struct role *role, keeper_main *keep, const char *const addresses[SOCKET_COUNT],
-                int listeners[SOCKET_COUNT], struct error *error);
+int keeper_fork(struct role *role, const char *const addresses[SOCKET_COUNT], int listeners[SOCKET_COUNT],
+                struct error *error);
 /* The next delivery's one descriptor, or -1. */
 int keeper_receive(int keeper, struct delivery *delivery);
 /* From the sandbox: has the keeper tell the service manager. */

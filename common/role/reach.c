@@ -93,7 +93,7 @@ static void release(struct role *role)
 
 int role_main(int argc, char **argv, const struct role_definition *definition, void *context)
 {
-    static const struct role_reach reach = {load, sandbox_plan, plan_peers, plan_files, keeper_run, release};
+    static const struct role_reach reach = {load, sandbox_plan, plan_peers, plan_files, release};
     return role_start(argc, argv, definition, context, &reach);
 }
 

@@ -133,7 +133,7 @@ static int run(int argc, char **argv, struct role *role, struct role_arguments *
         return report(&error, EXIT_UNENFORCEABLE);
     const char *const addresses[SOCKET_COUNT] = {arguments->listen, arguments->health};
     int listeners[SOCKET_COUNT];
-    AUTO_CLOSE int keeper = keeper_fork(role, reach ? reach->keep : keeper_become, addresses, listeners, &error);
+    AUTO_CLOSE int keeper = keeper_fork(role, addresses, listeners, &error);
     if (keeper < 0 || !sandbox_lock(&role->sandbox, &error))
         return report(&error, EXIT_UNENFORCEABLE);
     audit_start(definition->id, role->session.has_launcher);

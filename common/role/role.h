@@ -65,8 +65,7 @@ struct role {
     struct session_info session;                 /* for a role on its own, only `manifest_path` and `hidden` */
 
     const struct list *files; /* optional, set in `prepare`: NAME=file:PATH, which the keeper opens again at a reload */
-    /* Optional, set in `prepare`: the keeper calls it to answer what the role sends on `network`. */
-    void (*follows_network)(int *network);
+    bool follows_network;     /* set in `prepare`: the keeper sends the resolver's files when asked on `network` */
     int network;
 
     struct event_base *loop;

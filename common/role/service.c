@@ -105,7 +105,9 @@ static bool start(struct role *role, int keeper, struct error *error)
     AUTO_CLOSE int packed = keeper_receive(keeper, &delivery);
     role->identity = take_identity(packed, &delivery);
     *error = delivery.error;
-    role->mutual = role->identity ? mutual_new(role->manifest, definition->id, role->identity, error) : NULL;
+    if (role->identity)
+        role->mutual = role->session.has_launcher ? mutual_defer(role->manifest, definition->id, role->identity)
+                                                  : mutual_new(role->manifest, definition->id, role->identity, error);
     for (enum role_id id = ROLE_NONE; id < ROLE_COUNT; id++)
         role->peers[id].mutual = role->mutual;
     if (role->mutual)

@@ -15,7 +15,6 @@ struct role_reach {
     void (*plan)(struct sandbox *sandbox, const struct policy *policy);
     bool (*before_prepare)(struct role *role, const struct role_arguments *arguments, struct error *error);
     bool (*after_prepare)(struct role *role, struct error *error);
-    keeper_main *keep;
     void (*release)(struct role *role);
 };
 

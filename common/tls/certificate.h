@@ -27,6 +27,7 @@ struct certificate_request {
     long seconds;                 /* from now; a negative number gives an expired certificate */
     EVP_PKEY *key;                /* optional: use this key instead of a new one */
     bool signs_links;             /* a CA that may vouch for another: see overlap.h */
+    bool is_for_export;           /* quicker, but TLS cannot use the result until it has been exported and parsed */
 };
 
 /* Call first in every program that uses OpenSSL: the system's configuration must not change the protocol. */
@@ -41,6 +42,9 @@ MUST_CHECK bool credential_issue(const struct credential *issuer, const struct c
 MUST_CHECK bool credential_issue_role(const struct credential *issuer, const char *session, enum role_id role,
                                       const char *manifest_hash, long seconds, struct credential *issued,
                                       struct error *error);
+/* The same, straight into <role>.pem and <role>.key of `files`. */
+MUST_CHECK bool credential_export_role(const struct credential *issuer, const char *session, enum role_id role,
+                                       const char *manifest_hash, long seconds, json_t *files, struct error *error);
 /* From PEM. With a NULL `key`, only the certificate is read. */
 MUST_CHECK bool credential_parse(const char *certificate, const char *key, struct credential *parsed,
                                  struct error *error);

@@ -41,6 +41,15 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct certifi
            add_extension(certificate, issuer, NID_subject_alt_name, request->alternative_name);
 }
 
+/* X509_set_pubkey encodes the key and decodes it again, which in OpenSSL 3.0 takes longer than all else here. */
+static bool set_key_bytes(X509 *certificate, EVP_PKEY *key)
+{
+    unsigned char *point = NULL;
+    size_t length = EVP_PKEY_get1_encoded_public_key(key, &point);
+    return length && X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_X9_62_id_ecPublicKey),
+                                            V_ASN1_OBJECT, OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)length);
+}
+
 bool credential_issue(const struct credential *issuer, const struct certificate_request *request,
                       struct credential *issued, struct error *error)
 {
@@ -57,7 +66,8 @@ bool credential_issue(const struct credential *issuer, const struct certificate_
                          (request->seconds < 0 ? request->seconds : 0) - CLOCK_SKEW_SECONDS) ||
         !X509_gmtime_adj(X509_getm_notAfter(certificate), request->seconds) ||
         !add_name(certificate, "OU", request->unit) || !add_name(certificate, "CN", request->common_name) ||
-        !X509_set_issuer_name(certificate, X509_get_subject_name(signer)) || !X509_set_pubkey(certificate, key) ||
+        !X509_set_issuer_name(certificate, X509_get_subject_name(signer)) ||
+        !(request->is_for_export ? set_key_bytes(certificate, key) : X509_set_pubkey(certificate, key)) ||
         !add_extensions(certificate, signer, request) ||
         !X509_sign(certificate, issuer ? issuer->key : key, EVP_sha256()))
         return tls_fail(error, "cannot issue a certificate");
@@ -65,12 +75,33 @@ bool credential_issue(const struct credential *issuer, const struct certificate_
     return true;
 }
 
+static bool issue_role(const struct credential *issuer, const char *session, enum role_id role,
+                       const char *manifest_hash, struct certificate_request request, struct credential *issued,
+                       struct error *error)
+{
+    AUTO_FREE char *name = text_format("URI:spiffe://%s/%s", session, role_name(role));
+    request.common_name = role_name(role);
+    request.unit = manifest_hash + strlen("sha256:");
+    request.alternative_name = name;
+    return credential_issue(issuer, &request, issued, error);
+}
+
 bool credential_issue_role(const struct credential *issuer, const char *session, enum role_id role,
                            const char *manifest_hash, long seconds, struct credential *issued, struct error *error)
 {
-    AUTO_FREE char *name = text_format("URI:spiffe://%s/%s", session, role_name(role));
-    struct certificate_request request = {role_name(role), manifest_hash + strlen("sha256:"), name, seconds, NULL};
-    return credential_issue(issuer, &request, issued, error);
+    return issue_role(issuer, session, role, manifest_hash, (struct certificate_request){.seconds = seconds}, issued,
+                      error);
+}
+
+bool credential_export_role(const struct credential *issuer, const char *session, enum role_id role,
+                            const char *manifest_hash, long seconds, json_t *files, struct error *error)
+{
+    AUTO_CREDENTIAL issued = {0};
+    const struct certificate_request request = {.seconds = seconds, .is_for_export = true};
+    if (!issue_role(issuer, session, role, manifest_hash, request, &issued, error))
+        return false;
+    credential_export(&issued, role_name(role), true, files);
+    return true;
 }
 
 static void export_pem(BIO *pem, const char *name, const char *suffix, json_t *files)

@@ -21,8 +21,8 @@ static bool issue_authority(const char *purpose, const char *session, long secon
                             struct error *error)
 {
     AUTO_FREE char *name = text_format("SHarness %s CA %s", purpose, session);
-    return credential_issue(NULL, &(struct certificate_request){.common_name = name, .seconds = seconds}, authority,
-                            error);
+    const struct certificate_request request = {.common_name = name, .seconds = seconds, .is_for_export = true};
+    return credential_issue(NULL, &request, authority, error);
 }
 
 json_t *identity_issue(const struct manifest *manifest, const char *session, long seconds, struct error *error)
@@ -39,12 +39,9 @@ json_t *identity_issue_by(const struct credential *authority, const struct manif
     AUTO_IDENTITY *files = json_object();
     credential_export(authority, "ca", false, files);
     for (enum role_id role = ROLE_LAUNCHER; role < ROLE_COUNT; role++) {
-        AUTO_CREDENTIAL issued = {0};
-        if (role != ROLE_LAUNCHER && !manifest->has[role])
-            continue;
-        if (!credential_issue_role(authority, session, role, manifest->hash, seconds, &issued, error))
+        bool is_present = role == ROLE_LAUNCHER || manifest->has[role];
+        if (is_present && !credential_export_role(authority, session, role, manifest->hash, seconds, files, error))
             return NULL;
-        credential_export(&issued, role_name(role), true, files);
     }
     AUTO_CREDENTIAL interception = {0};
     if (!issue_authority("interception", session, seconds, &interception, error))

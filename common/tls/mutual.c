@@ -14,6 +14,7 @@
 struct mutual {
     const struct manifest *manifest;
     struct claim own;
+    json_t *deferred; /* the files, until the first connection */
     SSL_CTX *context;
     struct overlaps overlaps;
 };
@@ -158,13 +159,16 @@ static void free_check(void *connection, void *check, CRYPTO_EX_DATA *data, int 
     free(check);
 }
 
+struct mutual *mutual_defer(const struct manifest *manifest, enum role_id role, const json_t *files)
+{
+    struct mutual *mutual = allocate(sizeof *mutual);
+    *mutual = (struct mutual){manifest_hold(manifest), {.role = role}, json_deep_copy(files)};
+    return mutual;
+}
+
 struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, const json_t *files, struct error *error)
 {
-    if (check_index < 0)
-        check_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_check);
-    struct mutual *mutual = allocate(sizeof *mutual);
-    mutual->manifest = manifest_hold(manifest);
-    mutual->own.role = role;
+    struct mutual *mutual = mutual_defer(manifest, role, NULL);
     if (!mutual_reload(mutual, files, error))
         mutual_free(TAKE(mutual));
     return mutual;
@@ -174,6 +178,7 @@ void mutual_free(struct mutual *mutual)
 {
     if (!mutual)
         return;
+    identity_wipe(mutual->deferred);
     SSL_CTX_free(mutual->context);
     overlaps_free(&mutual->overlaps);
     manifest_release(mutual->manifest);
@@ -182,6 +187,12 @@ void mutual_free(struct mutual *mutual)
 
 static SSL *new_connection(struct mutual *mutual, enum role_id callee)
 {
+    struct error error;
+    AUTO_IDENTITY *files = TAKE(mutual->deferred);
+    if (files && !mutual_reload(mutual, files, &error))
+        exit(report(&error, EXIT_REFUSED));
+    if (check_index < 0)
+        check_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_check);
     SSL *connection = must(SSL_new(mutual->context));
     struct check *check = allocate(sizeof *check);
     *check = (struct check){.mutual = mutual, .callee = callee};

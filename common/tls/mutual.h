@@ -20,6 +20,12 @@ const char *claim_refusal(const struct manifest *manifest, const struct claim *o
 
 /* Refuses files that are expired or were issued for another role or manifest. It holds the manifest. */
 struct mutual *mutual_new(const struct manifest *manifest, enum role_id role, const json_t *files, struct error *error);
+/*
+ * For files that the launcher has just issued. Setting up OpenSSL is a third of a role's start, so this leaves it to
+ * the first connection, which ends the process if the files are refused. Until then only mutual_accept, mutual_connect
+ * and mutual_free may be called.
+ */
+struct mutual *mutual_defer(const struct manifest *manifest, enum role_id role, const json_t *files);
 /* New connections use the new files. On failure nothing changes. */
 MUST_CHECK bool mutual_reload(struct mutual *mutual, const json_t *files, struct error *error);
 /* Of the role's own certificate, which an overlap may not be showing yet. */

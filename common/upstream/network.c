@@ -14,25 +14,6 @@
 enum { ANSWER_MS = 1000, REST_MS = 10 };
 #define LIMIT_FILE_BYTES (16 * MIB)
 
-/* In the keeper. The request is one byte that means nothing, so the role chooses no path. The answer says which files
- * are there. */
-static void send_resolver_files(int *network)
-{
-    bool is_there[VIEW_RESOLVER_FILES];
-    int files[VIEW_RESOLVER_FILES];
-    size_t count = 0;
-    if (recv(*network, &(char){0}, 1, 0) <= 0)
-        return fd_close(network);
-    for (size_t i = 0; i < VIEW_RESOLVER_FILES; i++) {
-        files[count] = open(view_resolver_files[i], O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        is_there[i] = files[count] >= 0;
-        count += is_there[i];
-    }
-    (void)!message_send(*network, is_there, sizeof is_there, files, count);
-    while (count)
-        close(files[--count]);
-}
-
 static bool receive_resolver_files(int network, int files[VIEW_RESOLVER_FILES])
 {
     bool is_there[VIEW_RESOLVER_FILES];
@@ -59,7 +40,7 @@ static bool open_resolver_files(int network, int files[VIEW_RESOLVER_FILES])
 void network_prepare(struct network *network, struct role *role)
 {
     network->role = role;
-    role->follows_network = role->sandbox.without_namespaces ? NULL : send_resolver_files;
+    role->follows_network = !role->sandbox.without_namespaces;
     for (size_t i = 0; role->follows_network && i < VIEW_RESOLVER_FILES; i++)
         view_add(&role->sandbox.view, VIEW_FILE, view_resolver_files[i], "", RIGHT_READ | RIGHT_WRITE);
 }

@@ -7,7 +7,9 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
@@ -33,6 +35,15 @@ static bool add_file(X509_STORE *store, const char *path, struct error *error)
     return count || fail(error, "ca_file: %s holds no certificate in PEM (-----BEGIN CERTIFICATE-----)", path);
 }
 
+/* As realpath, in three system calls where that takes ten: there are hundreds of roots. */
+static char *follow(const char *link)
+{
+    AUTO_CLOSE int file = open(link, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", file);
+    char real[PATH_MAX] = "";
+    return readlink(handle, real, sizeof real - 1) > 0 ? text_copy(real) : NULL;
+}
+
 /* Each file is shown alone, since the folder that it lies in may hold anything. */
 static void show_link_targets(const char *folder, struct view *view)
 {
@@ -41,7 +52,7 @@ static void show_link_targets(const char *folder, struct view *view)
         if (fnmatch(ROOTS_HASHED_NAME, entry->d_name, 0) != 0)
             continue;
         AUTO_FREE char *link = path_join(folder, entry->d_name);
-        AUTO_FREE char *real = realpath(link, NULL);
+        AUTO_FREE char *real = follow(link);
         struct error error;
         if (real && !view_granted_rights(view, real) && !view_grant(view, link, RIGHT_READ, &error))
             say("a root is left out, since %s", error.text);

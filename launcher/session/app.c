@@ -190,20 +190,19 @@ static int attend(struct session *session, struct foreground *app)
 
 int app_run(struct session *session)
 {
-    struct error error;
+    struct error error = {""};
     AUTO_SANDBOX sandbox = {0};
     AUTO_LIST environment = {0};
     AUTO_LIST addresses = {0};
     AUTO_LIST flags = {0};
     plan_listeners(session, &addresses, &flags);
     AUTO_FREE char *here = realpath(".", NULL);
-    /* A FUSE view cannot be looked into before fs serves it. */
-    if (session->info.mounts.has_fuse && !daemons_await(session, ROLE_FS))
-        return session->failure;
     struct foreground *app = NULL;
     session->amender = amender_new(session);
     struct panel *panel = session->has_panel ? panel_new(session, session->launch->panel_key) : NULL;
-    if (plan(session, &sandbox, &environment, &error)) {
+    /* A FUSE view cannot be mounted elsewhere before fs serves it. */
+    if (plan(session, &sandbox, &environment, &error) &&
+        (!session->info.mounts.has_fuse || daemons_await(session, ROLE_FS))) {
         const char *directory = here && path_within(here, session->info.workspace) ? here : session->info.workspace;
         /* By the shell's name for it, which git's conditions and the person's paths may go by. */
         AUTO_FREE char *named = session->info.setup.home && directory == here ? get_current_dir_name() : NULL;

@@ -10,19 +10,16 @@
 #include "launcher/rules/amend.h"
 #include "launcher/session/folders.h"
 #include "launcher/session/homes.h"
-#include "launcher/session/trust_stores.h"
+#include "launcher/session/issuer.h"
 #include "launcher/setup/launch.h"
 
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
-#include <sodium.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-
-#define CERTIFICATE_SECONDS (365L * 24 * 3600)
 
 void session_stop(struct session *session, int status, const char *format, ...)
 {
@@ -96,46 +93,6 @@ static struct account choose_guest(const struct session *session)
     return account_for_folder(session->info.workspace);
 }
 
-static bool write_file(int folder, const char *name, const char *text, struct error *error)
-{
-    AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return (file >= 0 && fd_write_all(file, text, strlen(text))) ||
-           fail_errno(error, "cannot write the session's %s", name);
-}
-
-/* What `status`, `approve` and `kms` need in order to call the roles as the person. */
-static bool write_control_files(const struct session *session, const json_t *identity, struct error *error)
-{
-    AUTO_FREE char *manifest = must(json_dumps(session->manifest->json, JSON_COMPACT));
-    AUTO_IDENTITY *files = identity_select(identity, ROLE_LAUNCHER);
-    const char *name;
-    json_t *text;
-    json_object_foreach (files, name, text)
-        if (!write_file(session->lock, name, json_string_value(text), error))
-            return false;
-    return write_file(session->lock, "manifest.json", manifest, error);
-}
-
-/* Each role's key is left in a sealed file alone, so that none is in the memory that later forks inherit. */
-static bool issue_identities(struct session *session, struct error *error)
-{
-    unsigned char key[FILTER_KEY_BYTES];
-    char hex[2 * FILTER_KEY_BYTES + 1];
-    tls_initialise();
-    AUTO_IDENTITY *identity = identity_issue(session->manifest, session->id, CERTIFICATE_SECONDS, error);
-    if (!identity || !state_filter_key(session->info.state, key, error))
-        return false;
-    json_object_set_new(identity, "filter.key", json_string(sodium_bin2hex(hex, sizeof hex, key, sizeof key)));
-    if (session->manifest->has[ROLE_NET])
-        session->info.trust = text_copy(member_text(identity, "intercept.pem"));
-    for (enum role_id role = ROLE_APP; role < ROLE_COUNT; role++) {
-        AUTO_IDENTITY *files = identity_select(identity, role);
-        if (session->manifest->has[role] && (session->identities[role] = identity_pack(files, error)) < 0)
-            return false;
-    }
-    return write_control_files(session, identity, error);
-}
-
 static bool make_value_table(struct session_info *info, struct error *error)
 {
     unsigned char key[FILTER_KEY_BYTES];
@@ -195,14 +152,13 @@ static void wake_on(int lifeline)
 }
 
 /* All that does without the workspace is done while that is surveyed. */
-static bool mount_workspace(struct session *session, struct error *error)
+static bool mount_workspace(struct session *session, struct issuer *issuer, struct error *error)
 {
     struct session_info *info = &session->info;
     CLEANUP(stores_free) struct stores stores = {0};
-    if (!workspace_start(session->workspaces, session->manifest, info, session->launch->best_effort, error) ||
-        !issue_identities(session, error) || (info->trust && !stores_compose(info->trust, &stores, error)))
-        return false;
-    return roles_start_outside(session, error) && workspace_join(session->workspaces, info, error) &&
+    return workspace_start(session->workspaces, session->manifest, info, session->launch->best_effort, error) &&
+           issuer_take_identities(issuer, session, error) && roles_start_outside(session, error) &&
+           workspace_join(session->workspaces, info, error) && issuer_take_stores(issuer, &stores, error) &&
            (!info->trust || stores_install(&stores, info, session->manifest, error));
 }
 
@@ -212,7 +168,8 @@ static bool start(struct session *session, struct error *error)
     struct session_info *info = &session->info;
     const struct audit_log_options log = {launch->audit, info,          session->id, session->manifest,
                                           session->loop, on_log_change, on_log_line, session};
-    if (!(session->log = audit_log_open(&log, error)) ||
+    CLEANUP(issuer_end) struct issuer issuer = {.channel = -1};
+    if (!issuer_start(&issuer, session, error) || !(session->log = audit_log_open(&log, error)) ||
         (launch->audit && !session_hide(session, launch->audit, error)))
         return false;
     info->guest = choose_guest(session);
@@ -220,7 +177,7 @@ static bool start(struct session *session, struct error *error)
         return false;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct workspace *workspaces = session->workspaces;
-    bool is_mounted = folders_mount(session, error) && mount_workspace(session, error);
+    bool is_mounted = folders_mount(session, error) && mount_workspace(session, &issuer, error);
     for (size_t i = 0; i <= info->added_count; i++) {
         if (!is_mounted)
             fd_close(&workspaces[i].lifeline);
@@ -289,6 +246,7 @@ static int run(struct session *session)
         homes_say_if_full(session->info.state);
         return EXIT_REFUSED;
     }
+    tls_initialise();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     session->loop = must(event_base_new());

@@ -37,7 +37,7 @@ before it reads a key. *sharness-ai deploy* writes the files for that.
 	Keeps the mounts that hide and protect paths. The launcher starts it, and so does sharness.bash on its own.
 
 *sharness.keeper*
-	The part of sharness.kms that stays outside its sandbox, to open files and listeners and pass on signals. Only sharness.kms starts it.
+	The part of a role that stays outside its sandbox, to open files and listeners and pass on signals. Each role starts its own.
 
 Each decision is one JSON line on standard output. A role stops if it cannot write one.
 Without a launcher it chains and signs them, for *sharness-ai audit verify --identity*.

@@ -1,4 +1,4 @@
-#include "role/notify.h"
+#include "keeper/notify.h"
 
 #include "base/error.h"
 

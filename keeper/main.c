@@ -1,7 +1,7 @@
-/* sharness.keeper: what the process of sharness.kms becomes once it has forked its sandbox. See role/keeper.h. */
-#include "role/keeper.h"
+/* sharness.keeper: what a role's first process becomes once it has forked its sandbox. */
 #include "base/file.h"
 #include "base/text.h"
+#include "keeper/keeper.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -19,8 +19,10 @@ static bool read_number(const char *text, uint64_t maximum, int64_t *number, str
 static bool read_orders(int argc, char **argv, struct keeper_orders *orders, struct list *addresses, struct list *files,
                         struct error *error)
 {
-    const char *child = NULL, *channel = NULL, *uid = NULL, *memory = NULL, *pids = NULL;
-    const struct flag flags[] = {{"identity", .value = &orders->identity_source, .required = true},
+    const char *role = NULL, *network = NULL, *child = NULL, *channel = NULL, *uid = NULL, *memory = NULL, *pids = NULL;
+    const struct flag flags[] = {{"role", .value = &role, .required = true},
+                                 {"network", .value = &network},
+                                 {"identity", .value = &orders->identity_source, .required = true},
                                  {"child", .value = &child, .required = true},
                                  {"channel", .value = &channel, .required = true},
                                  {"uid", .value = &uid, .required = true},
@@ -41,20 +43,22 @@ static bool read_orders(int argc, char **argv, struct keeper_orders *orders, str
     orders->files = files;
     orders->child = (pid_t)child_number;
     orders->account = (struct account){(uid_t)uid_number, (uid_t)uid_number, (gid_t)uid_number};
+    orders->role = role_from_name(role);
     orders->channel = file_open(channel, error);
-    return orders->channel >= 0;
+    orders->network = network ? file_open(network, error) : -1;
+    return orders->channel >= 0 && (!network || orders->network >= 0);
 }
 
 int main(int argc, char **argv)
 {
     prctl(PR_SET_DUMPABLE, 0);
     if (options_want_help(argc, argv))
-        return puts("usage: sharness.keeper is started by sharness.kms alone") < 0;
+        return puts("usage: sharness.keeper is started by the roles alone") < 0;
     if (argc == 2 && text_equal(argv[1], "--version"))
         return puts("sharness.keeper " SHARNESS_VERSION) < 0;
     /* People and service managers signal it by the role's name. */
     prctl(PR_SET_NAME, program_invocation_short_name);
-    struct keeper_orders orders = {.role = ROLE_KMS, .caps = {NO_CAP, NO_CAP}, .network = -1};
+    struct keeper_orders orders = {.caps = {NO_CAP, NO_CAP}};
     struct error error;
     AUTO_LIST addresses = {0};
     AUTO_LIST files = {0};
