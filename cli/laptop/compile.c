@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cli/laptop/model_key.h"
 #include "cli/manifest/merge.h"
 #include "cli/manifest/upgrade.h"
 #include "cli/manifest/wishes.h"
@@ -143,10 +144,7 @@ static bool recompile(json_t *own, json_t *record, const struct compilation *com
 static bool check_base_url(json_t *record, const struct manifest *manifest, const struct template_choices *choices,
                            struct error *error)
 {
-    AUTO_LIST variables = {0};
-    agent_add_variables(&variables, environ);
-    AUTO_FREE char *given = agent_fill_first(agent_provider(manifest, 0), "upstream", &variables);
-    AUTO_FREE char *url = template_upstream(given ? given : "");
+    AUTO_FREE char *url = model_key_base_url(manifest, environ);
     const char *upstream = manifest->llm.main.upstream, *last = member_text(record, "base_url");
     char hash[HASH_SIZE];
     hash_bytes(url, strlen(url), hash);

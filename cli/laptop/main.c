@@ -273,6 +273,8 @@ int main(int argc, char **argv)
     if (!path || !(manifest = manifest_load(path, NULL, &error)) ||
         !model_key_supply(manifest, path, &request.secrets, &error))
         return report(&error, EXIT_REFUSED);
+    if (request.manifest && request.secrets.count > request.typed_secrets)
+        model_key_mention_base_url(manifest);
     if (!request.expected && !request.root_key &&
         !consent_obtain(manifest, path, workspace, &request.recipes, &error)) {
         say("%s", error.text);

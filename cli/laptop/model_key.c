@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "cli/manifest/agent_choice.h"
+#include "cli/manifest/template.h"
+#include "manifest/agents.h"
 #include "manifest/models.h"
 
 static void name_keys(const json_t *provider, struct list *names)
@@ -74,4 +76,22 @@ bool model_key_supply(const struct manifest *manifest, const char *path, struct 
         if (!supply(manifest, i, path, secrets, error))
             return false;
     return true;
+}
+
+char *model_key_base_url(const struct manifest *manifest, char *const *environment)
+{
+    AUTO_LIST variables = {0};
+    agent_add_variables(&variables, environment);
+    AUTO_FREE char *given = agent_fill_first(agent_provider(manifest, 0), "upstream", &variables);
+    return template_upstream(given ? given : "");
+}
+
+/* The URL itself is not shown, since it may hold a password. */
+void model_key_mention_base_url(const struct manifest *manifest)
+{
+    AUTO_FREE char *wanted = model_key_base_url(manifest, environ);
+    AUTO_FREE char *usual = model_key_base_url(manifest, NULL);
+    const char *upstream = manifest->llm.main.upstream;
+    if (upstream && !text_equal(wanted, usual) && !text_equal(wanted, upstream))
+        say("your base URL variable has no effect on this manifest, which sends your key to %s", upstream);
 }

@@ -124,3 +124,13 @@ def test_the_first_screen_is_short_and_the_detail_is_a_key_away(machine):
     assert "pypi.org" in screen.tmux("capture-pane", "-p", "-S", "-200")
     screen.enter("y")
     screen.expect("ran=42")
+
+
+@pytest.mark.once
+def test_a_named_manifest_says_where_the_key_goes_if_the_base_url_is_another(machine):
+    path = machine.folder / "named.json"
+    path.write_text(machine.cli("manifest", "new", "--app", "claude-code", "--upstream", "https://a.test").stdout)
+    for url, warns in (("https://b.test", True), ("https://a.test/v1", False), ("", False)):
+        env = {"ANTHROPIC_API_KEY": machine.model_key, "ANTHROPIC_BASE_URL": url}
+        refused = session(machine, "--manifest", path, "true", env=env)
+        assert offered_hash(refused) and ("sends your key to https://a.test" in refused.stderr) == warns
