@@ -2,15 +2,28 @@
 
 import json
 import statistics
+import subprocess
 import time
 from pathlib import Path
 
-from harness import TOOLS, Machine, descendants
+from harness import BUILD, TOOLS, Machine, descendants
 from provider import Provider
 
 from workspace import interleave, make_tree
 
 CLAUDE = [TOOLS / "node_modules/.bin/claude", "-p", "Say hello."]
+# A command, a write, a model request, and a request to a host that net refuses. Then it echoes a line, as cat does.
+USE_EACH_ROLE = """
+import contextlib, json, os, subprocess, sys, urllib.request as web
+subprocess.run(["sh", "-c", "true"], check=True)
+open("note", "w").write("some text")
+body = {"model": "claude-test", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
+web.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode()).read()
+with contextlib.suppress(OSError):
+    web.urlopen("https://unlisted.test")
+print(input(), flush=True)
+sys.stdin.read()
+"""
 
 
 def milliseconds(machine, argv, env=None):
@@ -20,17 +33,36 @@ def milliseconds(machine, argv, env=None):
     return (time.perf_counter() - start) * 1000
 
 
-def idle_mebibytes(machine, manifest):
-    session = machine.start(manifest, "cat")
+def idle_mebibytes(machine, manifest, *app):
+    session = machine.start(manifest, *app)
     session.stdin.write("up\n")
     session.stdin.flush()
     assert session.stdout.readline() == "up\n"
     total = 0
     for pid in [session.pid, *descendants(session.pid)]:
-        if Path(f"/proc/{pid}/comm").read_text() != "cat\n":
+        if Path(f"/proc/{pid}/comm").read_text() not in ("cat\n", "python3\n"):
             total += int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0])
     session.communicate()
     return total / 1024
+
+
+def used_mebibytes(machine, manifest):
+    with Provider(["Hello."], key=machine.model_key) as provider:
+        manifest["components"]["llm"]["upstream"] = provider.url
+        return idle_mebibytes(machine, manifest, "/usr/bin/python3", "-c", USE_EACH_ROLE)
+
+
+def floor_milliseconds():
+    """All at once: a session's programs print their usage, in as many bubblewrap sandboxes as a session has."""
+    bubblewrap = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+    roles = ["kms", "net", "llm", "fs", "bash", "bridge"]
+    commands = [[BUILD / f"sharness.{name}", "--help"] for name in ("launcher", "workspace")]
+    commands += [[*bubblewrap, BUILD / f"sharness.{name}", "--help"] for name in roles]
+    commands += [[*bubblewrap, "/bin/true"]] * 6  # four profiles, the app and the enclosure
+    start = time.perf_counter()
+    running = [subprocess.Popen(argv, stdout=subprocess.DEVNULL) for argv in commands]
+    assert not any([process.wait() for process in running])
+    return (time.perf_counter() - start) * 1000
 
 
 def with_hosts_and_rules(machine, hosts, rules):
@@ -87,10 +119,14 @@ def measure(folder, quick):
         usual, large = with_hosts_and_rules(machine, 20, 2), with_hosts_and_rules(machine, 200, 20)
         commands = [machine.launch_command(manifest, ["/bin/true"]) for manifest in (usual, large)]
         rounds = [
-            [*(milliseconds(machine, argv) for argv in commands), milliseconds(machine, peer, peer_env)]
+            [
+                *(milliseconds(machine, argv) for argv in commands),
+                milliseconds(machine, peer, peer_env),
+                floor_milliseconds(),
+            ]
             for _ in range(3 if quick else 30)
         ]
-        ours, ours_large, theirs = map(statistics.median, zip(*rounds, strict=True))
+        ours, ours_large, theirs, floor = map(statistics.median, zip(*rounds, strict=True))
         timed = {"unit": "ms", "better": "lower"}
         return [
             dict(
@@ -103,7 +139,14 @@ def measure(folder, quick):
                 **timed,
             ),
             dict(
-                name="the same with 200 hosts and 20 filter rules",
+                name="floor: its programs and sandboxes, doing nothing",
+                ours=floor,
+                peer=theirs,
+                peer_name="sandbox-runtime",
+                **timed,
+            ),
+            dict(
+                name="a session with 200 hosts and 20 filter rules",
                 ours=ours_large,
                 peer=ours,
                 peer_name="a tenth of those",
@@ -120,10 +163,16 @@ def measure(folder, quick):
             ),
             dict(
                 name="an idle session's own processes (PSS)",
-                ours=idle_mebibytes(machine, usual),
+                ours=idle_mebibytes(machine, usual, "cat"),
                 unit="MiB",
                 must=25,
                 aim=15,
+                better="lower",
+            ),
+            dict(
+                name="the same once each role has been used",
+                ours=used_mebibytes(machine, usual),
+                unit="MiB",
                 better="lower",
             ),
         ]

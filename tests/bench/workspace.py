@@ -10,7 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from files_rig import App, git, make_repository, manifest_with
-from harness import BUILD, TOOLS, Machine
+from harness import BUILD, TOOLS, Machine, wait_until
 
 RELEASE = TOOLS / "release/optimised"
 COMMIT = "date +%N >>src/0/0/0.c && git commit -qam more"
@@ -76,6 +76,24 @@ def compare(app: App, command: str, rounds: int, through_fuse: bool = False) -> 
         return (time.perf_counter() - started) * 1000
 
     return interleave(ours, lambda: int(app.machine.run(["sh", "-c", script]).stdout.split()[-1]) / 1000, rounds)
+
+
+def compare_bindfs(machine: Machine, rounds: int) -> dict:
+    """A FUSE view that checks and logs nothing. Like ours it lets the kernel cache no name, so it is never stale."""
+    view, script = machine.folder / "view", TIMED.format(UNTAR)
+    view.mkdir()
+    options = "attr_timeout=0,entry_timeout=0,negative_timeout=0"
+    server = machine.spawn(["bindfs", "-f", "--no-allow-other", "-o", options, machine.workspace, view])
+    wait_until(view.is_mount)
+
+    def timed_in(folder: Path) -> Callable[[], float]:
+        return lambda: int(machine.run(["sh", "-c", script], cwd=folder, check=True).stdout) / 1000
+
+    try:
+        return interleave(timed_in(view), timed_in(machine.workspace), rounds)
+    finally:
+        server.terminate()
+        server.wait()
 
 
 def compare_with_landlock(app: App, command: str, rounds: int) -> dict:
@@ -168,6 +186,8 @@ def measure(folder: Path, quick: bool) -> list[dict]:
             must, aim = (2, 1.2) if name in WORK else (6, 3)
             figures = compare(small_app, command, rounds, True)
             rows.append(row(f"the app's own {name}, 5,000 files", figures, must) | {"aim": aim})
+        small_app.finish()
+        rows.append(row("floor: that untar through bindfs", compare_bindfs(small, rounds), None))
         app.finish()
         staged = App(large, flags=["--stage"])
         for name, command in WORK.items():
