@@ -6,13 +6,14 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-/* A NULL text leaves *number. */
+/* "-1" is NO_CAP. */
 static bool read_number(const char *text, uint64_t maximum, int64_t *number, struct error *error)
 {
     uint64_t read = 0;
-    if (text && !text_to_number(text, maximum, &read))
+    bool is_none = text_equal(text, "-1");
+    if (!is_none && !text_to_number(text, maximum, &read))
         return fail(error, "'%s' is not a number in range", text);
-    *number = text ? (int64_t)read : *number;
+    *number = is_none ? NO_CAP : (int64_t)read;
     return true;
 }
 
@@ -26,8 +27,8 @@ static bool read_orders(int argc, char **argv, struct keeper_orders *orders, str
                                  {"child", .value = &child, .required = true},
                                  {"channel", .value = &channel, .required = true},
                                  {"uid", .value = &uid, .required = true},
-                                 {"max-memory-mb", .value = &memory},
-                                 {"max-pids", .value = &pids},
+                                 {"max-memory-mb", .value = &memory, .required = true},
+                                 {"max-pids", .value = &pids, .required = true},
                                  {"listen", .values = addresses},
                                  {"file", .values = files},
                                  {"has-launcher", .present = &orders->has_launcher},
@@ -38,6 +39,8 @@ static bool read_orders(int argc, char **argv, struct keeper_orders *orders, str
         !read_number(memory, INT64_MAX, &orders->caps.memory_mb, error) ||
         !read_number(pids, INT64_MAX, &orders->caps.pids, error))
         return false;
+    if (child_number <= 0 || uid_number < 0)
+        return fail(error, "--child and --uid must name a process and a user");
     for (size_t i = 0; i < addresses->count && i < SOCKET_COUNT; i++)
         orders->addresses[i] = *addresses->items[i] ? addresses->items[i] : NULL;
     orders->files = files;
@@ -58,7 +61,7 @@ int main(int argc, char **argv)
         return puts("sharness.keeper " SHARNESS_VERSION) < 0;
     /* People and service managers signal it by the role's name. */
     prctl(PR_SET_NAME, program_invocation_short_name);
-    struct keeper_orders orders = {.caps = {NO_CAP, NO_CAP}};
+    struct keeper_orders orders = {0};
     struct error error;
     AUTO_LIST addresses = {0};
     AUTO_LIST files = {0};

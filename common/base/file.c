@@ -39,11 +39,6 @@ bool fd_write_all(int fd, const void *data, size_t length)
     return true;
 }
 
-void fd_set_nonblocking(int fd)
-{
-    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
-}
-
 int file_open(const char *path, struct error *error)
 {
     uint64_t passed;

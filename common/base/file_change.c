@@ -85,6 +85,11 @@ bool tree_remove(int folder, const char *name)
     }
 }
 
+void fd_set_nonblocking(int fd)
+{
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+}
+
 int fd_from_memory(const void *data, size_t length, struct error *error)
 {
     AUTO_CLOSE int fd = memfd_create("sharness", MFD_CLOEXEC | MFD_ALLOW_SEALING);

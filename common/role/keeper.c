@@ -32,17 +32,15 @@ static int become_keeper(const struct role *role, const char *const *addresses, 
     list_printf(&argv, "--child=%d", child);
     list_printf(&argv, "--channel=fd:%d", channel);
     list_printf(&argv, "--uid=%u", account_is_root() && !sandbox->without_namespaces ? sandbox->account.uid : 0);
-    if (sandbox->caps.memory_mb != NO_CAP)
-        list_printf(&argv, "--max-memory-mb=%" PRId64, sandbox->caps.memory_mb);
-    if (sandbox->caps.pids != NO_CAP)
-        list_printf(&argv, "--max-pids=%" PRId64, sandbox->caps.pids);
+    list_printf(&argv, "--max-memory-mb=%" PRId64, sandbox->caps.memory_mb);
+    list_printf(&argv, "--max-pids=%" PRId64, sandbox->caps.pids);
     for (size_t i = 0; i < SOCKET_COUNT; i++)
         list_printf(&argv, "--listen=%s", addresses[i] ? addresses[i] : "");
     for (size_t i = 0; role->files && i < role->files->count; i++)
         list_printf(&argv, "--file=%s", role->files->items[i]);
     if (role->session.has_launcher)
         list_add(&argv, "--has-launcher");
-    if (network >= 0 && fcntl(network, F_SETFD, 0) == 0)
+    if (fcntl(network, F_SETFD, 0) == 0)
         list_printf(&argv, "--network=fd:%d", network);
     fcntl(channel, F_SETFD, 0);
     execv(program, argv.items);

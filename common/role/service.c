@@ -62,16 +62,11 @@ static void check_expiry(evutil_socket_t fd, short what, void *context)
     audit_note("expiry", json_pack("{s:I}", "hours_left", hours));
 }
 
-static json_t *take_identity(int packed, struct delivery *delivery)
-{
-    return packed < 0 ? NULL : identity_unpack(packed, &delivery->error);
-}
-
 static void reload(struct service *service, int packed, struct delivery *delivery)
 {
     struct role *role = service->role;
     struct error *error = &delivery->error;
-    role->identity = take_identity(packed, delivery);
+    role->identity = packed < 0 ? NULL : identity_unpack(packed, error);
     bool accepted = role->identity && mutual_reload(role->mutual, role->identity, error);
     audit_sign_with(role->mutual);
     if (!accepted || (role->definition->reload && !role->definition->reload(role, error)))
@@ -103,8 +98,8 @@ static bool start(struct role *role, int keeper, struct error *error)
     const struct role_definition *definition = role->definition;
     struct delivery delivery;
     AUTO_CLOSE int packed = keeper_receive(keeper, &delivery);
-    role->identity = take_identity(packed, &delivery);
     *error = delivery.error;
+    role->identity = packed < 0 ? NULL : identity_unpack(packed, error);
     if (role->identity)
         role->mutual = role->session.has_launcher ? mutual_defer(role->manifest, definition->id, role->identity)
                                                   : mutual_new(role->manifest, definition->id, role->identity, error);
