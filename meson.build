@@ -12,6 +12,10 @@ flags += compiler.get_supported_arguments(
   '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wformat=2', '-Wvla', '-Wmissing-prototypes',
   '-Wno-missing-field-initializers', '-Wno-format-nonliteral',
 )
+if host_machine.cpu_family() == 'x86'
+  # For base/block.h. Hyperscan needs more than this already.
+  flags += '-msse2'
+endif
 if get_option('b_sanitize') != 'none'
   # A finding ends the program. Otherwise GCC also warns about the path that would go on with a null pointer.
   flags += '-fno-sanitize-recover=all'

@@ -15,6 +15,7 @@ programs += {
   'sharness-bash': {
     'sources': [
       embed.process('client/tools.json'),
+      base_for_machine,
       files(
         'client/attach.c', 'client/input.c', 'client/main.c', 'client/mcp.c', 'client/terminal.c', 'client/wire.c',
         'invocation.c', '../common/base/buffer.c', '../common/base/error.c', '../common/base/file.c',

@@ -2,7 +2,7 @@ embed = generator(find_program('embed.py'), output: '@PLAINNAME@.c', arguments: 
 
 base_for_machine = []
 if host_machine.cpu_family() == 'x86'
-  base_for_machine = 'sockets_i386.c'
+  base_for_machine = files('sockets_i386.c')
   # For other programs in a sandbox, through LD_PRELOAD or /etc/ld.so.preload.
   shared_module('direct-sockets', 'sockets_i386.c', name_prefix: '', override_options: ['b_sanitize=none'])
 endif
