@@ -205,8 +205,7 @@ def test_socketcall_makes_no_socket_in_a_sandbox(tab):
     fetch = "wget -q -O - http://127.0.0.1:8080/"
     tab.set_policy()
     (_, confined), (control, _) = tab.own(fetch)
-    assert "socket: Address family not supported" in confined or "socket: Permission denied" in confined
-    assert control == 0
+    assert "socket: Address family not supported" in confined and control == 0
 
 
 @slow
@@ -279,6 +278,8 @@ def test_the_shell_by_keyboard_in_a_narrow_window(tab):
     tab("wait", "#terminal .xterm-rows", "é42 visitor 1")
     tab("key", "Shift+Tab")
     assert tab("evaluate", "document.activeElement.closest('#terminal')") is None
+    tab("key", "Space")
+    tab("wait", "#terminal .xterm-accessibility-tree", "é42 visitor 1")
     tab.example("P2")
     assert tab("evaluate", "document.documentElement.scrollWidth <= innerWidth")
     tab("resize", 1280, 720)
@@ -310,8 +311,9 @@ def test_what_keeps_the_guest_from_starting_is_shown(machine, folder):
         assert "state.bin: it was cut short" in tab.open(address)
         (copy / "state.bin").unlink()
         assert "state.bin: the server answered 404" in tab.open(address)
-        (copy / "vendor/v86.js").unlink()
-        assert "script" in tab.open(address)
+    (copy / "vendor/v86.js").unlink()
+    with served(copy) as address:
+        assert "A script of the page is missing" in tab.open(address)
         assert "through a web server" in tab.open((folder / "index.html").as_uri())
         tab("before", "delete window.WebAssembly")
         assert "no WebAssembly" in tab.open(address)
