@@ -87,10 +87,11 @@ i386_build() {
     if ! i386_run --version >/dev/null 2>&1; then
         echo "The build runs i386 programs, and this kernel does not." >&2 && exit 1
     fi
+    launcher=$(! command -v ccache >/dev/null || echo "'ccache',")
     # The host's compiler, with the start files and libgcc of the sysroot. The build's own tools run as i386 too.
     cat >"$cache/cross.ini" <<END
 [binaries]
-c = [$(! command -v ccache >/dev/null || echo "'ccache',") 'gcc', '-m32', '--sysroot=$sysroot', '-B$sysroot/usr/lib/gcc/i686-linux-gnu/12']
+c = [$launcher 'gcc', '-m32', '--sysroot=$sysroot', '-B$sysroot/usr/lib/gcc/i686-linux-gnu/12']
 ar = 'ar'
 strip = 'strip'
 pkgconfig = 'pkg-config'
@@ -109,7 +110,8 @@ endian = 'little'
 END
     echo "Building for i386 in $cache/build" >&2
     if ! { [ -f "$cache/build/build.ninja" ] ||
-        meson setup "$cache/build" --cross-file "$cache/cross.ini" --prefix /usr -Dtests=true -Dwerror=true -Ddebug=false; } \
+        meson setup "$cache/build" --cross-file "$cache/cross.ini" --prefix /usr \
+            -Dtests=true -Dwerror=true -Ddebug=false; } \
         >"$cache/build.log" 2>&1 || ! ninja -C "$cache/build" "$@" >>"$cache/build.log" 2>&1; then
         tail -n 60 "$cache/build.log" >&2
         exit 1

@@ -8,6 +8,7 @@ npm_install() {
     echo "Fetching the pinned npm packages into $1" >&2
     mkdir -p "$1"
     cp packaging/tab/package.json "$1/"
-    (cd "$1" && npm install "$2" --ignore-scripts --no-audit --no-fund --no-package-lock --cache cache --loglevel=error >&2)
+    (cd "$1" && npm install "$2" --ignore-scripts --no-audit --no-fund --no-package-lock \
+        --cache cache --loglevel=error >&2)
     cp packaging/tab/package.json "$1/installed.json"
 }

@@ -1,4 +1,4 @@
-// Drives headless Chromium for test_tab.py: a JSON list of an action and its operands on each line, and an answer to each.
+// Drives headless Chromium for test_tab.py: each line is a JSON list of an action and its operands, and is answered.
 const { createInterface } = require("node:readline");
 const { chromium } = require("playwright-core");
 

@@ -42,6 +42,7 @@ export async function download(names, onProgress) {
   const total = names.reduce((sum, name) => sum + sizes[name], 0);
   const files = [];
   let loaded = 0;
-  for (const name of names) files.push(await receive(name, sizes[name], (bytes) => onProgress((loaded += bytes), total)));
+  for (const name of names)
+    files.push(await receive(name, sizes[name], (bytes) => onProgress((loaded += bytes), total)));
   return files;
 }

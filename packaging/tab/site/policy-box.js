@@ -1,4 +1,4 @@
-// The visitor's policy, as bytes. A textarea turns each line end into LF, so what was pasted or opened is kept beside it.
+// The visitor's policy, as bytes. A textarea makes each line end LF, so what was pasted or opened is kept beside it.
 import { MOST_POLICY_BYTES } from "./machine.js";
 import { find } from "./view.js";
 
@@ -34,7 +34,9 @@ function showSize() {
 /** @param {ClipboardEvent} event */
 function notePaste(event) {
   const around = [box.value.slice(0, box.selectionStart), box.value.slice(box.selectionEnd)];
-  const text = around.map((part) => part.replaceAll("\n", original.lineEnd)).join(event.clipboardData?.getData("text") ?? "");
+  const text = around
+    .map((part) => part.replaceAll("\n", original.lineEnd))
+    .join(event.clipboardData?.getData("text") ?? "");
   keep(text, encoder.encode(text));
 }
 

@@ -15,9 +15,22 @@
 
 const READ = { title: "Read a file in the workspace", command: "cat /work/notes.txt" };
 const WRITE = { title: "Write to the workspace", command: "touch /work/new.txt" };
-const CONNECT = { title: "Connect to port 8080 on the guest's loopback", command: "wget -q -O - http://127.0.0.1:8080/" };
-const READ_HOME = { title: "Read a file in the home", command: "cat /home/visitor/private.txt", status: 1, says: "No such file" };
-const EXECUTE = { title: "Run a program from the workspace", command: "sh -c /work/program", status: 126, says: "Permission denied" };
+const CONNECT = {
+  title: "Connect to port 8080 on the guest's loopback",
+  command: "wget -q -O - http://127.0.0.1:8080/",
+};
+const READ_HOME = {
+  title: "Read a file in the home",
+  command: "cat /home/visitor/private.txt",
+  status: 1,
+  says: "No such file",
+};
+const EXECUTE = {
+  title: "Run a program from the workspace",
+  command: "sh -c /work/program",
+  status: 126,
+  says: "Permission denied",
+};
 const options = "--best-effort";
 
 /** @type {Record<string, {file: string, summary: string, trials: Trial[]}>} */
@@ -27,8 +40,18 @@ export const EXAMPLES = {
     summary: "P0 reads the system and the workspace, and writes nothing. It has 64 MiB and 8 processes.",
     trials: [
       { title: "Use 16 MiB", command: "dd if=/dev/zero of=/dev/null bs=16M count=1" },
-      { title: "Use 100 MiB", command: "dd if=/dev/zero of=/dev/null bs=100M count=1", status: 137, says: "max_memory_mb" },
-      { title: "Start 12 processes", command: "sh -c 'for i in $(seq 12); do sleep 600 & done'", status: 2, says: "max_pids" },
+      {
+        title: "Use 100 MiB",
+        command: "dd if=/dev/zero of=/dev/null bs=100M count=1",
+        status: 137,
+        says: "max_memory_mb",
+      },
+      {
+        title: "Start 12 processes",
+        command: "sh -c 'for i in $(seq 12); do sleep 600 & done'",
+        status: 2,
+        says: "max_pids",
+      },
     ],
   },
   P1: {
@@ -37,7 +60,12 @@ export const EXAMPLES = {
       "P1 writes the workspace and /tmp, and connects only to port 443. This kernel has no port rules, so run refuses " +
       "to start. With --best-effort it starts, names the rule that it drops, and keeps the rest.",
     trials: [
-      { title: "Start with a rule that this kernel cannot enforce", command: READ.command, status: 126, says: "needs Landlock ABI 4" },
+      {
+        title: "Start with a rule that this kernel cannot enforce",
+        command: READ.command,
+        status: 126,
+        says: "needs Landlock ABI 4",
+      },
       { ...WRITE, options },
       { ...EXECUTE, options },
       { ...READ_HOME, options },

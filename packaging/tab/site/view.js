@@ -58,7 +58,12 @@ export function card(title, ...children) {
  * @param {import("./trials.js").Verdict} [verdict]
  */
 export function comparison(title, confined, control, verdict) {
-  const pair = make("div", "pair", transcript("Under the policy", confined), transcript("Control, without it", control));
+  const pair = make(
+    "div",
+    "pair",
+    transcript("Under the policy", confined),
+    transcript("Control, without it", control),
+  );
   const whole = card(title, pair);
   if (verdict) whole.firstElementChild?.append(make("span", `verdict ${TONES[verdict]}`, verdict));
   return whole;
