@@ -205,7 +205,7 @@ def test_socketcall_makes_no_socket_in_a_sandbox(tab):
     fetch = "wget -q -O - http://127.0.0.1:8080/"
     tab.set_policy()
     (_, confined), (control, _) = tab.own(fetch)
-    assert "socket: Address family not supported" in confined and control == 0
+    assert "socket: Permission denied" in confined and control == 0
 
 
 @slow
