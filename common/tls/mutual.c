@@ -190,7 +190,7 @@ static SSL *new_connection(struct mutual *mutual, enum role_id callee)
     struct error error;
     AUTO_IDENTITY *files = TAKE(mutual->deferred);
     if (files && !mutual_reload(mutual, files, &error))
-        exit(report(&error, EXIT_REFUSED));
+        _exit(report(&error, EXIT_REFUSED));
     if (check_index < 0)
         check_index = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_check);
     SSL *connection = must(SSL_new(mutual->context));

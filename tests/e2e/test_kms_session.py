@@ -166,3 +166,21 @@ def test_no_copy_of_a_secret_is_in_the_memory_or_the_files_of_a_session(machine,
     assert names_in([session.end().encode()], values) == set()
     assert names_in(contents_of(files_under(machine.state)), values) == {"marker"}
     assert names_in(contents_of(files_under(machine.folder)), values) == {"marker"}
+
+
+@pytest.mark.root_only
+@pytest.mark.unsanitized("ASan maps terabytes of shadow memory")
+def test_only_the_confined_roles_hold_an_identitys_key(machine):
+    """They are the control: each keeps its key as text until its first connection."""
+    session = machine.start(machine.manifest(), "cat")
+    session.stdin.write("up\n")
+    session.stdin.flush()
+    assert session.stdout.readline() == "up\n"
+    start_of_key = b"KEY-----\nMIGH"  # of PKCS #8 for P-256
+    programs = {pid: Path(os.readlink(f"/proc/{pid}/exe")).name for pid in (session.pid, *descendants(session.pid))}
+    holders = [name for pid, name in programs.items() if any(start_of_key in block for block in memory_of(pid))]
+    assert sorted(holders) == [f"sharness.{role}" for role in ("bash", "bridge", "fs", "kms", "llm", "net")]
+    keepers = [pid for pid, name in programs.items() if name == "sharness.keeper"]
+    assert len(keepers) == len(holders)
+    assert not any("libcrypto" in Path(f"/proc/{pid}/maps").read_text() for pid in keepers)
+    session.communicate()

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "base/process.h"
 #include "base/text.h"
 #include "tls/mutual.h"
 
@@ -142,6 +143,26 @@ TEST(unfit_identity_files_are_refused_with_the_cause)
     assert_identity_refused(manifest, files, "not a certificate for the role fs");
 }
 
+static int status_of_first_connection(const struct manifest *manifest, long seconds)
+{
+    struct error error;
+    AUTO(json_t) *files = identity_issue(manifest, "s", seconds, &error);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        struct mutual *mutual = mutual_defer(manifest, ROLE_FS, files);
+        _exit(!SSL_get_certificate(mutual_accept(mutual)));
+    }
+    return process_wait(child);
+}
+
+TEST(deferred_files_are_checked_at_the_first_connection)
+{
+    AUTO_MANIFEST *manifest = make_manifest("m");
+    assert_int_equal(status_of_first_connection(manifest, 60), 0);
+    assert_int_equal(status_of_first_connection(manifest, -60), EXIT_REFUSED);
+}
+
 int main(void)
 {
     tls_initialise();
@@ -151,6 +172,7 @@ int main(void)
         cmocka_unit_test(another_session_manifest_or_role_is_refused),
         cmocka_unit_test(a_role_holds_no_key_but_its_own),
         cmocka_unit_test(unfit_identity_files_are_refused_with_the_cause),
+        cmocka_unit_test(deferred_files_are_checked_at_the_first_connection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
