@@ -90,7 +90,7 @@ def added(paths: list[http.client.HTTPConnection], body: bytes, mark: bytes, rou
     shared = {"ours": ours - direct, "unit": "ms", "better": "lower"}
     return [
         shared | {"peer": one - direct, "peer_name": "nginx"} | row,
-        shared | {"peer": two - direct, "peer_name": "two chained nginx", "name": "the same, beside its floor"},
+        shared | {"peer": two - direct, "peer_name": "two chained nginx", "name": "the same, beside two proxies"},
     ]
 
 
