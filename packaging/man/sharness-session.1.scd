@@ -13,7 +13,7 @@ sharness-session - run a coding agent in this folder, under rules that you accep
 The first time, it makes a manifest outside the workspace, shows what the agent
 may read, write, run and reach, and asks once. After that it just starts. A changed
 manifest is shown as a diff and asked about again. Without a terminal it needs
-*--expect-hash* or *--root-key*.
+a trusted manifest, *--expect-hash* or *--root-key*.
 
 When the agent needs a host, a model or a port that no rule allows, the terminal
 rings. Ctrl-] opens a panel, in which you allow it once, for the session or
