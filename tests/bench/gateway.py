@@ -3,6 +3,7 @@
 import http.client
 import json
 import queue
+import random
 import shutil
 import socket
 import statistics
@@ -84,9 +85,13 @@ def milliseconds(connection: http.client.HTTPConnection, body: bytes) -> float:
 
 def added(paths: list[http.client.HTTPConnection], body: bytes, mark: bytes, rounds: int, **row: object) -> list[dict]:
     """`paths` are direct, ours, one nginx and two. Each round changes the body at the mark."""
-    bodies = (body.replace(mark, b"%06d" % number, 1) for number in range(rounds))
-    times = [[milliseconds(path, changed) for path in paths] for changed in bodies]
-    direct, ours, one, two = map(statistics.median, zip(*times, strict=True))
+    # A path is slower after one that has taken long, so the order changes.
+    times, chance = {path: [] for path in paths}, random.Random(1)
+    for number in range(rounds):
+        changed = body.replace(mark, b"%06d" % number, 1)
+        for path in chance.sample(paths, len(paths)):
+            times[path].append(milliseconds(path, changed))
+    direct, ours, one, two = map(statistics.median, times.values())
     shared = {"ours": ours - direct, "unit": "ms", "better": "lower"}
     return [
         shared | {"peer": one - direct, "peer_name": "nginx"} | row,
