@@ -35,13 +35,16 @@ def folder():
 
 
 @contextlib.contextmanager
-def served(folder):
+def served(folder, script_type="text/javascript"):
     """A plain file server that has the folder under SUB_PATH, and nothing else. Gives the page's address."""
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def translate_path(self, path):
             prefix = SUB_PATH.replace(" ", "%20")
             return super().translate_path(path.removeprefix(prefix) if path.startswith(prefix) else "/absent")
+
+        def guess_type(self, path):
+            return script_type if str(path).endswith(".js") else super().guess_type(path)
 
         def log_message(self, *_):
             pass
@@ -180,6 +183,22 @@ def test_a_refusal_whose_control_fails_does_not_count(tab):
     verdict = tab.example("P2")[2]["Read a file in the home"][0]
     tab.own("chmod 644 ~/private.txt")
     assert verdict == "FAILED"
+    assert sum("The control failed" in note for note in tab("texts", "#results .note")) == 1
+
+
+@slow
+def test_the_visitor_cannot_end_the_controls_server(tab):
+    _, (status, output) = tab.own("kill $(pidof httpd); wget -q -O - http://127.0.0.1:8080/")
+    assert status == 0 and "Operation not permitted" in output and "An answer from the server" in output
+
+
+@slow
+def test_the_page_makes_no_command_fail(tab):
+    """Such a failure would look like the policy's refusal."""
+    tab.set_policy()
+    assert tab.own("echo a >/dev/stderr && echo b >/dev/stdout && cat <(echo c)") == [(0, "a\nb\nc\n")] * 2
+    assert tab.own("yes | dd bs=1k count=1k iflag=fullblock") == [(0, "y\n" * 32768)] * 2
+    assert "The rest of the output is not shown." in tab("texts", "#own-results .note")
 
 
 @slow
@@ -201,11 +220,20 @@ def test_a_cap_beyond_32_bits_does_not_wrap(tab, megabytes):
 
 @slow
 def test_socketcall_makes_no_socket_in_a_sandbox(tab):
-    """Without /etc the guest's programs lack the library that makes direct calls."""
+    """Without /etc and LD_PRELOAD the guest's programs lack the library that makes direct calls."""
     fetch = "wget -q -O - http://127.0.0.1:8080/"
     tab.set_policy()
-    (_, confined), (control, _) = tab.own(fetch)
+    (_, confined), (control, _) = tab.own(f"env -u LD_PRELOAD {fetch}")
     assert "socket: Permission denied" in confined and control == 0
+
+
+@slow
+def test_a_policy_without_etc_still_has_its_port(tab):
+    tab.set_policy(network={"connect_tcp_ports": [8080]})
+    tab("click", "#best-effort")
+    (status, output), _ = tab.own("wget -q -O - http://127.0.0.1:8080/")
+    tab("click", "#best-effort")
+    assert status == 0 and "An answer from the server" in output, output
 
 
 @slow
@@ -260,8 +288,6 @@ def test_one_job_runs_at_a_time_and_can_be_stopped(tab):
     tab.idle()
     assert (tab("texts", "#status"), tab("texts", "#results")) == (["Stopped."], before)
     assert tab.own("pidof sleep")[1] == (1, "")
-    assert tab.own("yes")[1][1] == "y\n" * 32768
-    assert "The rest of the output is not shown." in tab("texts", "#own-results .note")
 
 
 @slow
@@ -274,7 +300,7 @@ def test_the_shell_by_keyboard_in_a_narrow_window(tab):
     tab("click", "#terminal")
     tab("key", "Control+c")
     tab("wait", "#terminal .xterm-rows", "^C")
-    tab("type", "clear; echo é$((6 * 7)) $(id -un) $(($(stty size | cut -d' ' -f2) < 50))\n")
+    tab("type", "clear; echo é$((6 * 7)) $(id -un) $(($(stty size | cut -d' ' -f2) < 50)) >/dev/stderr\n")
     tab("wait", "#terminal .xterm-rows", "é42 visitor 1")
     tab("key", "Shift+Tab")
     assert tab("evaluate", "document.activeElement.closest('#terminal')") is None
@@ -311,6 +337,8 @@ def test_what_keeps_the_guest_from_starting_is_shown(machine, folder):
         assert "state.bin: it was cut short" in tab.open(address)
         (copy / "state.bin").unlink()
         assert "state.bin: the server answered 404" in tab.open(address)
+    with served(folder, "application/octet-stream") as address:
+        assert "not served as text/javascript" in tab.open(address)
     (copy / "vendor/v86.js").unlink()
     with served(copy) as address:
         assert "A script of the page is missing" in tab.open(address)

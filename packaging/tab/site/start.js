@@ -7,7 +7,10 @@
     if (typeof WebAssembly !== "object") throw new Error("This browser has no WebAssembly, or it is switched off.");
     element("status").textContent = "Loading…";
     const page = await import("./page.js").catch((error) => {
-      throw new Error(`A script of the page is missing or cannot run in this browser. ${error.message}`);
+      throw new Error(
+        "A script of the page is missing, is not served as text/javascript, or cannot run in this browser. " +
+          error.message,
+      );
     });
     await page.start();
   } catch (error) {

@@ -66,6 +66,8 @@ export function comparison(title, confined, control, verdict) {
   );
   const whole = card(title, pair);
   if (verdict) whole.firstElementChild?.append(make("span", `verdict ${TONES[verdict]}`, verdict));
+  if (verdict && control.status !== 0)
+    whole.append(make("p", "note", "The control failed, so this shows nothing. Reloading the page resets the guest."));
   return whole;
 }
 
