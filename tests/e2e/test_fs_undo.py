@@ -334,3 +334,15 @@ def test_files_that_the_app_keeps_writing_are_not_taken_for_the_persons(machine)
     app.finish()
     assert (machine.workspace / "log").read_text().count("more") == 2000
     assert undo(machine).returncode == 0 and files(machine) == before
+
+
+def test_a_file_that_is_opened_and_only_later_written_is_not_taken_for_the_persons(machine):
+    """The opening alone looks like the person's touch, and the app writes while the session copies what was touched."""
+    names = [f"f{n}" for n in range(1000)]
+    make_repository(machine, {name: f"old {name}\n" for name in names})
+    before, app = files(machine), App(machine)
+    touch = f"[open(name, 'r+').close() for name in {names}]"
+    app.do(f"{touch}, [put(name, 'new', 'a') if n % 2 else os.remove(name) for n, name in enumerate({names[::-1]})]")
+    app.finish()
+    assert len(files(machine)) < len(before) - 100
+    assert undo(machine).returncode == 0 and files(machine) == before

@@ -68,6 +68,22 @@ static json_t *written_since(const struct buffer *spans, struct timespec since)
     return written;
 }
 
+static bool written_has(const json_t *written, const char *inner)
+{
+    return json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
+}
+
+/* Whether sharness.fs has changed the path, or a folder above it, since the watcher was last asked. */
+static bool was_written_meanwhile(struct undo *undo, const char *inner)
+{
+    read_spans(undo);
+    AUTO(json_t) *written = written_since(&undo->known_spans, undo->asked);
+    AUTO_FREE char *part = text_copy(inner);
+    while (!written_has(written, part) && strchr(part, '/'))
+        *strrchr(part, '/') = '\0';
+    return written_has(written, part);
+}
+
 struct gathering {
     const char *folder;
     json_t *paths; /* absolute, as a set */
@@ -111,6 +127,9 @@ static void note_version(struct undo *undo, const char *path)
     AUTO_FREE char *kept = fits ? store_keep(ENCLOSED_STORE, path) : NULL;
     AUTO_FREE char *version = kept ? TAKE(kept) : snapshot_version_of(path);
     undo->copied += fits ? status.st_size : 0;
+    /* Asked afterwards: then what was copied may be the app's. */
+    if (was_written_meanwhile(undo, inner))
+        return;
     note_set(undo->notes, NOTE_PERSON, path, version ? version : VERSION_NONE);
     undo->has_new_notes = true;
 }
@@ -169,9 +188,7 @@ void undo_note_touched(struct undo *undo, const struct list *touched, struct tim
         AUTO_FREE char *inner = without_slash(touched->items[i]);
         AUTO_FREE char *path = path_join(undo->scope.workspace, inner);
         const struct stat status = statuses[i];
-        bool is_written =
-            json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
-        if (status.st_mode && !is_folder ? spans_include(spans, status.st_ctim) : is_written)
+        if (status.st_mode && !is_folder ? spans_include(spans, status.st_ctim) : written_has(written, inner))
             continue;
         if (!is_folder || !path_in_dependency(inner) || !status.st_mode)
             map_set(is_folder ? folders : paths, path, "");
