@@ -190,7 +190,7 @@ void overview_print(const struct manifest *manifest, FILE *output)
     print_hosts(manifest, output);
     print_openings(manifest, defaults, output);
     print_line(output, "  %-*s hides %s; holds changes to %s", LABEL_WIDTH, "guards",
-               extent(&manifest->fs.hide, defaults, "hide", ".env files"),
+               extent(&manifest->fs.hide, defaults, "hide", "the usual .env files"),
                extent(&manifest->fs.protect, defaults, "protect", "hooks and tool settings"));
     const struct provider_rules *provider;
     for (size_t i = 0; (provider = llm_provider(&manifest->llm, i)); i++)

@@ -142,7 +142,7 @@ static void describe_fs(struct description *description, const struct manifest *
                                          [MOUNT_FUSE] = "fuse: each write is checked and logged"};
     const struct fs_rules *fs = &manifest->fs;
     description_text(description, "the agent's view", mounts[manifest_app_mount(manifest)]);
-    describe_globs(description, "hidden", &fs->hide, "hide", ".env files that git does not track");
+    describe_globs(description, "hidden", &fs->hide, "hide", "the usual .env files that git does not track");
     describe_globs(description, "unwritable", &fs->protect, "protect",
                    "what agents, editors and hook runners act on unasked, where a change is held for your review");
     description_list(description, "append only", &fs->append_only, NULL);
