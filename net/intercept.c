@@ -6,6 +6,7 @@
 #include "role/audit.h"
 #include "upstream/upstream.h"
 
+#include <sodium.h>
 #include <string.h>
 #include <time.h>
 
@@ -13,6 +14,7 @@
 
 enum {
     KEPT_CERTIFICATES = 128,
+    KEPT_SESSIONS = 128,
     RENEW_SECONDS = 24 * 3600,
     VALID_SECONDS = 7 * RENEW_SECONDS,
     LONGEST_COMMON_NAME = 64
@@ -104,15 +106,24 @@ static int choose_groups(SSL *connection, int *alert, void *context) /* NOLINT(r
     return SSL_CLIENT_HELLO_SUCCESS;
 }
 
+/* In TLS 1.2 a resumed connection shows the session's server name, and its own would go unchecked. */
+static int keep_session(SSL *connection, SSL_SESSION *session)
+{
+    if (SSL_version(connection) == TLS1_3_VERSION)
+        SSL_CTX_add_session(SSL_get_SSL_CTX(connection), session);
+    return 0;
+}
+
 static bool configure(SSL_CTX *context, struct error *error)
 {
     SSL_CTX_set_info_callback(context, on_progress);
     SSL_CTX_set_client_hello_cb(context, choose_groups, NULL);
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
-    /* No resumption: a session made for one host must not be carried into a tunnel to another. */
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_SERVER | SSL_SESS_CACHE_NO_INTERNAL_STORE);
+    SSL_CTX_sess_set_new_cb(context, keep_session);
+    SSL_CTX_sess_set_cache_size(context, KEPT_SESSIONS);
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
-    return (SSL_CTX_set_num_tickets(context, 0) && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
+    return (SSL_CTX_set_num_tickets(context, 1) && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) &&
             SSL_CTX_set1_groups_list(context, FAST_GROUPS ":P-384") &&
             SSL_CTX_set_ciphersuites(context, TLS_CIPHER_SUITES)) ||
            tls_fail(error, "cannot set up TLS for tunnels");
@@ -188,7 +199,11 @@ SSL *intercept_accept(struct intercept *intercept, const char *host, json_t *det
     if (!certificate)
         return NULL;
     AUTO(SSL) *connection = must(SSL_new(intercept->context));
+    /* A session made for one host must not be carried into a tunnel to another. */
+    unsigned char purpose[SSL_MAX_SID_CTX_LENGTH];
+    crypto_generichash(purpose, sizeof purpose, (const unsigned char *)host, strlen(host), NULL, 0);
     if (!SSL_use_cert_and_key(connection, certificate, intercept->key, NULL, 1) ||
+        !SSL_set_session_id_context(connection, purpose, sizeof purpose) ||
         !SSL_set_ex_data(connection, details_index, details)) {
         tls_fail(error, "cannot use the certificate");
         return NULL;

@@ -61,3 +61,24 @@ def test_a_client_is_asked_for_a_faster_group_if_it_has_one(machine: Machine, of
     ended = machine.run([*argv, "-CAfile", rig.trust, "-verify_return_error", "-groups", offered])
     assert ended.returncode == 0, ended.stderr
     assert chosen in ended.stderr.partition("Temp Key:")[2]
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_3, ssl.TLSVersion.TLSv1_2])
+def test_a_clients_session_is_resumed_for_its_own_host_alone(machine: Machine, version: ssl.TLSVersion) -> None:
+    origin = machine.enter_context(Origin(machine.folder))
+    rig = Rig(machine, origin, [])
+    context = ssl.create_default_context(cafile=rig.trust)
+    context.check_hostname, context.maximum_version = False, version
+
+    def visit(host: str, name: str, session: ssl.SSLSession | None) -> tuple[bool, str, ssl.SSLSession]:
+        with context.wrap_socket(rig.plain_tunnel(f"{host}:443"), server_hostname=name, session=session) as secured:
+            secured.sendall(f"GET / HTTP/1.1\r\nHost: {host}\r\n\r\n".encode())
+            seen = secured.session_reused, read_reply(secured).json()["rule"], secured.session
+            secured.unwrap()
+            return seen
+
+    _, rule, session = visit("a.test", "a.test", None)
+    resumes = version == ssl.TLSVersion.TLSv1_3
+    assert visit("a.test", "a.test", session)[:2] == (resumes, rule) and rule != "net.names"
+    assert visit("a.test", "b.test", session)[:2] == (resumes, "net.names")
+    assert visit("b.test", "b.test", session)[:2] == (False, rule)
