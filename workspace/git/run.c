@@ -13,15 +13,6 @@
 #include <string.h>
 
 #define SCRATCH "/.sharness/tmp"
-#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
-
-char *git_program(struct error *error)
-{
-    char *program = process_find("git", SYSTEM_PATH);
-    if (!program)
-        error_set(error, "git is not installed in " SYSTEM_PATH);
-    return program;
-}
 
 char *git_scratch(const char *name)
 {
@@ -48,7 +39,7 @@ static char *make_repository(const struct git_format *format)
 
 static void describe(const struct git_call *call, const char *repository, struct list *environment)
 {
-    const char *const variables[][2] = {{"PATH", SYSTEM_PATH},
+    const char *const variables[][2] = {{"PATH", GIT_SYSTEM_PATH},
                                         {"GIT_CONFIG_NOSYSTEM", "1"},
                                         {"GIT_ALLOW_PROTOCOL", "none"},
                                         {"GIT_DIR", repository},

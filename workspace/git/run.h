@@ -29,6 +29,8 @@ struct git_call {
     int output_fd;
 };
 
+#define GIT_SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+
 /* The system's git, which the caller frees, or NULL. The person's PATH is not searched. */
 char *git_program(struct error *error);
 
