@@ -17,6 +17,7 @@ enum visit_step {
     VISIT_END = 'e',            /* the command has ended, and processes of it run on */
     VISIT_END_ALL = 'a',        /* it has ended, and none does */
     VISIT_LEAVE = 'l',          /* the last one has ended. It gets no answer. */
+    VISIT_APP_STARTS = 'p',     /* from the launcher, on the lifeline, with no socket */
     VISIT_ANSWER = 'n',         /* from the syncer, with a notice */
     VISIT_STOP = 's',           /* from the syncer */
 };

@@ -12,9 +12,11 @@
 #include "launcher/setup/launch.h"
 #include "session/carriers.h"
 #include "session/guest.h"
+#include "session/visit.h"
 
 #include <limits.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #define SHELL_CLIENT "sharness-bash"
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
@@ -181,6 +183,8 @@ static int attend(struct session *session, struct foreground *app)
     amender_watch_views(session->amender);
     struct listening *listening = session->has_panel && list_has(ask, "ports") ? listening_new(session) : NULL;
     messages_divert(session->messages, session->has_panel && isatty(STDERR_FILENO));
+    for (size_t i = 0; i <= session->info.added_count; i++)
+        send(session->workspaces[i].lifeline, &(char){VISIT_APP_STARTS}, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     int status = foreground_run(app, session->loop);
     messages_divert(session->messages, false);
     listening_free(listening);

@@ -25,6 +25,7 @@
 
 enum {
     TICK_MS = 250,               /* between looks, while the session may be writing or something has changed */
+    RECORD_DELAY_MS = 15,        /* the record for undo is made while the app starts, unless that ends at once */
     RETRY_MS = 2000,             /* for what had to wait */
     YOUNG_MS = 60 * 1000,        /* a command that has run for longer is treated as a server */
     PATIENCE_MS = 500,           /* how long a young command's change stays in place */
@@ -180,13 +181,15 @@ static void begin_visit(struct syncer *syncer, int socket, bool names_git)
 
 static void on_lifeline(struct syncer *syncer)
 {
-    char step;
+    char step = 0;
     int socket = -1;
     size_t count = 1;
     if (message_receive(syncer->lifeline, &step, 1, &socket, &count) == 0)
         fd_close(&syncer->lifeline);
     else if (socket >= 0)
         begin_visit(syncer, socket, step == VISIT_BEGIN_WITH_GIT);
+    else if (step == VISIT_APP_STARTS && syncer->barrier >= 0)
+        syncer->due_ms = clock_ms() + RECORD_DELAY_MS;
 }
 
 static void answer_visitor(struct sync *sync, int socket)
@@ -297,7 +300,7 @@ static bool take_first_look(struct syncer *syncer, struct error *error)
     recovery_finish(sync);
     buffer_free(&sync->news);
     on_time(syncer);
-    /* By then the roles have started. */
+    /* By then the roles have started, if no launcher says so sooner. */
     syncer->due_ms = clock_ms() + TICK_MS / 2;
     return true;
 }
