@@ -43,8 +43,9 @@ static void give(struct watcher *watcher, enum order order, const char *text, co
 
 static void add_watch(struct watcher *watcher, const char *handle, const char *path)
 {
-    int number = inotify_add_watch(watcher->notices, handle,
-                                   IN_CREATE | IN_MOVE | IN_DELETE | IN_CLOSE_WRITE | IN_ONLYDIR | IN_DONT_FOLLOW);
+    /* The closing of a file that has lost its name says nothing about that name. */
+    const uint32_t events = IN_CREATE | IN_MOVE | IN_DELETE | IN_CLOSE_WRITE | IN_EXCL_UNLINK;
+    int number = inotify_add_watch(watcher->notices, handle, events | IN_ONLYDIR | IN_DONT_FOLLOW);
     AUTO_FREE char *key = text_format("%d", number);
     if (number < 0) {
         watcher->is_blind |= errno == ENOSPC || errno == ENOMEM || errno == EBADF;

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from files_rig import App, changes, git, host, listed, make_repository, manifest_with, snapshot, write
+from harness import wait_until
 
 
 def undo(machine, *paths):
@@ -340,9 +341,69 @@ def test_a_file_that_is_opened_and_only_later_written_is_not_taken_for_the_perso
     """The opening alone looks like the person's touch, and the app writes while the session copies what was touched."""
     names = [f"f{n}" for n in range(1000)]
     make_repository(machine, {name: f"old {name}\n" for name in names})
-    before, app = files(machine), App(machine)
+    app = App(machine)
+    app.ok("true")
+    time.sleep(0.02)
+    write(machine.workspace, dict.fromkeys(names, "theirs"))
+    before = files(machine)
+    app.ok("true")
     touch = f"[open(name, 'r+').close() for name in {names}]"
     app.do(f"{touch}, [put(name, 'new', 'a') if n % 2 else os.remove(name) for n, name in enumerate({names[::-1]})]")
     app.finish()
     assert len(files(machine)) < len(before) - 100
     assert undo(machine).returncode == 0 and files(machine) == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["os.rename('a', 'b')", "open('b/x', 'r+').close()"],
+        ["open('a/x', 'r+').close(), os.rename('a', 'b')"],
+        ["open('a/x', 'r+').close(), os.rename('a', 'b'), put('c', ''), os.mkdir('a'), put('a/y', '')"],
+        ["os.rename('a', 'b'), os.remove('b/x'), os.rename('b', 'c'), put('c/z', '')"],
+        ["os.dup2(os.open('a/x', os.O_RDWR), 99), os.remove('a/x')", "os.close(99)"],
+        ["os.mkdir('node_modules'), os.rename('a', 'node_modules/a')", "os.remove('node_modules/a/x')"],
+        ["os.link('a/x', 'twin')"],
+    ],
+)
+def test_what_the_app_has_moved_or_removed_is_not_taken_for_the_persons(machine, steps):
+    """The kernel tells of a file that was only opened, and the watcher may know its folder by a former name."""
+    make_repository(machine, {"a/x": "old", "a/y": "old", "theirs": "old"})
+    before, app = files(machine), App(machine)
+    app.ok("rm a/y")
+    time.sleep(0.02)
+    (machine.workspace / "theirs").unlink()
+    for step in steps:
+        assert not isinstance(app.do(step), str)
+        app.ok("true")
+    app.finish()
+    del before["theirs"]
+    host(machine, "rm -rf node_modules")
+    assert undo(machine).returncode == 0 and files(machine) == before
+
+
+def test_the_apps_file_in_a_folder_that_the_person_has_just_made_is_the_apps(machine):
+    app = App(machine)
+    app.ok("true")
+    time.sleep(0.02)
+    write(machine.workspace, {"new/theirs": ""})
+    time.sleep(0.02)
+    assert app.do("put('new/ours', 'text')") is None
+    app.finish()
+    assert undo(machine).returncode == 0 and set(files(machine)) == {"new", "new/theirs"}
+
+
+@pytest.mark.slow
+def test_the_persons_edits_stay_while_the_app_writes_another_file(machine):
+    names = [f"f{n}" for n in range(20)]
+    make_repository(machine, dict.fromkeys(["log", *names], ""))
+    app = App(machine)
+    app.send("evaluate", "any(put('log', 'x', 'a') or os.path.exists('stop') for _ in range(10**6))")
+    wait_until((machine.workspace / "log").read_text)
+    for name in [*names, "stop"]:
+        write(machine.workspace, {name: "theirs"})
+        time.sleep(0.01)
+    assert app.receive() is True
+    app.finish()
+    assert undo(machine).returncode == 0 and host(machine, "cat log f*") == "theirs" * len(names)

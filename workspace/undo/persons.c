@@ -73,15 +73,21 @@ static bool written_has(const json_t *written, const char *inner)
     return json_object_getn(written, (const char *)&(uint64_t){own_path_number(inner)}, sizeof(uint64_t));
 }
 
-/* Whether sharness.fs has changed the path, or a folder above it, since the watcher was last asked. */
-static bool was_written_meanwhile(struct undo *undo, const char *inner)
+/* The path, or a folder above it. */
+static bool written_covers(const json_t *written, const char *inner)
 {
-    read_spans(undo);
-    AUTO(json_t) *written = written_since(&undo->known_spans, undo->asked);
     AUTO_FREE char *part = text_copy(inner);
     while (!written_has(written, part) && strchr(part, '/'))
         *strrchr(part, '/') = '\0';
     return written_has(written, part);
+}
+
+/* Since the watcher was last asked. */
+static bool was_written_meanwhile(struct undo *undo, const char *inner)
+{
+    read_spans(undo);
+    AUTO(json_t) *written = written_since(&undo->known_spans, undo->asked);
+    return written_covers(written, inner);
 }
 
 struct gathering {
@@ -162,6 +168,47 @@ static char *without_slash(const char *path)
     return text_slice(path, strlen(path) - text_ends(path, "/"));
 }
 
+/* What the session did since the watcher was asked the time before. */
+struct recent {
+    const struct buffer *spans;
+    struct timespec began;
+    struct timespec since; /* from then on, `written` names all that it wrote */
+    const json_t *written;
+};
+
+/* A command's span names no path. */
+static struct timespec after_commands(const struct buffer *spans, struct timespec since)
+{
+    for (size_t i = spans->length / sizeof(struct span); i-- > 0 && !time_is_before(span_at(spans, i).to, since);)
+        if (!span_at(spans, i).path)
+            return span_at(spans, i).to;
+    return since;
+}
+
+/* A file is also touched by being opened for writing, and a folder that was moved may be known by its former name. */
+static bool is_persons_touch(const struct recent *recent, const char *inner, const struct stat *status, bool has_parent)
+{
+    if (!status->st_mode || S_ISDIR(status->st_mode))
+        return has_parent && !written_covers(recent->written, inner);
+    if (time_is_before(status->st_ctim, recent->began))
+        return false;
+    if (!spans_include(recent->spans, status->st_ctim))
+        return true;
+    /* The app may have been writing another file. The loss of another link changes no mtime. */
+    bool is_fresh = !time_is_before(status->st_ctim, recent->since) && !time_is_before(status->st_mtim, recent->since);
+    return is_fresh && status->st_nlink == 1 && !written_covers(recent->written, inner);
+}
+
+/* The app may already have written in a folder that the person has made. */
+static void add_unless_written(const struct undo *undo, const struct recent *recent, json_t *found, json_t *paths)
+{
+    for (void *at = json_object_iter(found); at; at = json_object_iter_next(found, at)) {
+        const char *path = json_object_iter_key(at);
+        if (!written_has(recent->written, path + strlen(undo->scope.workspace) + 1))
+            map_set(paths, path, "");
+    }
+}
+
 void undo_note_touched(struct undo *undo, const struct list *touched, struct timespec asked)
 {
     if (!undo)
@@ -179,22 +226,27 @@ void undo_note_touched(struct undo *undo, const struct list *touched, struct tim
         statuses[i] = disk_status(path);
     }
     read_spans(undo);
-    const struct buffer *spans = &undo->known_spans;
-    AUTO(json_t) *written = written_since(spans, since);
+    AUTO(json_t) *written = written_since(&undo->known_spans, since);
+    const struct recent recent = {&undo->known_spans, record_began(undo->notes),
+                                  after_commands(&undo->known_spans, since), written};
     AUTO(json_t) *folders = map_new();
     AUTO(json_t) *paths = map_new();
     for (size_t i = 0; i < touched->count; i++) {
         bool is_folder = text_ends(touched->items[i], "/");
         AUTO_FREE char *inner = without_slash(touched->items[i]);
         AUTO_FREE char *path = path_join(undo->scope.workspace, inner);
+        AUTO_FREE char *parent = path_parent(path);
         const struct stat status = statuses[i];
-        if (status.st_mode && !is_folder ? spans_include(spans, status.st_ctim) : written_has(written, inner))
+        bool has_parent = status.st_mode || !strchr(inner, '/') || S_ISDIR(disk_status(parent).st_mode);
+        if (!is_persons_touch(&recent, inner, &status, has_parent))
             continue;
         if (!is_folder || !path_in_dependency(inner) || !status.st_mode)
             map_set(is_folder ? folders : paths, path, "");
     }
+    AUTO(json_t) *found = map_new();
     if (json_object_size(folders))
-        gather_folders(undo, folders, paths);
+        gather_folders(undo, folders, found);
+    add_unless_written(undo, &recent, found, paths);
     note_versions(undo, paths);
     undo_save_notes(undo);
 }

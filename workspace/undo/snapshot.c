@@ -288,7 +288,7 @@ bool snapshot_matches(const char *path, const char *version)
 struct comparing {
     const struct inventory *before;
     json_t *changes;
-    json_t *inodes; /* of the files that are no longer where they were, as a set */
+    json_t *inodes; /* of the files that may have another name now, as a set */
     struct timespec began;
 };
 
@@ -330,10 +330,10 @@ static void compare_recorded(void *context)
         if (text_starts(pair, stamp) && pair[strlen(stamp)] == '\t')
             continue;
         AUTO_FREE char *version = pair_second(pair);
-        if (snapshot_matches(path, version))
-            continue;
-        note_change(comparing, path, version);
-        if (*inode)
+        bool matches = snapshot_matches(path, version);
+        if (!matches)
+            note_change(comparing, path, version);
+        if (*inode && !(matches && text_starts(pair, stamp)))
             json_object_setn_new(comparing->inodes, inode + 1, strcspn(inode + 1, " "), json_true());
     }
 }
