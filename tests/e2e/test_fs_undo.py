@@ -337,7 +337,9 @@ def test_files_that_the_app_keeps_writing_are_not_taken_for_the_persons(machine)
     assert undo(machine).returncode == 0 and files(machine) == before
 
 
-def test_a_file_that_is_opened_and_only_later_written_is_not_taken_for_the_persons(machine):
+@pytest.mark.once
+@pytest.mark.parametrize("attempt", range(3))
+def test_a_file_that_is_opened_and_only_later_written_is_not_taken_for_the_persons(machine, attempt):
     """The opening alone looks like the person's touch, and the app writes while the session copies what was touched."""
     names = [f"f{n}" for n in range(1000)]
     make_repository(machine, {name: f"old {name}\n" for name in names})

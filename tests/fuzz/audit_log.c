@@ -23,7 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO(json_t) *summary = summary_new();
     struct log_verdict verdict;
     FILE *input = must(fmemopen(copy, size, "r"));
-    if (!log_verify_stream(input, &nobody, add_line, summary, &verdict) || verdict.state != LOG_DAMAGED)
+    if (!log_verify_stream(input, &nobody, add_line, summary, &verdict))
+        abort();
+    /* Half of a first line is a cut, with no line to believe. */
+    if (verdict.state != LOG_DAMAGED && (verdict.state != LOG_CUT_SHORT || verdict.lines))
         abort();
     fclose(input);
     AUTO_BUFFER text = {0};
