@@ -172,10 +172,11 @@ def test_only_confined_processes_read_what_a_sandbox_could_write(machine, flags)
     argv = machine.launch_command(machine.manifest(app="claude-code"), [program], flags)
     assert machine.run(argv).returncode == 0
     confined, readers = set(), {}
-    for pid, call in traced(machine, argv, "-e", "trace=read,pread64,seccomp"):
+    # With -z a call is printed whole, even if another process's comes between its start and end.
+    for pid, call in traced(machine, argv, "-z", "-e", "trace=read,pread64,seccomp"):
         if call.startswith("seccomp(SECCOMP_SET_MODE_FILTER"):
             confined.add(pid)
-        is_magic_check = call.endswith(", 64, 0) = 64") or call.endswith("<unfinished ...>")
+        is_magic_check = call.endswith(", 64, 0) = 64")
         for name in ("/.git/index>", "/.git/config>", "/.claude.json>", "/settings.json>", "/program>"):
             if name in call and not (name == "/program>" and is_magic_check):
                 readers.setdefault(name, set()).add(pid in confined)
