@@ -111,6 +111,9 @@ bool loader_grant(struct view *view, const struct list *programs, const struct l
         add_libraries(&needs, real, &files);
         add_interpreter(&needs.shebang, &files, search_folders);
         view_grant_program(view, files.items[i], real);
+        /* Debian's Node.js keeps some of its built-in modules in files, and aborts without them. */
+        if (text_starts(path_name(real), "libnode.so") && !view_grant(view, "/usr/share/nodejs", RIGHT_READ, error))
+            return false;
     }
     return view_grant(view, "/etc/ld.so.cache", RIGHT_READ, error);
 }

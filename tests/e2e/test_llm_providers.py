@@ -29,6 +29,7 @@ from roles import manifest_of
         ("vertex", "vertex", None),
     ],
 )
+@pytest.mark.skipif(not (TOOLS / "agents/bin/node").exists(), reason="without micromamba, no Node.js is new enough")
 def test_the_makers_sdk(machine, client, api, auth):
     dialect, secret, key = DIALECTS[api], github_token(), fake_secret("", 40)
     gateway = DialectGateway(machine, dialect, key=key, auth=auth, token_budget=201)

@@ -73,6 +73,8 @@ def test_everyday_clients_need_no_variable(machine, origin):
     "own", ["", "nodejs_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nGroups = P-384\n"]
 )
 def test_node_trusts_net_and_keeps_the_hosts_settings(machine, origin, own):
+    if machine.run([TOOLS / "bin/node", "-p", "process.config.variables.node_shared_openssl"]).stdout == "true\n":
+        pytest.skip("this Node.js is a distribution's, which has no roots of its own")
     (machine.folder / "openssl.cnf").write_text(own)
     wrapper = with_mounts({"/etc/ssl/openssl.cnf": machine.folder / "openssl.cnf"})
     script = f"""const link = tls.connect({origin.port}, "origin.test", {{servername: "origin.test"}},
