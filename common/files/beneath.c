@@ -26,17 +26,14 @@ bool place_find(int root, const char *path, struct place *place)
     *place = (struct place){.folder = -1, .name = *path ? path_name(path) : "."};
     if (!beneath_is_valid(path))
         return errno = strlen(path) < PATH_MAX ? EINVAL : ENAMETOOLONG, false;
-    AUTO_CLOSE int folder = strchr(path, '/') ? -1 : fcntl(root, F_DUPFD_CLOEXEC, 0);
-    for (const char *at = path, *slash; (slash = strchr(at, '/')); at = slash + 1) {
+    AUTO_CLOSE int folder = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    for (const char *at = path, *slash; folder >= 0 && (slash = strchr(at, '/')); at = slash + 1) {
         AUTO_FREE char *name = text_slice(at, (size_t)(slash - at));
-        AUTO_CLOSE int opened = folder;
-        int parent = at == path ? root : opened;
+        AUTO_CLOSE int parent = folder;
         struct stat status;
         folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (folder < 0 && errno == ENOTDIR && fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             errno = S_ISLNK(status.st_mode) ? ELOOP : ENOTDIR;
-        if (folder < 0)
-            return false;
     }
     if (folder < 0 || (fstatat(folder, place->name, &place->status, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT))
         return false;
