@@ -115,9 +115,7 @@ static bool has_lost_an_address(struct network *network)
 
 long network_follow(struct network *network)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    int64_t now = clock_ms();
     if (now - network->checked_ms >= REST_MS) {
         bool has_new_files = network->role->follows_network && update(network) && network->checked_ms;
         if (has_lost_an_address(network) || has_new_files)
