@@ -14,6 +14,8 @@ MUST_CHECK bool fd_read_exact(int fd, void *data, size_t length);
 MUST_CHECK bool fd_write_all(int fd, const void *data, size_t length);
 /* Whether one regular file begins with the whole of another. */
 bool fd_starts_with(int fd, int start);
+/* Where an open file lies, as /proc tells it, or NULL. The caller frees it. */
+char *fd_path(int fd);
 void fd_set_nonblocking(int fd);
 /* A sealed anonymous file that holds `data`, positioned at its start; -1 on failure. */
 int fd_from_memory(const void *data, size_t length, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -17,6 +18,14 @@ bool path_is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+char *fd_path(int fd)
+{
+    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", fd);
+    char real[PATH_MAX];
+    ssize_t length = readlink(handle, real, sizeof real);
+    return length > 0 ? text_slice(real, (size_t)length) : NULL;
 }
 
 bool fd_starts_with(int fd, int start)

@@ -9,7 +9,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
@@ -39,9 +38,7 @@ static bool add_file(X509_STORE *store, const char *path, struct error *error)
 static char *follow(const char *link)
 {
     AUTO_CLOSE int file = open(link, O_PATH | O_CLOEXEC);
-    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", file);
-    char real[PATH_MAX] = "";
-    return readlink(handle, real, sizeof real - 1) > 0 ? text_copy(real) : NULL;
+    return fd_path(file);
 }
 
 /* Each file is shown alone, since the folder that it lies in may hold anything. */

@@ -1,5 +1,6 @@
 #include "launcher/foreground/writes.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -109,11 +110,9 @@ static char *locate(const struct writes *writes, const char *path)
     is_plain &= status.stx_nlink > 0;
     for (size_t i = 0; i < writes->count; i++)
         is_plain &= device_of(&status) != writes->folders[i].device;
-    AUTO_FREE char *handle = text_format("/proc/self/fd/%d", fd);
-    char real[PATH_MAX];
-    ssize_t length = is_plain ? readlink(handle, real, sizeof real) : -1;
+    char *real = is_plain ? fd_path(fd) : NULL;
     errno = 0;
-    return length > 0 ? text_slice(real, (size_t)length) : NULL;
+    return real;
 }
 
 /* The same for a name that need not exist and is not followed. Any slashes stay at its end. */
