@@ -22,6 +22,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -35,6 +36,7 @@ struct program {
     struct outlet *output;
     int lifeline, watcher, syncer, failure_count; /* the first three are sockets */
     pid_t watcher_pid;
+    int notices; /* the watcher's, held so that its end does not wait for the kernel to release them */
     size_t watches;
     struct event *from_watcher;
     struct mounts mounts;
@@ -213,18 +215,20 @@ static bool start_children(struct program *program, struct error *error)
     AUTO_CLOSE int marks = open(session->mounts.own_marks, O_PATH | O_CLOEXEC);
     const struct syncer_plan syncer = {mounts, program->lifeline, to_syncer[1], between[0],
                                        program->watches / SYNCER_SHARE};
-    const struct watcher_plan watcher = {
-        {mounts->manifest, mounts->areas, session->manifest_path, &session->hidden, marks},
-        session->is_staged,
-        mounts->git.nearest_folder,
-        program->watches - syncer.most_watches,
-        session->mounts.own_git_name,
-        to_watcher[1],
-        between[1],
-        mounts->values,
-        mounts->app == MOUNT_BIND};
-    bool has_started = syncer_start(&syncer, error) > 0 && step_down(error) &&
-                       (program->watcher_pid = watcher_start(&watcher, error)) > 0;
+    struct watcher_plan watcher = {{mounts->manifest, mounts->areas, session->manifest_path, &session->hidden, marks},
+                                   session->is_staged,
+                                   mounts->git.nearest_folder,
+                                   program->watches - syncer.most_watches,
+                                   session->mounts.own_git_name,
+                                   to_watcher[1],
+                                   between[1],
+                                   mounts->values,
+                                   mounts->app == MOUNT_BIND};
+    bool has_started = syncer_start(&syncer, error) > 0 && step_down(error);
+    if (has_started) {
+        program->notices = watcher.notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+        has_started = (program->watcher_pid = watcher_start(&watcher, error)) > 0;
+    }
     const int far_ends[] = {to_watcher[1], to_syncer[1], between[0], between[1]};
     for (size_t i = 0; i < COUNT(far_ends); i++)
         close(far_ends[i]);
@@ -256,6 +260,7 @@ static bool keep_covers(struct program *program, struct error *error)
         continue;
     if (program->watcher >= 0 && kill(program->watcher_pid, SIGKILL) == 0)
         process_wait(program->watcher_pid);
+    socket_discard(program->notices);
     if (program->has_answered && program->mounts.session->is_staged)
         say("the workspace is untouched: `sharness-ai changes` shows what is staged");
     return true;

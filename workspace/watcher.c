@@ -23,7 +23,6 @@ struct watcher {
     struct watcher_plan plan;
     struct survey *survey;
     enum company company;
-    int notices;
     json_t *folders; /* watch descriptor: path */
     json_t *listed;  /* the folders listed since the present batch of notices was read, as a set */
     bool is_blind;   /* some folder has no watch, so everything is looked at on a timer */
@@ -45,7 +44,7 @@ static void add_watch(struct watcher *watcher, const char *handle, const char *p
 {
     /* The closing of a file that has lost its name says nothing about that name. */
     const uint32_t events = IN_CREATE | IN_MOVE | IN_DELETE | IN_CLOSE_WRITE | IN_EXCL_UNLINK;
-    int number = inotify_add_watch(watcher->notices, handle, events | IN_ONLYDIR | IN_DONT_FOLLOW);
+    int number = inotify_add_watch(watcher->plan.notices, handle, events | IN_ONLYDIR | IN_DONT_FOLLOW);
     AUTO_FREE char *key = text_format("%d", number);
     if (number < 0) {
         watcher->is_blind |= errno == ENOSPC || errno == ENOMEM || errno == EBADF;
@@ -53,7 +52,7 @@ static void add_watch(struct watcher *watcher, const char *handle, const char *p
                json_object_size(watcher->folders) < watcher->plan.most_watches) {
         json_object_set_new(watcher->folders, key, json_string_nocheck(path));
     } else {
-        inotify_rm_watch(watcher->notices, number);
+        inotify_rm_watch(watcher->plan.notices, number);
         watcher->is_blind = true;
     }
 }
@@ -196,7 +195,7 @@ static bool handle_notice(struct watcher *watcher, const struct inotify_event *n
 static bool read_notices(struct watcher *watcher)
 {
     static _Alignas(struct inotify_event) char batch[MIB];
-    ssize_t length = read(watcher->notices, batch, sizeof batch);
+    ssize_t length = read(watcher->plan.notices, batch, sizeof batch);
     if (length <= 0)
         return false;
     give(watcher, ORDER_BUSY, NULL, NULL);
@@ -244,7 +243,7 @@ static void answer(struct watcher *watcher, const struct order_message *question
 
 static void follow_changes(struct watcher *watcher)
 {
-    struct pollfd waited[] = {{watcher->plan.syncer, POLLIN, 0}, {watcher->notices, POLLIN, 0}};
+    struct pollfd waited[] = {{watcher->plan.syncer, POLLIN, 0}, {watcher->plan.notices, POLLIN, 0}};
     struct pace pace = {0};
     for (int64_t looked_ms = clock_ms();;) {
         struct order_message question;
@@ -267,14 +266,14 @@ static void follow_changes(struct watcher *watcher)
 static _Noreturn void watch(const struct watcher_plan *plan)
 {
     static const struct survey_events events = {on_folder, on_found};
-    struct watcher watcher = {*plan, .notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .folders = must(json_object()),
-                              .news = must(json_object()), .hidden = must(json_object())};
+    struct watcher watcher = {*plan, .folders = must(json_object()), .news = must(json_object()),
+                              .hidden = must(json_object())};
     watcher.learner = (struct learner){plan->options.manifest, plan->values, on_folder, &watcher};
     struct survey_options *options = &watcher.plan.options;
     options->events = &events;
     options->context = &watcher;
     prctl(PR_SET_NAME, "sharness-watch");
-    const int fds[] = {plan->mounter, plan->syncer, watcher.notices, options->areas.roots[AREA_WORKSPACE],
+    const int fds[] = {plan->mounter, plan->syncer, plan->notices, options->areas.roots[AREA_WORKSPACE],
                        options->own_marks};
     struct error error;
     if (!reader_become((struct reader_means){fds, COUNT(fds), .opens_files = true}, &error)) {

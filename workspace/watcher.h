@@ -20,6 +20,7 @@ struct watcher_plan {
     int mounter, syncer;        /* its ends of two sockets. It ends when the second closes. */
     struct value_table *values; /* optional: it adds the hidden files' secrets */
     bool tells_writes;          /* with FOUND_WRITTEN */
+    int notices;                /* an inotify instance, or -1 */
 };
 
 /* Starts it as a child. Returns its pid, or -1. */

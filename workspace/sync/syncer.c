@@ -381,6 +381,7 @@ static _Noreturn void run(const struct syncer_plan *plan)
         sync_fail(sync, &error);
     }
     order_send(sync->mounter, ORDER_DONE, NULL, NULL, NULL);
+    socket_discard(sync->notices);
     _exit(0);
 }
 
