@@ -29,6 +29,8 @@ bool file_replace(const char *path, const void *data, size_t length, mode_t mode
 
 bool folder_make(const char *path, mode_t mode, struct error *error)
 {
+    if (mkdir(path, mode) == 0 || path_is_folder(path))
+        return true;
     AUTO_FREE char *partial = text_format("%s/", path);
     for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';

@@ -1,4 +1,5 @@
 /* How an account stands in for the owner of a folder. */
+#include "base/bounds.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -7,9 +8,9 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 struct account account_for_folder(const char *folder)
 {
@@ -19,20 +20,30 @@ struct account account_for_folder(const char *folder)
     return account_unused();
 }
 
-/* A user namespace that maps the ids of `owner` to the account's. It takes a short-lived process to make one. */
+/* Tells its number in the mounted /proc, which may belong to an outer pid namespace, and waits to be killed. */
+static int hold_namespace(void *channel)
+{
+    char number[16] = "";
+    if (readlink("/proc/self", number, sizeof number - 1) > 0 && write(*(int *)channel, number, sizeof number) > 0)
+        pause();
+    return 0;
+}
+
+/*
+ * A user namespace that maps the ids of `owner` to the account's. It takes a short-lived process to make one. That
+ * borrows this one's memory, which costs far less than a copy, so no handler may run in it.
+ */
 static int open_mapping(const struct account *account, const struct stat *owner)
 {
+    static _Alignas(max_align_t) char stack[64 * KIB];
     int channel[2];
     if (pipe2(channel, O_CLOEXEC) < 0)
         return -1;
-    pid_t holder = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | SIGCHLD, 0, 0, 0, 0);
-    if (holder == 0) {
-        /* Its number in the mounted /proc, which may belong to an outer pid namespace. */
-        char number[16] = "";
-        if (readlink("/proc/self", number, sizeof number - 1) > 0 && write(channel[1], number, sizeof number) > 0)
-            pause();
-        _exit(0);
-    }
+    sigset_t all, former;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &former);
+    pid_t holder = clone(hold_namespace, stack + sizeof stack, CLONE_NEWUSER | CLONE_VM | SIGCHLD, &channel[1]);
+    sigprocmask(SIG_SETMASK, &former, NULL);
     close(channel[1]);
     AUTO_CLOSE int reading = channel[0];
     char number[16];

@@ -62,9 +62,9 @@ static bool send_handles(const struct program *program, int channel, int *termin
     return sent && !error.text[0];
 }
 
-/* `reports` is where to send the listener of writes.h, or -1. */
+/* It locks itself in early, and waits for a byte from `init`, to which it then sends the listener of writes.h. */
 __attribute__((noreturn)) static void become_program(struct sandbox *sandbox, const struct program *program,
-                                                     int terminal, int reports)
+                                                     int terminal, int init, bool reports)
 {
     struct error error;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -73,8 +73,10 @@ __attribute__((noreturn)) static void become_program(struct sandbox *sandbox, co
         tcsetpgrp(terminal, getpid());
     if (!sandbox_lock(sandbox, &error))
         _exit(report(&error, EXIT_UNENFORCEABLE));
-    int listener = reports < 0 ? -1 : calls_report();
-    if (reports >= 0 && (listener < 0 || !message_send(reports, "", 1, &listener, 1))) {
+    if (recv(init, &(char){0}, 1, 0) != 1)
+        _exit(EXIT_UNENFORCEABLE);
+    int listener = reports ? calls_report() : -1;
+    if (reports && (listener < 0 || !message_send(init, "", 1, &listener, 1))) {
         say("cannot have the app's calls reported (%s): set fs.reads to \"served\"", strerror(errno));
         _exit(EXIT_UNENFORCEABLE);
     }
@@ -138,21 +140,21 @@ void init_run(struct sandbox *sandbox, const struct program *program, int channe
         if (streams[fd] >= 0)
             dup2(streams[fd], fd);
     int terminal = -1;
-    unsigned char start;
-    if (setsid() < 0 || !send_handles(program, channel, &terminal) || recv(channel, &start, 1, 0) != 1)
+    int pair[2], listener = -1;
+    if (setsid() < 0 || !send_handles(program, channel, &terminal) ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         _exit(EXIT_UNENFORCEABLE);
     struct writes *writes = writes_new(&sandbox->view, program->hide);
-    int reports[2] = {-1, -1}, listener = -1;
-    if (writes && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) < 0)
-        _exit(EXIT_UNENFORCEABLE);
     pid_t child = fork();
+    close(pair[child == 0 ? 0 : 1]);
     if (child == 0)
-        become_program(sandbox, program, terminal, reports[1]);
+        become_program(sandbox, program, terminal, pair[1], writes);
     struct error error;
-    if (child < 0 || !account_drop_capabilities(0, &error))
+    unsigned char start;
+    if (child < 0 || !account_drop_capabilities(0, &error) || recv(channel, &start, 1, 0) != 1)
         _exit(EXIT_UNENFORCEABLE);
-    fd_close(&reports[1]);
-    bool is_reporting = writes && message_receive(reports[0], &start, 1, &listener, &(size_t){1}) > 0;
+    send(pair[0], &start, 1, MSG_NOSIGNAL);
+    bool is_reporting = writes && message_receive(pair[0], &start, 1, &listener, &(size_t){1}) > 0;
     /* With its own copies closed, a reader of the program's output sees the end when the program closes it. */
     for (int fd = 0; terminal < 0 && fd <= STDERR_FILENO; fd++)
         close(fd);
