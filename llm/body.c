@@ -43,7 +43,7 @@ void body_release(struct body *body)
     if (!body || --body->holders)
         return;
     buffer_free(&body->text);
-    free(body->clean);
+    free(body->clean.starts);
     free(body);
 }
 

@@ -6,11 +6,16 @@
 #include <event2/buffer.h>
 #include <stdint.h>
 
+/* Where the strings start that were scanned and hold no secret, in order. */
+struct clean {
+    uint32_t *starts;
+    size_t count;
+};
+
 struct body {
     struct buffer text;
     unsigned holders;
-    uint32_t *clean; /* where the strings start that were scanned and hold no secret, in order */
-    size_t clean_count;
+    struct clean clean;
 };
 
 struct body *body_new(void);

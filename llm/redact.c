@@ -1,11 +1,17 @@
 #include "llm/redact.h"
 
+#include "base/bounds.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "llm/select.h"
 
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 
+#define SCOUTED_BYTES (128 * KIB) /* less is scanned before a thread has started */
+#define SCOUT_STACK_BYTES (2 * MIB)
 enum { LONGEST_MEDIA_TYPE = 128 };
 
 struct redaction {
@@ -15,8 +21,8 @@ struct redaction {
     struct evbuffer *queue;
     size_t queued, count;
     struct buffer scratch;
-    const struct body *earlier; /* its first `shared` bytes are the same */
-    size_t shared, next_clean;
+    const struct clean *clean; /* holds for the strings that end before `clean_end` */
+    size_t clean_end, next_clean;
 };
 
 /* Follows a string's value and its spelling side by side. */
@@ -33,12 +39,27 @@ static size_t spelling_offset(const char *text, struct cursor *cursor, size_t de
 
 static bool was_clean(struct redaction *redaction, const struct node *string)
 {
-    const struct body *earlier = redaction->earlier;
-    if (string->end >= redaction->shared)
+    const struct clean *clean = redaction->clean;
+    if (string->end >= redaction->clean_end)
         return false;
-    while (redaction->next_clean < earlier->clean_count && earlier->clean[redaction->next_clean] < string->start)
+    while (redaction->next_clean < clean->count && clean->starts[redaction->next_clean] < string->start)
         redaction->next_clean++;
-    return redaction->next_clean < earlier->clean_count && earlier->clean[redaction->next_clean] == string->start;
+    return redaction->next_clean < clean->count && clean->starts[redaction->next_clean] == string->start;
+}
+
+static void note_clean(struct clean *clean, const struct node *string)
+{
+    clean->starts = array_grow(clean->starts, clean->count, sizeof *clean->starts);
+    clean->starts[clean->count++] = string->start;
+}
+
+/* The first string to filter from `node` on, or NULL. */
+static const struct node *next_string(const struct outline *outline, const struct node *node)
+{
+    for (; node < outline->nodes + outline->count; node += node->is_marked ? node->size : 1)
+        if (node->type == NODE_STRING && !node->is_marked)
+            return node;
+    return NULL;
 }
 
 /* A member's value follows its name directly, with a colon between. */
@@ -92,13 +113,74 @@ static size_t replace_secrets(struct redaction *redaction, const struct node *st
     return count;
 }
 
-static void filter_string(struct redaction *redaction, const struct node *string)
+static bool has_secrets(struct redaction *redaction, const struct node *string)
 {
-    struct body *body = redaction->body;
-    if (!was_clean(redaction, string) && replace_secrets(redaction, string))
-        return;
-    body->clean = array_grow(body->clean, body->clean_count, sizeof *body->clean);
-    body->clean[body->clean_count++] = string->start;
+    AUTO_FREE struct finding *findings = NULL;
+    return find_secrets(redaction, string, &(const char *){0}, &findings);
+}
+
+/* Those from `string` on that start before `end`. Returns the next. */
+static const struct node *filter_strings(struct redaction *redaction, const struct node *string, size_t end)
+{
+    for (; string && string->start < end; string = next_string(redaction->outline, string + 1))
+        if (was_clean(redaction, string) || !replace_secrets(redaction, string))
+            note_clean(&redaction->body->clean, string);
+    return string;
+}
+
+/* A second thread, which tells which of the strings from `start` on are clean. What it has not told is scanned anyway.
+ */
+struct scout {
+    struct redaction redaction;
+    size_t start;
+    struct clean clean;
+    atomic_bool is_recalled;
+    pthread_t thread;
+};
+
+static void *scout_run(void *context)
+{
+    struct scout *scout = context;
+    const struct outline *outline = scout->redaction.outline;
+    for (const struct node *string = next_string(outline, outline->nodes); string && !scout->is_recalled;
+         string = next_string(outline, string + 1))
+        if (string->start >= scout->start && !has_secrets(&scout->redaction, string))
+            note_clean(&scout->clean, string);
+    buffer_free(&scout->redaction.scratch);
+    return NULL;
+}
+
+static bool scout_start(struct scout *scout, const struct redaction *redaction)
+{
+    scout->redaction = (struct redaction){.outline = redaction->outline, .filter = filter_twin(redaction->filter)};
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    bool has_started = pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
+                       pthread_attr_setstacksize(&attributes, SCOUT_STACK_BYTES) == 0 &&
+                       pthread_create(&scout->thread, &attributes, scout_run, scout) == 0;
+    pthread_attr_destroy(&attributes);
+    return has_started;
+}
+
+/* Of a long text that is new, a scout takes the second half. */
+static void filter_all(struct redaction *redaction)
+{
+    size_t length = redaction->body->text.length, new_bytes = length - redaction->clean_end;
+    const struct node *string = next_string(redaction->outline, redaction->outline->nodes);
+    struct scout scout = {.start = length - new_bytes / 2};
+    if (new_bytes >= SCOUTED_BYTES && scout_start(&scout, redaction)) {
+        string = filter_strings(redaction, string, scout.start);
+        scout.is_recalled = true;
+        pthread_join(scout.thread, NULL);
+        redaction->clean = &scout.clean;
+        redaction->clean_end = length;
+        redaction->next_clean = 0;
+    }
+    filter_strings(redaction, string, length);
+    redaction->clean = NULL;
+    free(scout.clean.starts);
 }
 
 static bool is_binary(const char *type)
@@ -142,12 +224,9 @@ bool redact_shows_placeholder(struct filter *filter, struct outline *outline, si
 {
     struct redaction redaction = {.outline = outline, .filter = filter};
     bool shows = placeholder_find(outline->text, length, &(size_t){0});
-    const struct node *end = outline->nodes + outline->count;
-    for (const struct node *node = outline->nodes; node < end && !shows; node += node->is_marked ? node->size : 1) {
-        AUTO_FREE struct finding *findings = NULL;
-        shows = node->type == NODE_STRING && !node->is_marked &&
-                find_secrets(&redaction, node, &(const char *){0}, &findings);
-    }
+    for (const struct node *string = next_string(outline, outline->nodes); string && !shows;
+         string = next_string(outline, string + 1))
+        shows = has_secrets(&redaction, string);
     buffer_free(&redaction.scratch);
     return shows;
 }
@@ -156,14 +235,13 @@ size_t redact(struct filter *filter, struct recent *recent, struct body *body, s
               struct evbuffer *queue)
 {
     struct redaction redaction = {.outline = outline, .filter = filter, .body = body, .queue = queue};
-    redaction.earlier = recent_closest(recent, body, &redaction.shared);
-    const struct node *end = outline->nodes + outline->count;
-    for (const struct node *node = outline->nodes; node < end; node += node->is_marked ? node->size : 1)
-        if (node->type == NODE_STRING && !node->is_marked)
-            filter_string(&redaction, node);
+    size_t shared;
+    const struct body *earlier = recent_closest(recent, body, &shared);
+    redaction.clean = earlier ? &earlier->clean : NULL;
+    redaction.clean_end = shared;
+    filter_all(&redaction);
     body_queue(body, redaction.queued, body->text.length, queue);
     buffer_free(&redaction.scratch);
-    bool continues = redaction.earlier && redaction.shared > redaction.earlier->text.length / 2;
-    recent_add(recent, body, continues ? redaction.earlier : NULL);
+    recent_add(recent, body, earlier && shared > earlier->text.length / 2 ? earlier : NULL);
     return redaction.count;
 }

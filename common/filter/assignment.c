@@ -104,7 +104,7 @@ static bool find_syntax(struct assignment *found, int rule)
     struct finding lead_in;
     if (pass_match(pass, builtin_code(pass->filter, (size_t)rule), start, start, end, &lead_in) != MATCH)
         return false;
-    found->syntax = *pcre2_get_mark(pass->filter->match);
+    found->syntax = *pcre2_get_mark(pass->filter->tools.match);
     found->start = lead_in.end;
     if (found->syntax == SYNTAX_DIRECTIVE && !block_starts_line(pass, start))
         found->syntax = SYNTAX_NEAR;

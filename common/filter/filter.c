@@ -28,13 +28,30 @@ static bool add_own_rule(struct filter *filter, const struct pattern_rule *rule,
     return true;
 }
 
+static bool tools_make(struct tools *tools, const hs_database_t *database)
+{
+    tools->match = must(pcre2_match_data_create(1, NULL));
+    tools->limits = must(pcre2_match_context_create(NULL));
+    pcre2_set_match_limit(tools->limits, LIMIT_MATCH_STEPS);
+    return hs_alloc_scratch(database, &tools->scratch) == HS_SUCCESS;
+}
+
+static void tools_free(struct tools *tools)
+{
+    for (size_t i = 0; i < builtin_rule_count; i++)
+        pcre2_code_free(tools->codes[i]);
+    pcre2_match_data_free(tools->match);
+    pcre2_match_context_free(tools->limits);
+    hs_free_scratch(tools->scratch);
+}
+
 static bool load_rules(struct filter *filter, const struct filter_rules *own, struct error *error)
 {
     hs_error_t status =
         hs_deserialize_database((const char *)builtin_database, builtin_database_size, &filter->database);
     if (status == HS_ARCH_ERROR)
         return fail(error, "this processor lacks the vector instructions that the secret scanner needs");
-    if (status != HS_SUCCESS || hs_alloc_scratch(filter->database, &filter->scratch))
+    if (status != HS_SUCCESS || !tools_make(&filter->tools, filter->database))
         return fail(error, "the secret rules do not suit the installed Hyperscan (%s); rebuild SHarness", hs_version());
     list_extend(&filter->allowed, &own->allow);
     for (size_t i = 0; i < own->rules.count; i++)
@@ -47,13 +64,23 @@ struct filter *filter_new(const struct manifest *manifest, const unsigned char *
 {
     struct filter *filter = allocate(sizeof *filter);
     filter->key = secret_copy(key, KEY_BYTES);
-    filter->match = must(pcre2_match_data_create(1, NULL));
-    filter->limits = must(pcre2_match_context_create(NULL));
-    pcre2_set_match_limit(filter->limits, LIMIT_MATCH_STEPS);
     if (load_rules(filter, manifest ? &manifest->filter : &(struct filter_rules){0}, error))
         return filter;
     filter_free(filter);
     return NULL;
+}
+
+struct filter *filter_twin(struct filter *filter)
+{
+    if (!filter->twin) {
+        filter->twin = allocate(sizeof *filter->twin);
+        if (!tools_make(&filter->twin->tools, filter->database))
+            abort();
+    }
+    struct tools own = filter->twin->tools;
+    *filter->twin = *filter;
+    filter->twin->tools = own;
+    return filter->twin;
 }
 
 /* A finding may outlive its value. */
@@ -93,8 +120,10 @@ void filter_free(struct filter *filter)
 {
     if (!filter)
         return;
-    for (size_t i = 0; i < builtin_rule_count; i++)
-        pcre2_code_free(filter->codes[i]);
+    tools_free(&filter->tools);
+    if (filter->twin)
+        tools_free(&filter->twin->tools);
+    free(filter->twin);
     for (size_t i = 0; i < filter->own_rule_count; i++) {
         free(filter->own_rules[i].kind);
         free(filter->own_rules[i].keyword);
@@ -105,9 +134,6 @@ void filter_free(struct filter *filter)
     free(filter->own_rules);
     list_free(&filter->exact_kinds);
     list_free(&filter->allowed);
-    pcre2_match_data_free(filter->match);
-    pcre2_match_context_free(filter->limits);
-    hs_free_scratch(filter->scratch);
     hs_free_database(filter->database);
     secret_free(filter->key);
     free(filter);

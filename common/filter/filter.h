@@ -28,6 +28,8 @@ void filter_use_table(struct filter *filter, const struct value_table *table);
 size_t filter_known_count(const struct filter *filter);
 /* Whether a placeholder that the app wrote now might be one whose secret the session cannot yet put back. */
 bool filter_awaits_originals(const struct filter *filter);
+/* The same rules for searches in one other thread. It is the filter's, and holds until that is next changed. */
+struct filter *filter_twin(struct filter *filter);
 /* Accepts NULL. */
 void filter_free(struct filter *filter);
 

@@ -44,31 +44,31 @@ void pass_add(struct pass *pass, struct finding finding, int rank)
 
 const pcre2_code *builtin_code(struct filter *filter, size_t index)
 {
-    if (!filter->codes[index]) {
+    if (!filter->tools.codes[index]) {
         const struct rule *rule = &builtin_rules[index];
         int problem;
         size_t offset;
-        filter->codes[index] =
+        filter->tools.codes[index] =
             must(pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED,
                                PCRE2_USE_OFFSET_LIMIT | PCRE2_NO_START_OPTIMIZE, &problem, &offset, NULL));
-        pcre2_jit_compile(filter->codes[index], PCRE2_JIT_COMPLETE);
+        pcre2_jit_compile(filter->tools.codes[index], PCRE2_JIT_COMPLETE);
     }
-    return filter->codes[index];
+    return filter->tools.codes[index];
 }
 
 enum outcome pass_match(const struct pass *pass, const pcre2_code *code, size_t first, size_t last, size_t end,
                         struct finding *finding)
 {
     const struct filter *filter = pass->filter;
-    pcre2_set_offset_limit(filter->limits, last);
+    pcre2_set_offset_limit(filter->tools.limits, last);
     PCRE2_SPTR text = (PCRE2_SPTR)pass->text;
-    int result = pcre2_jit_match(code, text, end, first, PCRE2_NOTEMPTY, filter->match, filter->limits);
+    int result = pcre2_jit_match(code, text, end, first, PCRE2_NOTEMPTY, filter->tools.match, filter->tools.limits);
     /* Where executable memory is refused, the interpreter gives the same results. */
     if (result == PCRE2_ERROR_JIT_BADOPTION)
-        result = pcre2_match(code, text, end, first, PCRE2_NOTEMPTY, filter->match, filter->limits);
+        result = pcre2_match(code, text, end, first, PCRE2_NOTEMPTY, filter->tools.match, filter->tools.limits);
     if (result == PCRE2_ERROR_NOMATCH)
         return NO_MATCH;
-    const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
+    const size_t *offsets = pcre2_get_ovector_pointer(filter->tools.match);
     finding->start = result < 0 ? first : offsets[0];
     finding->end = result < 0 ? end : offsets[1];
     return result < 0 ? TOO_COSTLY : MATCH;
@@ -184,7 +184,8 @@ void pass_run(struct pass *pass)
     const struct filter *filter = pass->filter;
     hs_error_t status = HS_INVALID;
     if (pass->length <= UINT32_MAX)
-        status = hs_scan(filter->database, pass->text, (unsigned)pass->length, 0, filter->scratch, on_keyword, pass);
+        status =
+            hs_scan(filter->database, pass->text, (unsigned)pass->length, 0, filter->tools.scratch, on_keyword, pass);
     if (pass->has_placeholder) {
         pass->found.count = 0;
         pass->open_block = NULL;

@@ -34,13 +34,19 @@ struct exact_value {
     struct secret *value;
 };
 
-struct filter {
-    struct secret *key;
-    hs_database_t *database;
+/* All that a search changes. */
+struct tools {
     hs_scratch_t *scratch;
     pcre2_code *codes[LIMIT_BUILTIN_RULES]; /* each compiled when its keyword is first seen */
     pcre2_match_data *match;
     pcre2_match_context *limits;
+};
+
+struct filter {
+    struct secret *key;
+    hs_database_t *database;
+    struct tools tools;
+    struct filter *twin; /* optional: owns its tools, and borrows the rest */
     struct own_rule *own_rules;
     size_t own_rule_count;
     struct exact_value exact_values[LIMIT_EXACT_VALUES]; /* the one that was last added comes first */

@@ -11,10 +11,11 @@ enum { SHORTEST_HINT = 4, LONG_WORD = 16 };
 /* Where a match starts that more text could complete or extend. */
 static size_t partial_start(const struct filter *filter, const pcre2_code *code, const char *line, size_t length)
 {
-    pcre2_set_offset_limit(filter->limits, PCRE2_UNSET);
+    pcre2_set_offset_limit(filter->tools.limits, PCRE2_UNSET);
     for (size_t at = 0; at < length;) {
-        int result = pcre2_match(code, (PCRE2_SPTR)line, length, at, PCRE2_PARTIAL_HARD, filter->match, filter->limits);
-        const size_t *offsets = pcre2_get_ovector_pointer(filter->match);
+        int result = pcre2_match(code, (PCRE2_SPTR)line, length, at, PCRE2_PARTIAL_HARD, filter->tools.match,
+                                 filter->tools.limits);
+        const size_t *offsets = pcre2_get_ovector_pointer(filter->tools.match);
         if (result == PCRE2_ERROR_NOMATCH)
             break;
         if (result < 0)

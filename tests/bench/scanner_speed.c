@@ -73,7 +73,8 @@ int main(int argc, char **argv)
         speed = scan_speed(filter, table, &text);
         knowing = MAX(knowing, speed);
         clock_t start = clock();
-        if (hs_scan(filter->database, buffer_text(&text), (unsigned)text.length, 0, filter->scratch, ignore, NULL))
+        if (hs_scan(filter->database, buffer_text(&text), (unsigned)text.length, 0, filter->tools.scratch, ignore,
+                    NULL))
             abort();
         speed = speed_since(start, text.length);
         peer = MAX(peer, speed);
