@@ -39,7 +39,8 @@ MUST_CHECK bool message_send(int socket, const void *data, size_t length, const 
  * return. A message that does not fit is an error.
  */
 ssize_t message_receive(int socket, void *data, size_t capacity, int *fds, size_t *fd_count);
-/* Closes a descriptor whose release is slow, as an inotify instance's is, without waiting for that (Linux 6.9). */
+/* Closes a descriptor whose release is slow, as an inotify instance's is, and leaves the release to the kernel's own
+ * time. */
 void socket_discard(int fd);
 
 /* For this folder: a socket that is bound, or whose connection is under way; or -1 with errno. */

@@ -20,15 +20,12 @@ const json_t *agents_built_in(void)
 
 const json_t *agent_built_in(const char *name)
 {
-    static struct outline all;
     static json_t *parsed;
     if (!parsed)
         parsed = must(json_object());
-    const struct node *file = embedded_find(&all, embedded_agents_json, name);
-    if (file && !json_object_get(parsed, name)) {
-        AUTO_FREE char *text = outline_spelling(&all, file);
-        json_object_set_new(parsed, name, embedded_json(text));
-    }
+    const char *file = json_object_get(parsed, name) ? NULL : embedded_find(embedded_agents_json, name);
+    if (file)
+        json_object_set_new(parsed, name, embedded_json(file));
     return json_object_get(parsed, name);
 }
 

@@ -1,6 +1,7 @@
 #include "manifest/edit.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -55,13 +56,12 @@ bool array_holds(const json_t *array, const json_t *value)
 
 json_t *embedded_json(const char *text)
 {
-    return must(json_loads(text, JSON_REJECT_DUPLICATES, NULL));
+    return must(json_loads(text, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, NULL));
 }
 
-const struct node *embedded_find(struct outline *outline, const char *text, const char *key)
+const char *embedded_find(const char *text, const char *key)
 {
-    struct error error;
-    if (!outline->nodes && !outline_parse(outline, text, strlen(text), &error))
-        abort();
-    return outline_member(outline, outline->nodes, key);
+    AUTO_FREE char *start = text_format("\n  \"%s\": ", key);
+    const char *found = strchr(key, '"') ? NULL : strstr(text, start);
+    return found ? found + strlen(start) : NULL;
 }

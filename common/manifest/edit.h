@@ -2,7 +2,6 @@
 #pragma once
 
 #include "manifest/manifest.h"
-#include "json/outline.h"
 
 /* A role's section, or NULL if the manifest has none. */
 json_t *edit_section(json_t *manifest, enum role_id role, struct error *error);
@@ -14,10 +13,10 @@ void edit_add_texts(json_t *object, const char *key, const struct list *texts);
 /* Takes every copy of `value` out of a list (optional), and says whether there was one. */
 bool edit_remove(json_t *array, const json_t *value);
 bool array_holds(const json_t *array, const json_t *value);
-/* Parses a data file that was compiled in. */
+/* Parses a data file that was compiled in, or one value of it. */
 json_t *embedded_json(const char *text);
-/* Where one member of such a file lies, or NULL: far cheaper than parsing it all. `outline` is zeroed at first. */
-const struct node *embedded_find(struct outline *outline, const char *text, const char *key);
+/* Where a member's value starts, or NULL: far cheaper than parsing it all. Each must start a line, after two spaces. */
+const char *embedded_find(const char *text, const char *key);
 
 /* The one layout: keys in their own order, and whatever fits on a line on one line. Ends with a newline. */
 void manifest_format(const json_t *json, struct buffer *text);

@@ -22,8 +22,7 @@ void setup_part_names(struct list *names)
 
 static void check_part(struct inspection *inspection, const json_t *value)
 {
-    static struct outline parts;
-    if (embedded_find(&parts, embedded_setup_json, json_string_value(value)))
+    if (embedded_find(embedded_setup_json, json_string_value(value)))
         return;
     AUTO_LIST names = {0};
     setup_part_names(&names);

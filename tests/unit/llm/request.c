@@ -223,6 +223,49 @@ TEST(the_meter_counts_running_totals_and_not_quoted_ones)
         check_reply(API_MESSAGES, stream, strlen(stream), step);
 }
 
+/* Appends a message of some KiB, and to `expected` what its text alone is filtered to. */
+static void add_message(struct buffer *text, struct buffer *expected, const char *secret, unsigned *seed)
+{
+    bool is_own = rand_r(seed) % 8 == 0;
+    AUTO_BUFFER content = {0};
+    for (int words = rand_r(seed) % 600; words >= 0; words--)
+        buffer_printf(&content, "%s ", rand_r(seed) % 1500 ? "token password" : secret);
+    const char *head = is_own ? "{\"role\":\"assistant\",\"content\":\"" : "{\"role\":\"user\",\"content\":\"";
+    buffer_printf(text, "%s%s\"},", head, content.data);
+    buffer_append_text(expected, head);
+    if (is_own)
+        buffer_append_text(expected, content.data);
+    else
+        filter_replace(shared_filter(), content.data, content.length, expected);
+    buffer_append_text(expected, "\"},");
+}
+
+/* Two threads share such a request. Each round has a secret that the filter has only just learnt. */
+TEST(a_long_request_is_filtered_as_its_strings_are)
+{
+    unsigned seed = 1;
+    for (size_t round = 0; round < 12; round++) {
+        AUTO_FREE char *value = text_format("learnt-in-round-%02zu", round);
+        AUTO_SECRET *secret = secret_copy(value, strlen(value));
+        assert_true(filter_add_exact(shared_filter(), "model-key", secret));
+        AUTO_BUFFER text = {0};
+        AUTO_BUFFER expected = {0};
+        AUTO_BUFFER filtered = {0};
+        buffer_printf(&text, "{\"round\":%zu,\"messages\":[", round);
+        buffer_append_text(&expected, text.data);
+        while (text.length < (round + 2) * 64 * 1024)
+            add_message(&text, &expected, rand_r(&seed) % 2 ? value : "corp_12345678", &seed);
+        buffer_append_text(&text, "{}]}");
+        buffer_append_text(&expected, "{}]}");
+        assert_row(redact_text(API_MESSAGES, text.data, text.length, &filtered) > 0, round);
+        assert_row(text_equal(filtered.data, expected.data), round);
+        check_request(API_MESSAGES, text.data, text.length);
+        /* Only its last third is new. */
+        strstr(text.data + text.length * 2 / 3, "token")[0] = 'T';
+        check_request(API_MESSAGES, text.data, text.length);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +277,7 @@ int main(void)
         cmocka_unit_test(a_tool_hash_ignores_spelling_but_not_meaning),
         cmocka_unit_test(upstreams),
         cmocka_unit_test(the_meter_counts_running_totals_and_not_quoted_ones),
+        cmocka_unit_test(a_long_request_is_filtered_as_its_strings_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

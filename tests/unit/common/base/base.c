@@ -6,7 +6,9 @@
 #include "base/text.h"
 #include "io/socket.h"
 
+#include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 
 struct pair {
     const char *left, *right;
@@ -160,6 +162,20 @@ TEST(options_are_read_or_refused)
     }
 }
 
+TEST(a_discarded_descriptor_is_released)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    struct pollfd reader = {ends[0], POLLIN};
+    assert_int_equal(poll(&reader, 1, 0), 0);
+    socket_discard(ends[1]);
+    /* The end of any socket starts a collection, and one that was already under way may have missed it. */
+    for (int tries = 0; tries < 100 && poll(&reader, 1, 100) == 0; tries++)
+        close(socket(AF_UNIX, SOCK_STREAM, 0));
+    assert_true(reader.revents & POLLHUP);
+    close(ends[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -173,6 +189,7 @@ int main(void)
         cmocka_unit_test(a_full_buffer_drops_whole_appends_and_remembers),
         cmocka_unit_test(addresses_name_their_kind),
         cmocka_unit_test(options_are_read_or_refused),
+        cmocka_unit_test(a_discarded_descriptor_is_released),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,8 @@
 
 #include "base/embed.h"
 #include "base/text.h"
+#include "manifest/agents.h"
+#include "manifest/edit.h"
 #include "tests/support/manifests.h"
 
 EMBEDDED(every_key_json);
@@ -73,6 +75,24 @@ TEST(kms_reads_its_own_section_under_the_hash_of_all)
     assert_true(part->kms.secrets.count == 2 && whole->net.hosts.count == 4 && !part->net.hosts.count);
 }
 
+TEST(each_built_in_part_and_agent_is_found_by_its_name_alone)
+{
+    const char *name;
+    json_t *value;
+    assert_true(json_object_size(agents_built_in()) && json_object_size(setup_parts()));
+    json_object_foreach ((json_t *)agents_built_in(), name, value)
+        assert_true(json_equal(agent_built_in(name), value));
+    json_object_foreach ((json_t *)setup_parts(), name, value) {
+        AUTO_MANIFEST *manifest = manifest_with("{'setup': ['%s']}", name);
+        assert_string_equal(manifest->setup.items[0], name);
+    }
+    const char *text = "{\n  \"a\": {\"b\": 1,\n    \"c\": 2}}";
+    assert_non_null(embedded_find(text, "a"));
+    assert_null(embedded_find(text, "b"));
+    assert_null(embedded_find(text, "c"));
+    assert_null(embedded_find(text, "a\": {\"b"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -81,6 +101,7 @@ int main(void)
         cmocka_unit_test(the_apps_mount_follows_the_key_and_the_edge),
         cmocka_unit_test(a_holder_keeps_its_rules_when_the_owner_moves_on),
         cmocka_unit_test(kms_reads_its_own_section_under_the_hash_of_all),
+        cmocka_unit_test(each_built_in_part_and_agent_is_found_by_its_name_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
