@@ -237,3 +237,13 @@ def test_manifest_check_names_the_problem(machine, section, rules, problem):
     path.write_text(json.dumps(manifest_of(llm=section) | {"filter": rules}))
     checked = machine.cli("manifest", "check", path)
     assert checked.returncode == 1 and problem in checked.stdout + checked.stderr
+
+
+def test_no_part_of_a_long_request_goes_unscanned(machine):
+    gateway, secret = Gateway(machine), github_token()
+    texts = ["some plain words\n" * 500 + (secret if number % 9 == 1 else "") for number in range(128)]
+    for start in ("first", "second"):
+        sent = json.dumps(question([{"type": "text", "text": text} for text in [start, *texts]]))
+        arrived = gateway.forwarded(sent.encode()).decode()
+        (placeholder,) = set(PLACEHOLDER.findall(arrived))
+        assert arrived == sent.replace(secret, placeholder)
