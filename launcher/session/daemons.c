@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "launcher/session/session.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -240,6 +241,17 @@ static void signal_all(const struct session *session, int number)
             kill(daemon->pid, number);
 }
 
+/* The guests' own files, which may be many. The rest of the session's folder goes last. */
+static void remove_scratch(const struct session *session)
+{
+    DIR *listing = opendir(session->info.folder);
+    for (const struct dirent *child; listing && (child = readdir(listing));)
+        if (text_starts(child->d_name, "tmp") || text_starts(child->d_name, "setup-"))
+            tree_remove(dirfd(listing), child->d_name);
+    if (listing)
+        closedir(listing);
+}
+
 void daemons_stop(struct session *session)
 {
     session->is_ending = true;
@@ -251,6 +263,7 @@ void daemons_stop(struct session *session)
     /* All take their last looks at once. */
     for (size_t i = 0; i <= session->info.added_count; i++)
         fd_close(&session->workspaces[i].lifeline);
+    remove_scratch(session);
     for (size_t i = 0; i <= session->info.added_count; i++)
         workspace_finish(&session->workspaces[i]);
     /* Bounded, since a script that ran this launcher by exec may have left it a child of its own. */
