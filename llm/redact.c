@@ -40,7 +40,7 @@ static size_t spelling_offset(const char *text, struct cursor *cursor, size_t de
 static bool was_clean(struct redaction *redaction, const struct node *string)
 {
     const struct clean *clean = redaction->clean;
-    if (string->end >= redaction->clean_end)
+    if (!clean || string->end >= redaction->clean_end)
         return false;
     while (redaction->next_clean < clean->count && clean->starts[redaction->next_clean] < string->start)
         redaction->next_clean++;
