@@ -13,6 +13,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+/* Above the ranges that useradd and systemd hand out, and below 2^31. */
+#define FIRST_UNUSED 0x70000000U
+#define UNUSED_COUNT 0x0ff00000U
 /* For a container that has only 16 bits of uids: between systemd's last and its dynamic users. */
 #define FIRST_UNUSED_NARROW 60600U
 #define UNUSED_COUNT_NARROW 580U

@@ -13,10 +13,6 @@ struct account {
     gid_t file_gid;
 };
 
-/* Above the ranges that useradd and systemd hand out, and below 2^31. */
-#define FIRST_UNUSED 0x70000000U
-#define UNUSED_COUNT 0x0ff00000U
-
 /* What a guest that root started sees as its own uid and gid. */
 enum { GUEST_ID = 1000 };
 
@@ -24,8 +20,6 @@ enum { GUEST_ID = 1000 };
 bool account_is_root(void);
 /* For root, a random number from a range that is not handed out to users or groups. */
 struct account account_unused(void);
-/* Whether a uid lies in that range, or no user has it. */
-bool account_is_unused(uid_t uid);
 /* The account for work in a folder (optional): its owner, or account_unused() if that is root. */
 struct account account_for_folder(const char *folder);
 

@@ -6,7 +6,6 @@
 #include "confine/account.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sched.h>
 #include <signal.h>
 #include <stddef.h>
@@ -19,11 +18,6 @@ struct account account_for_folder(const char *folder)
     if (folder && account_is_root() && stat(folder, &status) == 0 && status.st_uid != 0)
         return (struct account){status.st_uid, status.st_uid, status.st_gid ? status.st_gid : status.st_uid};
     return account_unused();
-}
-
-bool account_is_unused(uid_t uid)
-{
-    return uid - FIRST_UNUSED < UNUSED_COUNT || (uid && !getpwuid(uid));
 }
 
 /* Tells its number in the mounted /proc, which may belong to an outer pid namespace, and waits to be killed. */

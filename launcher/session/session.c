@@ -14,6 +14,7 @@
 #include "launcher/setup/launch.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -87,7 +88,7 @@ static struct account choose_guest(const struct session *session)
     struct stat workspace, home;
     AUTO_FREE char *home_path = path_join(session->info.state, "homes/app");
     if (account_is_root() && stat(session->info.workspace, &workspace) == 0 && workspace.st_uid == 0 &&
-        lstat(home_path, &home) == 0 && account_is_unused(home.st_uid))
+        lstat(home_path, &home) == 0 && home.st_uid != 0 && !getpwuid(home.st_uid))
         return (struct account){home.st_uid, home.st_uid, home.st_uid};
     return account_for_folder(session->info.workspace);
 }
