@@ -91,7 +91,9 @@ static void queue_body(struct model_call *call)
     if (call->queue)
         evbuffer_free(call->queue);
     call->queue = must(evbuffer_new());
-    call->filtered = redact(gateway->role->filter, &gateway->recent, call->body, &call->outline, call->queue);
+    bool is_uncapped = gateway->role->rules->policy.max_memory_mb == NO_CAP;
+    call->filtered =
+        redact(gateway->role->filter, &gateway->recent, call->body, &call->outline, is_uncapped, call->queue);
     call->sent_bytes = evbuffer_get_length(call->queue);
     /* A stream may last for minutes, and needs neither. */
     if (!thinking_is_present(&call->outline, call->target.dialect->grammar))

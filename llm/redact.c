@@ -165,12 +165,12 @@ static bool scout_start(struct scout *scout, const struct redaction *redaction)
 }
 
 /* Of a long text that is new, a scout takes the second half. */
-static void filter_all(struct redaction *redaction)
+static void filter_all(struct redaction *redaction, bool may_scout)
 {
     size_t length = redaction->body->text.length, new_bytes = length - redaction->clean_end;
     const struct node *string = next_string(redaction->outline, redaction->outline->nodes);
     struct scout scout = {.start = length - new_bytes / 2};
-    if (new_bytes >= SCOUTED_BYTES && scout_start(&scout, redaction)) {
+    if (may_scout && new_bytes >= SCOUTED_BYTES && scout_start(&scout, redaction)) {
         string = filter_strings(redaction, string, scout.start);
         scout.is_recalled = true;
         pthread_join(scout.thread, NULL);
@@ -232,14 +232,14 @@ bool redact_shows_placeholder(struct filter *filter, struct outline *outline, si
 }
 
 size_t redact(struct filter *filter, struct recent *recent, struct body *body, struct outline *outline,
-              struct evbuffer *queue)
+              bool has_spare_memory, struct evbuffer *queue)
 {
     struct redaction redaction = {.outline = outline, .filter = filter, .body = body, .queue = queue};
     size_t shared;
     const struct body *earlier = recent_closest(recent, body, &shared);
     redaction.clean = earlier ? &earlier->clean : NULL;
     redaction.clean_end = shared;
-    filter_all(&redaction);
+    filter_all(&redaction, has_spare_memory);
     body_queue(body, redaction.queued, body->text.length, queue);
     buffer_free(&redaction.scratch);
     recent_add(recent, body, earlier && shared > earlier->text.length / 2 ? earlier : NULL);

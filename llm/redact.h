@@ -15,10 +15,10 @@
 void redact_inspect(struct outline *outline, const struct grammar *grammar);
 /*
  * Adds the filtered body to `queue`, and returns the number of secrets. `outline` is the body's, inspected. Clear
- * `recent` whenever the filter's rules change.
+ * `recent` whenever the filter's rules change. With `has_spare_memory`, two threads share a long body.
  */
 size_t redact(struct filter *filter, struct recent *recent, struct body *body, struct outline *outline,
-              struct evbuffer *queue);
+              bool has_spare_memory, struct evbuffer *queue);
 /* Whether the model would see a placeholder in a body of this length. */
 bool redact_shows_placeholder(struct filter *filter, struct outline *outline, size_t length);
 /* Whether each finding is a known password of one plain word, which a model's name or a route may hold by chance. */

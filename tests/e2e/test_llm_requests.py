@@ -7,7 +7,7 @@ import pytest
 from harness import fake_secret, wait_until
 from llm_rig import PLACEHOLDER, Gateway, github_token, question, refused
 from provider import Provider, thinking
-from roles import hash_of, manifest_of
+from roles import hash_of, manifest_of, policy_of
 
 TOOL = {"name": "Read", "description": "Reads a filé.", "input_schema": {"type": "object"}}
 SEARCH = {"type": "web_search_20250305", "name": "web_search"}
@@ -247,3 +247,11 @@ def test_no_part_of_a_long_request_goes_unscanned(machine):
         arrived = gateway.forwarded(sent.encode()).decode()
         (placeholder,) = set(PLACEHOLDER.findall(arrived))
         assert arrived == sent.replace(secret, placeholder)
+
+
+@pytest.mark.unsanitized("ASan needs more memory than the cap")
+def test_a_capped_gateway_decodes_one_long_string_at_a_time(machine):
+    gateway = Gateway(machine, policy=policy_of("llm") | {"process": {"max_memory_mb": 64}})
+    text = "some plain words\n" * (1 << 20)
+    sent = json.dumps(question([{"type": "text", "text": text + "more" * 1000}, {"type": "text", "text": text}]))
+    assert gateway.forwarded(sent.encode()) == sent.encode()

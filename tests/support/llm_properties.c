@@ -138,7 +138,7 @@ static size_t redact_with(enum llm_api api, struct recent *recent, const char *t
     require(outline_parse(&outline, body->text.data, length, &error), "valid JSON", text, length);
     redact_inspect(&outline, grammar_of(api));
     struct evbuffer *queue = must(evbuffer_new());
-    size_t count = redact(shared_filter(), recent, body, &outline, queue);
+    size_t count = redact(shared_filter(), recent, body, &outline, true, queue);
     buffer_append(filtered, evbuffer_pullup(queue, -1), evbuffer_get_length(queue));
     evbuffer_free(queue);
     body_release(body);
