@@ -184,10 +184,10 @@ def measure(folder: Path, quick: bool) -> list[dict]:
         rows.append(row("grep -r, 50,000 files", figures, 1.05, "Landlock and bind mounts"))
         for name, command in (WORK | {"untar and remove 500 files": UNTAR}).items():
             must, aim = (2, 1.2) if name in WORK else (6, 3)
-            figures = compare(small_app, command, rounds, True)
+            figures = compare(small_app, command, 4 * rounds, True)
             rows.append(row(f"the app's own {name}, 5,000 files", figures, must) | {"aim": aim})
         small_app.finish()
-        rows.append(row("floor: that untar through bindfs", compare_bindfs(small, rounds), None))
+        rows.append(row("floor: that untar through bindfs", compare_bindfs(small, 4 * rounds), None))
         app.finish()
         staged = App(large, flags=["--stage"])
         for name, command in WORK.items():
