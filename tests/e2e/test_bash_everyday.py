@@ -156,7 +156,9 @@ def test_a_second_session_finds_the_cache(machine):
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("target", ["sharness-bash", pytest.param("all", marks=pytest.mark.slow)])
 def test_this_projects_own_build(app, project, target):
-    shutil.copytree(SOURCE, project / "source", ignore=shutil.ignore_patterns("build", "build-*", ".git"), symlinks=True)
+    shutil.copytree(
+        SOURCE, project / "source", ignore=shutil.ignore_patterns("build", "build-*", ".git"), symlinks=True
+    )
     built = app.post({"cmd": f"meson setup out && ninja -C out {target}", "cwd": str(project / "source")})[1]
     assert built["exit"] == 0, built["stdout"] + built["stderr"]
     assert "usage: sharness-bash" in app.ok("source/out/sharness-bash --help", cwd=project)
