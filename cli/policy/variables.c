@@ -37,9 +37,10 @@ bool variable_looks_secret(const char *name, const char *value)
 {
     if (has_url_password(value) || matches(key_values, COUNT(key_values), value, 0))
         return true;
-    AUTO_FREE char *padded = text_format("_%s_", name);
-    bool is_named = (*value && matches(password_names, COUNT(password_names), padded, FNM_CASEFOLD)) ||
-                    (strlen(value) >= SHORTEST_KEY && matches(key_names, COUNT(key_names), padded, FNM_CASEFOLD));
     /* A file that holds a secret is the policy's business. */
-    return is_named && !(*value == '/' && access(value, F_OK) == 0);
+    if (!*value || (*value == '/' && access(value, F_OK) == 0))
+        return false;
+    AUTO_FREE char *padded = text_format("_%s_", name);
+    return matches(password_names, COUNT(password_names), padded, FNM_CASEFOLD) ||
+           (strlen(value) >= SHORTEST_KEY && matches(key_names, COUNT(key_names), padded, FNM_CASEFOLD));
 }
