@@ -25,7 +25,8 @@ const json_t *agent_built_in(const char *name)
         parsed = must(json_object());
     const char *file = json_object_get(parsed, name) ? NULL : embedded_find(embedded_agents_json, name);
     if (file)
-        json_object_set_new(parsed, name, embedded_json(file));
+        json_object_set_new(parsed, name,
+                            must(json_loads(file, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, NULL)));
     return json_object_get(parsed, name);
 }
 

@@ -56,7 +56,7 @@ bool array_holds(const json_t *array, const json_t *value)
 
 json_t *embedded_json(const char *text)
 {
-    return must(json_loads(text, JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, NULL));
+    return must(json_loads(text, JSON_REJECT_DUPLICATES, NULL));
 }
 
 const char *embedded_find(const char *text, const char *key)

@@ -13,7 +13,7 @@ void edit_add_texts(json_t *object, const char *key, const struct list *texts);
 /* Takes every copy of `value` out of a list (optional), and says whether there was one. */
 bool edit_remove(json_t *array, const json_t *value);
 bool array_holds(const json_t *array, const json_t *value);
-/* Parses a data file that was compiled in, or one value of it. */
+/* Parses a data file that was compiled in. */
 json_t *embedded_json(const char *text);
 /* Where a member's value starts, or NULL: far cheaper than parsing it all. Each must start a line, after two spaces. */
 const char *embedded_find(const char *text, const char *key);
